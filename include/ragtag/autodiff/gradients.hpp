@@ -1,0 +1,75 @@
+// The result of a backward pass.
+#pragma once
+
+#include "ragtag/tensor/tensor.hpp"
+
+namespace ragtag {
+namespace detail {
+
+template <class E>
+void check_element(const LeafGradient& leaf) {
+  if (leaf.element != type_name<E>) {
+    fail("gradients: cannot scale or measure a gradient of ", leaf.element, " together with a loss of ", type_name<E>);
+  }
+}
+
+/// Replaces each gradient by the formula that `f` makes of it.
+template <class E, class F>
+void transform(LeafGradients& leaves, const F& f) {
+  for (const auto& entry : leaves) check_element<E>(entry.second);
+  for (auto& entry : leaves) {
+    const Array<E> before(std::move(entry.second.values));
+    Array<E> after = before.storage.unique() ? before : Array<E>(before.shape);
+    assign(flat<E>(before.size()), after.write(), f(cells(before.read())));
+    entry.second.values = std::move(after);
+  }
+}
+
+}  // namespace detail
+
+/// The gradients of one loss, by parameter or watched tensor. `E` is the loss's element type.
+template <class E = float>
+class Gradients {
+ public:
+  /// All zero: the start of a sum over batches.
+  Gradients() = default;
+  explicit Gradients(detail::LeafGradients leaves) : leaves_(std::move(leaves)) {}
+
+  /// The gradient of a parameter or of a watched tensor; zeros if the loss does not depend on it.
+  template <class Element, class... Ds>
+  Tensor<Element, Ds...> operator[](const Tensor<Element, Ds...>& x) const {
+    const auto& array = detail::array_of(x);
+    if (array.trace.leaf() == 0)
+      detail::fail("gradients: this tensor is no parameter, and is not one that Tape::watch returned");
+    const auto found = leaves_.find(array.trace.leaf());
+    if (found == leaves_.end()) return Tensor<Element, Ds...>(detail::filled<Element>(array.shape, 0));
+    return Tensor<Element, Ds...>(detail::Array<Element>(found->second.values).viewed_as(array.shape));
+  }
+
+  /// Whether the loss reached `x`.
+  template <class Element, class... Ds>
+  bool contains(const Tensor<Element, Ds...>& x) const {
+    return leaves_.contains(detail::array_of(x).trace.leaf());
+  }
+
+  Gradients& operator+=(Gradients other) {
+    for (auto& [id, part] : other.leaves_) {
+      if (const auto [total, fresh] = leaves_.try_emplace(id, part); !fresh)
+        part.accumulate(total->second.values, std::move(part.values));
+    }
+    return *this;
+  }
+
+  Gradients& operator*=(double factor) {
+    detail::transform<E>(leaves_, [&](auto value) { return value * factor; });
+    return *this;
+  }
+
+  friend detail::LeafGradients& leaves_of(Gradients& gradients) { return gradients.leaves_; }
+  friend const detail::LeafGradients& leaves_of(const Gradients& gradients) { return gradients.leaves_; }
+
+ private:
+  detail::LeafGradients leaves_;
+};
+
+}  // namespace ragtag

@@ -1,0 +1,59 @@
+// The scopes that switch between training and inference.
+#pragma once
+
+#include <map>
+
+#include "ragtag/autodiff/tape.hpp"
+#include "ragtag/core/random.hpp"
+
+namespace ragtag {
+namespace detail {
+
+class TrainingState {
+ public:
+  explicit TrainingState(std::uint64_t key) : key_(key) {}
+
+  /// A key for one call of the layer that owns `layer_key`. No other layer's calls change it.
+  std::uint64_t next_key(std::uint64_t layer_key) { return subkey(subkey(key_, layer_key), calls_[layer_key]++); }
+
+ private:
+  std::uint64_t key_;
+  std::map<std::uint64_t, std::uint64_t> calls_;
+};
+
+using TrainingScope = Scoped<TrainingState, ScopeKind::training>;
+
+}  // namespace detail
+
+/// Turns dropout and augmentation on for this thread while it lives. It takes one draw from `rng`.
+class Training {
+ public:
+  explicit Training(Rng& rng) : state_(rng()) {}
+
+ private:
+  detail::TrainingState state_;
+  detail::TrainingScope scope_{&state_};
+};
+
+/// `Training` and a `Tape` together.
+class TrainStep : public Tape {
+ public:
+  explicit TrainStep(Rng& rng) : training_(rng) {}
+
+ private:
+  Training training_;
+};
+
+/// Suspends recording and training while it lives.
+class Inference {
+ public:
+  Inference() = default;
+
+ private:
+  detail::RecordingScope recording_{nullptr};
+  detail::TrainingScope training_{nullptr};
+};
+
+inline bool is_training() { return detail::TrainingScope::current() != nullptr; }
+
+}  // namespace ragtag

@@ -1,0 +1,67 @@
+// `Tape`: a scope in which ops are recorded for a backward pass.
+#pragma once
+
+#include "ragtag/autodiff/gradients.hpp"
+
+namespace ragtag {
+
+/// Records on this thread while it lives. Parameters are watched without asking. To a tape inside another,
+/// the outer one's tensors are constants.
+class Tape {
+ public:
+  Tape() = default;
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+  ~Tape() { recording_.life->alive = false; }
+
+  /// `x` as a new input of this tape, whose gradient can be looked up.
+  template <class E, class... Ds>
+    requires(!detail::LabelElement<E>)
+  Tensor<E, Ds...> watch(const Tensor<E, Ds...>& x) {
+    check_alive("watch");
+    auto array = detail::array_of(x).detached();
+    array.trace = detail::Trace::of_watched(recording_);
+    return Tensor<E, Ds...>(std::move(array));
+  }
+
+  /// Runs the backward pass and ends the tape.
+  template <class E>
+  Gradients<E> gradients(const Tensor<E>& loss) {
+    check_alive("gradients");
+    if (detail::RecordingScope::current() != &recording_) {
+      detail::fail(
+          "gradients: this tape is not the one recording here: another scope is open inside it, or it belongs to "
+          "another thread");
+    }
+    const auto to_loss = detail::source(detail::array_of(loss));
+    if (!to_loss)
+      detail::fail(
+          "gradients: the loss depends on no parameter or watched tensor of this tape; compute it after the tape has "
+          "begun");
+    recording_.life->alive = false;
+    scope_.clear();
+    to_loss.add(detail::filled<E>(detail::array_of(loss).shape, 1));
+    recording_.run_backward();
+    return Gradients<E>(std::move(recording_.leaves));
+  }
+
+  /// A loss must be reduced first: rt::mean(loss) or rt::sum(loss).
+  template <class E, class D, class... Ds>
+  expected_dims<dims<>, but_got<D, Ds...>> gradients(const Tensor<E, D, Ds...>&);
+
+ private:
+  void check_alive(const char* op) const {
+    if (!recording_.life->alive) detail::fail(op, ": this tape has ended, since its gradients were taken");
+  }
+
+  detail::Recording recording_;
+  detail::RecordingScope scope_{&recording_};
+};
+
+/// The same values as a constant, which no gradient passes.
+template <class E, class... Ds>
+Tensor<E, Ds...> detach(const Tensor<E, Ds...>& x) {
+  return Tensor<E, Ds...>(detail::array_of(x).detached());
+}
+
+}  // namespace ragtag

@@ -1,0 +1,33 @@
+// Compiler switches that every other header relies on.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "ragtag needs infinities (masks, impossible CTC paths): build without -ffast-math and -ffinite-math-only"
+#endif
+
+// Marks a formula that the host and the device both run, inlined into its kernel.
+#ifdef __CUDACC__
+#define RAGTAG_FORMULA __host__ __device__ __forceinline__
+#define RAGTAG_UNROLL
+#else
+#define RAGTAG_FORMULA __attribute__((always_inline)) inline
+// At -O2, g++ keeps an array of accumulators in registers only if told to unroll.
+#define RAGTAG_UNROLL _Pragma("GCC unroll 32")
+#endif
+
+// State that a program and its shared libraries hold in common, even under -fvisibility=hidden.
+#define RAGTAG_SHARED __attribute__((visibility("default")))
+
+namespace ragtag::detail {
+
+/// Every size, offset and index: a transducer's lattice outgrows 32 bits.
+using Int = std::int64_t;
+
+RAGTAG_FORMULA constexpr Int ceil_div(Int a, Int b) { return (a + b - 1) / b; }
+RAGTAG_FORMULA constexpr Int round_up(Int a, Int multiple) { return ceil_div(a, multiple) * multiple; }
+RAGTAG_FORMULA constexpr Int smaller(Int a, Int b) { return a < b ? a : b; }
+RAGTAG_FORMULA constexpr Int larger(Int a, Int b) { return a > b ? a : b; }
+
+}  // namespace ragtag::detail

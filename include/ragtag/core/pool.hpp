@@ -1,0 +1,107 @@
+// Keeps freed buffers for reuse, so that a training step asks the system for no memory.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <mutex>
+#include <vector>
+
+#include "ragtag/core/config.hpp"
+
+namespace ragtag::detail {
+
+class BufferPool {
+ public:
+  struct Buffer {
+    void* data = nullptr;
+    std::size_t bytes = 0;
+  };
+
+  /// `obtain` returns null when no memory is left.
+  BufferPool(void* (*obtain)(std::size_t), void (*give_back)(void*, std::size_t))
+      : obtain_(obtain), give_back_(give_back) {}
+
+  /// A buffer of at least `bytes`; its data is null if there is none to be had.
+  Buffer take(std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    const std::size_t wanted = class_of(bytes);
+    // Batches differ in size from step to step, so a buffer up to twice too large will do.
+    for (std::size_t size_class = wanted; size_class <= wanted + classes_per_octave; ++size_class) {
+      if (!idle_[size_class].empty()) return lend({pop(size_class), bytes_of(size_class)});
+    }
+    bytes = bytes_of(wanted);
+    const std::size_t needed = lent_bytes_ + bytes;
+    const std::size_t peak = needed > peak_bytes_ ? needed : peak_bytes_;
+    shrink_to(peak + peak / 4 - needed);
+    void* data = obtain_(bytes);
+    if (data == nullptr) {
+      shrink_to(0);
+      data = obtain_(bytes);
+    }
+    return data == nullptr ? Buffer{} : lend({data, bytes});
+  }
+
+  void put_back(Buffer buffer) {
+    const std::lock_guard lock(mutex_);
+    idle_[class_of(buffer.bytes)].push_back(buffer.data);
+    lent_bytes_ -= buffer.bytes;
+    idle_bytes_ += buffer.bytes;
+  }
+
+  void release_idle() {
+    const std::lock_guard lock(mutex_);
+    shrink_to(0);
+    peak_bytes_ = lent_bytes_;
+  }
+
+  std::size_t lent_bytes() {
+    const std::lock_guard lock(mutex_);
+    return lent_bytes_;
+  }
+
+ private:
+  // Sizes run 256, 320, 384, 448, 512, 640, ...: rounding up wastes at most a fifth.
+  static constexpr std::size_t classes_per_octave = 4;
+  static constexpr std::size_t smallest = 256;
+
+  static std::size_t bytes_of(std::size_t size_class) {
+    const std::size_t step = (smallest / classes_per_octave) << (size_class / classes_per_octave);
+    return step * (classes_per_octave + size_class % classes_per_octave);
+  }
+
+  static std::size_t class_of(std::size_t bytes) {
+    if (bytes <= smallest) return 0;
+    auto size_class = classes_per_octave * static_cast<std::size_t>(std::countr_zero(std::bit_floor(bytes / smallest)));
+    while (bytes_of(size_class) < bytes) ++size_class;
+    return size_class;
+  }
+
+  Buffer lend(Buffer buffer) {
+    lent_bytes_ += buffer.bytes;
+    if (lent_bytes_ > peak_bytes_) peak_bytes_ = lent_bytes_;
+    return buffer;
+  }
+
+  void* pop(std::size_t size_class) {
+    void* data = idle_[size_class].back();
+    idle_[size_class].pop_back();
+    idle_bytes_ -= bytes_of(size_class);
+    return data;
+  }
+
+  /// Small buffers go first: a larger one can stand in for them.
+  void shrink_to(std::size_t bytes) {
+    for (std::size_t size_class = 0; idle_bytes_ > bytes; ++size_class) {
+      while (idle_bytes_ > bytes && !idle_[size_class].empty()) give_back_(pop(size_class), bytes_of(size_class));
+    }
+  }
+
+  void* (*obtain_)(std::size_t);
+  void (*give_back_)(void*, std::size_t);
+  std::mutex mutex_;
+  std::array<std::vector<void*>, 64 * classes_per_octave> idle_;
+  std::size_t lent_bytes_ = 0, idle_bytes_ = 0, peak_bytes_ = 0;
+};
+
+}  // namespace ragtag::detail

@@ -1,0 +1,41 @@
+// A thread's innermost setting of some kind, such as the tape that records.
+#pragma once
+
+#include "ragtag/core/config.hpp"
+
+namespace ragtag::detail {
+
+enum class ScopeKind : std::uint8_t { recording, training, count };
+
+struct ScopeLink {
+  void* value;
+  ScopeLink* outer;
+};
+
+RAGTAG_SHARED inline thread_local ScopeLink* innermost_scopes[static_cast<int>(ScopeKind::count)]{};
+
+/// Makes a value current on this thread for its lifetime. Scopes may end in any order.
+template <class T, ScopeKind kind>
+class Scoped {
+ public:
+  explicit Scoped(T* value) : link_{value, innermost()} { innermost() = &link_; }
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+  ~Scoped() {
+    ScopeLink** link = &innermost();
+    while (*link != nullptr && *link != &link_) link = &(*link)->outer;
+    if (*link != nullptr) *link = link_.outer;
+  }
+
+  static T* current() { return innermost() != nullptr ? static_cast<T*>(innermost()->value) : nullptr; }
+
+  /// From now on this scope holds no value.
+  void clear() { link_.value = nullptr; }
+
+ private:
+  static ScopeLink*& innermost() { return innermost_scopes[static_cast<int>(kind)]; }
+
+  ScopeLink link_;
+};
+
+}  // namespace ragtag::detail

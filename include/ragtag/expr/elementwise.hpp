@@ -1,0 +1,102 @@
+// Element-wise functions as objects: each applies to a tensor, works inside `fuse`, and is a network stage.
+#pragma once
+
+#include "ragtag/expr/fuse.hpp"
+
+namespace ragtag {
+
+/// `F` maps a formula to a formula.
+template <class F>
+class Elementwise {
+ public:
+  static constexpr bool keeps_dims = true;
+
+  constexpr explicit Elementwise(F f = {}) : f_(std::move(f)) {}
+
+  template <detail::Formula A>
+  constexpr auto operator()(const A& a) const {
+    return f_(a);
+  }
+
+  template <detail::AnyTensor X>
+  typename detail::FuseRule<X>::Result operator()(X&& x) const {
+    return fuse(f_, std::forward<X>(x));
+  }
+  template <detail::AnyTensor X>
+  typename detail::FuseRule<X>::Error operator()(X&&) const;
+
+ private:
+  [[no_unique_address]] F f_;
+};
+
+/// The user's own activation: `rt::elementwise([](auto x) { return x * rt::sigmoid(x); })`.
+template <class F>
+constexpr Elementwise<F> elementwise(F f) {
+  return Elementwise<F>(std::move(f));
+}
+
+namespace detail {
+
+template <class Op>
+struct Applies {
+  [[no_unique_address]] Op op;
+
+  template <Formula A>
+  constexpr auto operator()(const A& a) const {
+    return formula(op, a);
+  }
+};
+
+template <class Op>
+constexpr auto function(Op op = {}) {
+  return Elementwise<Applies<Op>>({op});
+}
+
+template <class T>
+concept TensorOrNumber = AnyTensor<T> || Number<std::remove_cvref_t<T>>;
+template <class A, class B>
+concept TensorPair = TensorOrNumber<A> && TensorOrNumber<B> && (AnyTensor<A> || AnyTensor<B>);
+
+template <class A, class B>
+using PairRule = FuseRule<std::conditional_t<AnyTensor<A>, A, B>, std::conditional_t<AnyTensor<B>, B, A>>;
+
+template <class Op>
+struct Combines {
+  template <class A, class B>
+  constexpr auto operator()(const A& a, const B& b) const {
+    return formula(Op{}, a, b);
+  }
+};
+
+/// A binary op on two tensors, or on a tensor and a number.
+template <class Op, class A, class B>
+auto combine(A&& a, B&& b) {
+  using Result = ResultOf<PairRule<A, B>>;
+  if constexpr (!AnyTensor<A>)
+    return fuse_into<Result>(Op::name, [&](auto x) { return formula(Op{}, a, x); }, std::forward<B>(b));
+  else if constexpr (!AnyTensor<B>)
+    return fuse_into<Result>(Op::name, [&](auto x) { return formula(Op{}, x, b); }, std::forward<A>(a));
+  else return fuse_into<Result>(Op::name, Combines<Op>{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// A function of two tensors, numbers or formulas.
+template <class Op>
+struct BinaryFunction {
+  template <class A, class B>
+    requires Terms<A, B>
+  constexpr auto operator()(const A& a, const B& b) const {
+    return formula(Op{}, a, b);
+  }
+
+  template <class A, class B>
+    requires TensorPair<A, B>
+  typename PairRule<A, B>::Result operator()(A&& a, B&& b) const {
+    return combine<Op>(std::forward<A>(a), std::forward<B>(b));
+  }
+  template <class A, class B>
+    requires TensorPair<A, B>
+  typename PairRule<A, B>::Error operator()(A&&, B&&) const;
+};
+
+}  // namespace detail
+}  // namespace ragtag

@@ -1,0 +1,65 @@
+// The element types of safetensors files, and their conversion to float and double.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstring>
+#include <limits>
+#include <string_view>
+
+#include "ragtag/core/config.hpp"
+
+namespace ragtag::detail {
+
+static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
+
+inline float from_half(std::uint16_t bits) {
+  const unsigned exponent = (bits >> 10U) & 0x1fU, fraction = bits & 0x3ffU;
+  const float magnitude =
+      exponent == 0 ? static_cast<float>(fraction) * 0x1p-24F
+                    : std::bit_cast<float>((exponent == 0x1f ? 0xffU : exponent + 112) << 23U | fraction << 13U);
+  return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
+}
+
+inline float from_bfloat(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
+
+/// The bytes of one value, or 0 for a type that is not read here.
+inline Int dtype_size(std::string_view dtype) {
+  if (dtype == "F64" || dtype == "I64" || dtype == "U64") return 8;
+  if (dtype == "F32" || dtype == "I32" || dtype == "U32") return 4;
+  if (dtype == "F16" || dtype == "BF16" || dtype == "I16" || dtype == "U16") return 2;
+  if (dtype == "I8" || dtype == "U8" || dtype == "BOOL") return 1;
+  return 0;
+}
+
+inline bool is_floating(std::string_view dtype) { return dtype.starts_with('F') || dtype == "BF16"; }
+
+template <class T>
+inline constexpr std::string_view dtype_of = sizeof(T) == 8 ? "F64" : "F32";
+
+/// `bytes` need not be aligned.
+template <class T>
+void decode(std::string_view dtype, const std::byte* bytes, Int count, T* out) {
+  const auto each = [&]<class Stored>(Stored value, auto convert) {
+    for (Int i = 0; i < count; ++i, bytes += sizeof value) {
+      std::memcpy(&value, bytes, sizeof value);
+      out[i] = static_cast<T>(convert(value));
+    }
+  };
+  const auto plain = [](auto value) { return value; };
+  if (dtype == "F32") each(float{}, plain);
+  else if (dtype == "F64") each(double{}, plain);
+  else if (dtype == "F16") each(std::uint16_t{}, from_half);
+  else if (dtype == "BF16") each(std::uint16_t{}, from_bfloat);
+  else if (dtype == "I64") each(std::int64_t{}, plain);
+  else if (dtype == "I32") each(std::int32_t{}, plain);
+  else if (dtype == "I16") each(std::int16_t{}, plain);
+  else if (dtype == "I8") each(std::int8_t{}, plain);
+  else if (dtype == "U64") each(std::uint64_t{}, plain);
+  else if (dtype == "U32") each(std::uint32_t{}, plain);
+  else if (dtype == "U16") each(std::uint16_t{}, plain);
+  else each(std::uint8_t{}, plain);
+}
+
+}  // namespace ragtag::detail

@@ -1,0 +1,139 @@
+// `rt::load`: fills a made model from a safetensors file, wholly or not at all.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "ragtag/io/save.hpp"
+
+namespace ragtag {
+
+/// Both options match whole parts of a dotted name from its start: "encoder" matches "encoder.weight",
+/// but not "encoder2.weight".
+struct LoadOptions {
+  /// Pairs of a name in the file and what the model calls it. The first that matches applies.
+  std::vector<std::pair<std::string, std::string>> rename{};
+
+  /// Names to leave out, of the file (before or after renaming) and of the model.
+  std::vector<std::string> ignore{};
+};
+
+namespace detail {
+
+inline bool name_starts_with(std::string_view name, std::string_view prefix) {
+  return name.starts_with(prefix) &&
+         (prefix.empty() || prefix.ends_with('.') || name.size() == prefix.size() || name[prefix.size()] == '.');
+}
+
+inline std::string renamed(const std::string& name, const LoadOptions& options) {
+  for (const auto& [from, to] : options.rename) {
+    if (!name_starts_with(name, from)) continue;
+    std::string_view rest = std::string_view(name).substr(from.size());
+    if (rest.starts_with('.')) rest.remove_prefix(1);
+    return text(to, to.empty() || rest.empty() || to.ends_with('.') ? "" : ".", rest);
+  }
+  return name;
+}
+
+/// Matches a file's tensors to a model's, and gathers every problem for one message.
+class TensorMatcher {
+ public:
+  TensorMatcher(const Safetensors& file, const LoadOptions& options) : options_(options) {
+    for (const FileTensor& tensor : file.tensors) {
+      const std::string name = renamed(tensor.name, options);
+      if (ignored(tensor.name) || ignored(name)) continue;
+      if (const auto [other, fresh] = unused_.emplace(name, &tensor); !fresh) {
+        problems_ += text("\n  ambiguous: ", other->second->name, " and ", tensor.name, " are both renamed to ", name);
+      }
+    }
+  }
+
+  /// Null if the model's tensor is to stay as it is.
+  const FileTensor* match(const std::string& name, const Shape& shape, bool is_parameter) {
+    if (ignored(name)) return nullptr;
+    const auto found = unused_.find(name);
+    if (found == unused_.end()) {
+      problems_ += text("\n  missing: ", name, " ", json_list(sizes_of(shape)));
+      return nullptr;
+    }
+    const FileTensor* tensor = found->second;
+    unused_.erase(found);
+    if (tensor->shape != sizes_of(shape)) {
+      problems_ += text("\n  misshapen: ", name, " is ", json_list(tensor->shape), " in the file and ",
+                        json_list(sizes_of(shape)), " in the model");
+    } else if (dtype_size(tensor->dtype) == 0 || (is_parameter && !is_floating(tensor->dtype))) {
+      problems_ += text("\n  unreadable: ", name, " has the dtype ", tensor->dtype);
+    }
+    return problems_.empty() ? tensor : nullptr;
+  }
+
+  void throw_problems(std::string_view source) {
+    for (const auto& [name, tensor] : unused_)
+      problems_ += text("\n  unused: ", tensor->name, " ", json_list(tensor->shape));
+    if (!problems_.empty()) fail<FileError>(source, " does not fit the model:", problems_);
+  }
+
+ private:
+  bool ignored(std::string_view name) const {
+    return std::any_of(options_.ignore.begin(), options_.ignore.end(),
+                       [&](const std::string& prefix) { return name_starts_with(name, prefix); });
+  }
+
+  const LoadOptions& options_;
+  std::map<std::string, const FileTensor*> unused_;
+  std::string problems_;
+};
+
+template <class E>
+Storage read_values(const Safetensors& file, const FileTensor& tensor, Int count) {
+  Memory<Scalar<E>> host(count);
+  decode(tensor.dtype, file.data.data() + tensor.begin, count, host.write());
+  if constexpr (HostElement<E>) return host.storage;
+  else return upload<E>(host.read(), count).storage;
+}
+
+template <class M>
+void load_bytes(M& model, std::span<const std::byte> bytes, std::string_view source, const LoadOptions& options) {
+  const Safetensors file(bytes, source);
+  if (const auto version = file.metadata.find(format_key);
+      version != file.metadata.end() && version->second != format_version) {
+    fail<FileError>(source, " has format version ", version->second, ", but this ragtag reads only version ",
+                    format_version);
+  }
+  TensorMatcher matcher(file, options);
+  List<std::pair<Storage*, Storage>> staged;
+  for_each_stored(model, "load", [&]<class E>(const std::string& name, const StoredRef<E>& leaf) {
+    if (const FileTensor* tensor = matcher.match(name, leaf.array.shape, leaf.is_parameter)) {
+      staged.emplace_back(&leaf.array.storage, read_values<E>(file, *tensor, leaf.array.size()));
+    }
+  });
+  matcher.throw_problems(source);
+  for (auto& [target, values] : staged) *target = std::move(values);
+}
+
+}  // namespace detail
+
+/// Converts from any floating type. One `FileError` lists all that is missing, unused or misshapen.
+template <detail::Model M>
+  requires(!std::is_const_v<M>)
+void load(M& model, const detail::Path& path, const LoadOptions& options = {}) {
+  detail::load_bytes(model, detail::MappedFile(path.name).bytes(), path.name, options);
+}
+
+/// From a file's bytes in memory.
+template <detail::Model M>
+  requires(!std::is_const_v<M>)
+void load(M& model, std::span<const std::byte> bytes, const LoadOptions& options = {}) {
+  detail::load_bytes(model, bytes, "the data", options);
+}
+
+/// A file's metadata, which may say how to make the model that it fits.
+inline Metadata load_metadata(const detail::Path& path) {
+  return detail::Safetensors(detail::MappedFile(path.name).bytes(), path.name).metadata;
+}
+
+inline Metadata load_metadata(std::span<const std::byte> bytes) {
+  return detail::Safetensors(bytes, "the data").metadata;
+}
+
+}  // namespace ragtag

@@ -1,0 +1,136 @@
+// The CPU's vector type. This is the only header that knows xsimd or an instruction set's intrinsics.
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+#include "ragtag/kernels/cpu/instruction_set.hpp"
+
+#if !defined(__CUDACC__) && (defined(__SSE2__) || defined(__aarch64__))
+#define RAGTAG_XSIMD 1
+// g++ 12 takes the deliberately undefined operands in its own AVX-512 header for a fault.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <xsimd/xsimd.hpp>
+#pragma GCC diagnostic pop
+#endif
+
+namespace ragtag::detail {
+inline namespace RAGTAG_ISA {
+
+#if defined(RAGTAG_XSIMD) && (defined(__AVX512F__) || defined(__aarch64__))
+inline constexpr int vector_registers = 32;
+#else
+inline constexpr int vector_registers = 16;
+#endif
+
+/// One value at a time: for types and compilers without vectors.
+template <class T>
+struct Simd {
+  using Vector = T;
+  static constexpr int width = 1;
+
+  static T load(const T* from) { return *from; }
+  static void store(T* to, T value) { *to = value; }
+  static T load(const T* from, int) { return *from; }
+  static void store(T* to, T value, int) { *to = value; }
+};
+
+#ifdef RAGTAG_XSIMD
+template <std::floating_point T>
+struct Simd<T> {
+  using Vector = xsimd::batch<T>;
+  static constexpr int width = Vector::size;
+  static constexpr bool single = std::is_same_v<T, float>;
+
+  RAGTAG_FORMULA static Vector load(const T* from) { return Vector::load_unaligned(from); }
+  RAGTAG_FORMULA static void store(T* to, Vector value) { value.store_unaligned(to); }
+
+  // The first `count` lanes only: memory beyond them is not touched, and the other lanes load as zero.
+#if defined(__AVX512F__)
+  RAGTAG_FORMULA static Vector load(const T* from, int count) {
+    if constexpr (single) return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1 << count) - 1), from);
+    else return _mm512_maskz_loadu_pd(static_cast<__mmask8>((1 << count) - 1), from);
+  }
+  RAGTAG_FORMULA static void store(T* to, Vector value, int count) {
+    if constexpr (single) _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1 << count) - 1), value);
+    else _mm512_mask_storeu_pd(to, static_cast<__mmask8>((1 << count) - 1), value);
+  }
+#elif defined(__AVX__)
+  RAGTAG_FORMULA static __m256i first_lanes(int count) {
+    static constexpr std::int32_t ramp[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(ramp + 8 - (single ? count : 2 * count)));
+  }
+  RAGTAG_FORMULA static Vector load(const T* from, int count) {
+    if constexpr (single) return _mm256_maskload_ps(from, first_lanes(count));
+    else return _mm256_maskload_pd(from, first_lanes(count));
+  }
+  RAGTAG_FORMULA static void store(T* to, Vector value, int count) {
+    if constexpr (single) _mm256_maskstore_ps(to, first_lanes(count), value);
+    else _mm256_maskstore_pd(to, first_lanes(count), value);
+  }
+#else
+  RAGTAG_FORMULA static Vector load(const T* from, int count) {
+    T lanes[Vector::size]{};
+    RAGTAG_UNROLL
+    for (int i = 0; i < width; ++i) {
+      if (i < count) lanes[i] = from[i];
+    }
+    return load(lanes);
+  }
+  RAGTAG_FORMULA static void store(T* to, Vector value, int count) {
+    T lanes[Vector::size];
+    store(lanes, value);
+    RAGTAG_UNROLL
+    for (int i = 0; i < width; ++i) {
+      if (i < count) to[i] = lanes[i];
+    }
+  }
+#endif
+};
+#endif
+
+}  // namespace RAGTAG_ISA
+
+namespace math {
+
+#ifdef RAGTAG_XSIMD
+using xsimd::abs;
+using xsimd::cos;
+using xsimd::erfc;
+using xsimd::exp;
+using xsimd::expm1;
+using xsimd::log;
+using xsimd::log1p;
+using xsimd::pow;
+using xsimd::sin;
+using xsimd::sqrt;
+using xsimd::tanh;
+
+template <class T>
+RAGTAG_FORMULA xsimd::batch<T> select(xsimd::batch_bool<T> mask, xsimd::batch<T> yes, xsimd::batch<T> no) {
+  return xsimd::select(mask, yes, no);
+}
+template <class T>
+RAGTAG_FORMULA xsimd::batch<T> multiply_add(xsimd::batch<T> a, xsimd::batch<T> b, xsimd::batch<T> c) {
+  return xsimd::fma(a, b, c);
+}
+#else
+using std::abs;
+using std::cos;
+using std::erfc;
+using std::exp;
+using std::expm1;
+using std::log;
+using std::log1p;
+using std::pow;
+using std::sin;
+using std::sqrt;
+using std::tanh;
+#endif
+
+}  // namespace math
+}  // namespace ragtag::detail

@@ -1,0 +1,121 @@
+// Runs recurrent cells over packed sequences. All frames go through the input weights as one large product;
+// each step is then one small product and one fused kernel, on just the sequences that are still running.
+#pragma once
+
+#include <algorithm>
+
+#include "ragtag/kernels/affine.hpp"
+#include "ragtag/kernels/recurrent_cells.hpp"
+
+namespace ragtag::detail {
+
+/// Sequences dealt into teams that run side by side. Within a team the longest comes first, so that those
+/// still running are always the first few.
+template <class E>
+struct StepPlan {
+  Int frames = 0;
+  List<Int> lengths, team_starts{0};
+  Memory<E, Int> first_frames;  // of each sequence going forward, then of each going backward
+
+  StepPlan(const List<Int>& starts, Int teams) : frames(starts.back()) {
+    const Int count = starts.size() - 1;
+    const auto length = [&](Int sequence) { return starts[sequence + 1] - starts[sequence]; };
+    List<Int> sorted(count), firsts(2 * count);
+    for (Int i = 0; i < count; ++i) sorted[i] = i;
+    std::sort(sorted.begin(), sorted.end(),
+              [&](Int a, Int b) { return length(a) != length(b) ? length(a) > length(b) : a < b; });
+    for (Int team = 0; team < smaller(teams, count); ++team) {
+      for (Int i = team; i < count; i += teams) {
+        firsts[lengths.size()] = starts[sorted[i]];
+        firsts[count + lengths.size()] = starts[sorted[i] + 1] - 1;
+        lengths.push_back(length(sorted[i]));
+      }
+      team_starts.push_back(lengths.size());
+    }
+    first_frames = upload<E>(firsts);
+  }
+
+  Int teams() const { return team_starts.size() - 1; }
+};
+
+template <class E, class Cell>
+class Recurrence {
+ public:
+  struct Direction {
+    Affine<E> input, hidden;
+    bool reversed = false;
+    Memory<E> gates{}, previous{}, extra{};
+  };
+
+  /// `starts` gives each sequence's first frame, and the end of the last.
+  Recurrence(List<Direction> directions, const List<Int>& starts)
+      : directions_(std::move(directions)),
+        units_(directions_[0].hidden.inputs),
+        plan_(starts, teams_for(starts.back())) {}
+
+  Int frames() const { return plan_.frames; }
+  const Direction& direction(Int i) const { return directions_[i]; }
+
+  /// `y` gets each direction's units side by side. With `keep`, `backward` may follow.
+  void forward(In<E> x, Out<E> y, bool keep) {
+    for (Direction& direction : directions_) {
+      direction.gates = Memory<E>(frames() * Cell::gates * units_);
+      multiply(direction.input.forward(frames(), x, direction.gates.write()));
+      if (!keep) continue;
+      direction.previous = Memory<E>(frames() * units_);
+      direction.extra = Memory<E>(frames() * units_);
+    }
+    run<true>(y, {});
+  }
+
+  /// Leaves the gradient of x W_ih' + b_ih in each direction's `gates`.
+  void backward(In<E> dy) { run<false>({}, dy); }
+
+ private:
+  Int teams_for(Int frame_count) const {
+    const Int work = frame_count * units_ * units_ * directions_.size();
+    return larger(1, tasks_for(Backend<E>{}, work) / directions_.size());
+  }
+
+  template <bool forward>
+  void run(Out<E> y, In<E> dy) {
+    in_tasks(Backend<E>{}, directions_.size() * plan_.teams(), [&](Int task) {
+      const Int side = task % directions_.size(), team = task / directions_.size();
+      CellBuffers<E> buffers{units_};
+      if constexpr (forward) buffers.y = y + side * units_;
+      else buffers.dy = dy + side * units_;
+      buffers.y_stride = directions_.size() * units_;
+      run_team<forward>(directions_[side], plan_.team_starts[team], plan_.team_starts[team + 1], buffers);
+    });
+  }
+
+  template <bool forward>
+  void run_team(Direction& direction, Int first, Int last, CellBuffers<E> buffers) const {
+    const Int count = last - first, steps = plan_.lengths[first];
+    Memory<E> state = filled<E>(2 * count * units_, 0), recurrent(count * Cell::gates * units_);
+    buffers.gates = direction.gates.write();
+    buffers.previous = direction.previous.write();
+    buffers.extra = direction.extra.write();
+    buffers.first_frames = plan_.first_frames.read() + (first + (direction.reversed ? plan_.lengths.size() : 0));
+    buffers.hidden = state.write();
+    buffers.carry = buffers.hidden + count * units_;
+    buffers.recurrent = recurrent.write();
+
+    Int running = forward ? count : 0;
+    for (Int i = 0; i < steps; ++i) {
+      const Int step = forward ? i : steps - 1 - i;
+      while (running > 0 && plan_.lengths[first + running - 1] <= step) --running;
+      while (running < count && plan_.lengths[first + running] > step) ++running;
+      buffers.advance = direction.reversed ? -step : step;
+      if constexpr (forward) multiply(direction.hidden.forward(running, state.read(), buffers.recurrent));
+      for_each(Grid<E>{running, units_}, CellStep<E, Cell, forward>{buffers});
+      if (!forward && step > 0) multiply(direction.hidden.backward(running, recurrent.read(), buffers.hidden));
+    }
+  }
+
+  List<Direction> directions_;
+  Int units_;
+  StepPlan<E> plan_;
+};
+
+}  // namespace ragtag::detail

@@ -1,0 +1,43 @@
+// `LayerNorm<D>`: mean 0 and variance 1 along D, then a learned scale and shift.
+#pragma once
+
+#include <optional>
+
+#include "ragtag/module/make.hpp"
+#include "ragtag/ops/layer_norm.hpp"
+
+namespace ragtag {
+
+struct LayerNormOptions {
+  double epsilon = 1e-5;
+  bool bias = true;
+};
+
+template <class D, class E = float>
+struct LayerNorm {
+  using Input = D;
+  using Output = D;
+
+  LayerNormOptions options;
+  Param<E, D> weight{init::constant(1)};
+  std::optional<Param<E, D>> bias{std::in_place, init::constant(0)};
+  RAGTAG_MODULE(options, weight, bias);
+
+  LayerNorm() = default;
+  LayerNorm(LayerNormOptions chosen) : options(chosen) {
+    if (!(options.epsilon >= 0)) detail::fail("LayerNorm: epsilon must not be negative, but is ", options.epsilon);
+    if (!options.bias) bias.reset();
+  }
+
+  template <detail::AnyTensor X>
+  typename detail::FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
+    const auto& scale = detail::array_of(weight);
+    const auto shift = bias ? detail::array_of(*bias) : detail::filled<E>(scale.shape, 0);
+    return detail::moved_back<detail::PlainTensor<X>, D>(
+        detail::layer_norm(detail::array_of(detail::moved_last<D>(x)), scale, shift, options.epsilon));
+  }
+  template <detail::AnyTensor X>
+  typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;
+};
+
+}  // namespace ragtag

@@ -1,0 +1,56 @@
+// `Linear<In, Out>`: y = x W' + b along the dim In, which becomes Out.
+#pragma once
+
+#include <optional>
+
+#include "ragtag/module/make.hpp"
+#include "ragtag/ops/linear.hpp"
+
+namespace ragtag {
+
+struct LinearOptions {
+  bool bias = true;
+};
+
+template <class In, class Out, class E = float>
+struct Linear {
+  using Input = In;
+  using Output = Out;
+
+  Param<E, Out, std::conditional_t<std::is_same_v<In, Out>, Twin<In>, In>> weight;
+  std::optional<Param<E, Out>> bias{std::in_place};
+  RAGTAG_MODULE(weight, bias);
+
+  Linear() = default;
+  Linear(LinearOptions options) {
+    if (!options.bias) bias.reset();
+  }
+
+  void on_make(const auto& sizes) {
+    if (bias) detail::default_initializer(*bias, detail::uniform_for(sizes.template size<In>()));
+  }
+
+  template <detail::AnyTensor X>
+  typename detail::FeatureRule<In, Out, E, X>::Result operator()(const X& x) const {
+    return activated(x, detail::Argument<0>{});
+  }
+  template <detail::AnyTensor X>
+  typename detail::FeatureRule<In, Out, E, X>::Error operator()(const X&) const;
+
+  /// How a chain folds the element-wise stages after this layer into its product.
+  template <class X, detail::Formula F>
+  friend auto with_epilogue(const Linear& layer, const X& x, const F& activation) {
+    return layer.activated(x, activation);
+  }
+
+ private:
+  template <class X, class F>
+  auto activated(const X& x, const F& activation) const {
+    const detail::Array<E> none;
+    auto y = detail::linear("Linear", detail::array_of(detail::moved_last<In>(x)), detail::array_of(weight),
+                            bias ? detail::array_of(*bias) : none, activation);
+    return detail::moved_back<detail::ResultOf<detail::FeatureRule<In, Out, E, X>>, Out>(std::move(y));
+  }
+};
+
+}  // namespace ragtag

@@ -1,0 +1,78 @@
+// Cross-entropy of logits against labels: -log softmax(logits)[label].
+#pragma once
+
+#include "ragtag/kernels/normalizer.hpp"
+#include "ragtag/tensor/tensor.hpp"
+
+namespace ragtag {
+namespace detail {
+
+template <class E>
+struct LabelLoss {
+  typename Normalizer<E>::View normalizer;
+  In<E> logits;
+  In<E, Label> labels;
+  Int classes;
+  Out<E> loss;
+
+  RAGTAG_FORMULA void operator()(Int row) const {
+    loss[row] = -normalizer.log_probability(logits[row * classes + labels[row]], row);
+  }
+};
+
+template <class E>
+struct SubtractAtLabel {
+  In<E> dy;
+  In<E, Label> labels;
+  Int classes;
+  Out<E> gradient;
+
+  RAGTAG_FORMULA void operator()(Int row) const { gradient[row * classes + labels[row]] -= dy[row]; }
+};
+
+/// The logits have the labels' axes and then the classes. The gradient is softmax(logits) - one_hot(label).
+template <class E>
+Array<E> cross_entropy_last(const Array<E>& logits, const Array<Label>& host_labels) {
+  check_same("cross_entropy", host_labels.shape, logits.shape);
+  check_same("cross_entropy", logits.shape.back(), Axis{{}, host_labels.classes});
+  const Grid<E> grid = rows_of<E>(logits.shape);
+  const Normalizer<E> normalizer(grid, logits.read());
+  const auto labels = upload<E>(host_labels.read(), grid.rows);
+  Array<E> loss(host_labels.shape);
+  for_each_index(Backend<E>{}, grid.rows, grid.rows,
+                 LabelLoss<E>{normalizer.view(), logits.read(), labels.read(), grid.columns, loss.write()});
+  if (const auto to_logits = source(logits)) {
+    record(loss, [=, logits = logits.detached()](const Array<E>& dy) {
+      Array<E> gradient(logits.shape);
+      assign(grid, gradient.write(), normalizer.probabilities(logits.read()) * per_row(dy.read()));
+      for_each_index(Backend<E>{}, grid.rows, grid.rows,
+                     SubtractAtLabel<E>{dy.read(), labels.read(), grid.columns, gradient.write()});
+      to_logits.add(std::move(gradient));
+    });
+  }
+  return loss;
+}
+
+template <class Logits, class Labels>
+struct CrossEntropyRules {
+  using Classes = First<typename ElementTraits<ElementOf<Labels>>::ClassDims>;
+  using Rest = Without<DimsOf<Logits>, Types<Classes>>;
+  using Type = Gives<ElementOf<Logits>, Rest, Numbers<ElementOf<Logits>>, Labelling<ElementOf<Labels>>,
+                     Has<DimsOf<Logits>, Classes>, SameDims<Rest, DimsOf<Labels>>>;
+};
+
+}  // namespace detail
+
+/// One loss for each label. The labels' element type names the dim of the classes.
+template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+typename detail::CrossEntropyRules<Logits, Labels>::Type::Result cross_entropy(const Logits& logits,
+                                                                               const Labels& labels) {
+  using Rules = detail::CrossEntropyRules<Logits, Labels>;
+  const detail::TensorOf<detail::ElementOf<Labels>, typename Rules::Rest>& aligned = labels;
+  return detail::ResultOf<typename Rules::Type>(detail::cross_entropy_last(
+      detail::array_of(detail::moved_last<typename Rules::Classes>(logits)), detail::array_of(aligned)));
+}
+template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+typename detail::CrossEntropyRules<Logits, Labels>::Type::Error cross_entropy(const Logits&, const Labels&);
+
+}  // namespace ragtag

@@ -1,0 +1,118 @@
+// The leaves of a module: parameters, buffers and random keys.
+#pragma once
+
+#include "ragtag/autodiff/scopes.hpp"
+#include "ragtag/module/initializer.hpp"
+#include "ragtag/tensor/tensor.hpp"
+
+namespace ragtag {
+namespace detail {
+
+struct LeafOptions {
+  Initializer initializer{};
+  bool trainable = true;
+};
+
+/// A parameter or buffer without its tags.
+template <class E>
+struct StoredRef {
+  Array<E>& array;
+  LeafOptions& options;
+  bool is_parameter;
+
+  /// Replaces the values, and keeps the identity that gradients and optimisers know it by.
+  void set(const Array<E>& values) const {
+    if (!array) array.trace = Trace::of_parameter(options.trainable);
+    array.shape = values.shape;
+    array.storage = values.storage;
+  }
+};
+
+/// A tensor that a module owns and a file stores.
+template <bool is_parameter, class E, class... Ds>
+class Stored : public Tensor<E, Ds...> {
+  static_assert(sizeof(Verdict<All<Numbers<E>, NotRagged<Ds>...>>) > 0);
+
+ public:
+  Stored() = default;
+  explicit Stored(Initializer initializer) : options_{std::move(initializer), is_parameter} {}
+  Stored(Stored&&) noexcept = default;
+  Stored& operator=(Stored&&) noexcept = default;
+  Stored(const Stored&) = delete;  // use rt::clone
+  Stored& operator=(const Stored&) = delete;
+  ~Stored() = default;
+
+  friend StoredRef<E> untyped(Stored& leaf) {
+    return {Access::array(static_cast<Tensor<E, Ds...>&>(leaf)), leaf.options_, is_parameter};
+  }
+
+ protected:
+  void assign(const Tensor<E, Ds...>& values) {
+    if (this->has_values()) check_same("assigning a parameter", array_of(*this).shape, array_of(values).shape);
+    untyped(*this).set(array_of(values));
+  }
+
+  LeafOptions options_{{}, is_parameter};
+};
+
+template <bool is_parameter, class E, class... Ds>
+void stored_base(const Stored<is_parameter, E, Ds...>&);
+
+template <class T>
+concept StoredLeaf = requires(const T& leaf) { stored_base(leaf); };
+
+}  // namespace detail
+
+/// A learned tensor. It works wherever a tensor does, and every tape watches it. `rt::make` gives it values:
+/// from its initialiser, or else uniform within 1 / sqrt(fan in).
+template <class E, class... Ds>
+class Param : public detail::Stored<true, E, Ds...> {
+ public:
+  using detail::Stored<true, E, Ds...>::Stored;
+
+  Param& operator=(const Tensor<E, Ds...>& values) {
+    this->assign(values);
+    return *this;
+  }
+
+  bool trainable() const { return this->options_.trainable; }
+
+  /// No gradient is computed for a parameter that is not trainable, and optimisers leave it alone.
+  void set_trainable(bool trainable) {
+    this->options_.trainable = trainable;
+    if (this->has_values()) untyped(*this).array.trace.set_trainable(trainable);
+  }
+};
+
+/// A tensor that is saved with its model but not learned. It starts as zeros unless it has an initialiser.
+template <class E, class... Ds>
+class Buffer : public detail::Stored<false, E, Ds...> {
+ public:
+  using detail::Stored<false, E, Ds...>::Stored;
+
+  Buffer& operator=(const Tensor<E, Ds...>& values) {
+    this->assign(values);
+    return *this;
+  }
+};
+
+/// A layer's own stream of random numbers. `rt::make` keys it by the seed and the member's path, so that
+/// what it gives does not depend on the order in which layers are called.
+class RandomKey {
+ public:
+  RandomKey() = default;
+  explicit RandomKey(std::uint64_t key) : key_(key) {}
+
+  /// A generator for this call, within a `Training` scope.
+  Rng draw() const {
+    detail::TrainingState* training = detail::TrainingScope::current();
+    if (training == nullptr)
+      detail::fail("RandomKey::draw needs an rt::Training or rt::TrainStep scope; check rt::is_training() first");
+    return Rng(Seed(training->next_key(key_)));
+  }
+
+ private:
+  std::uint64_t key_ = 0;
+};
+
+}  // namespace ragtag

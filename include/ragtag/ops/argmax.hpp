@@ -1,0 +1,63 @@
+// The position of the largest or smallest entry along a dim, as labels.
+#pragma once
+
+#include "ragtag/tensor/tensor.hpp"
+
+namespace ragtag {
+namespace detail {
+
+/// The column where `hit` is one, and infinity elsewhere.
+struct ColumnIfHit {
+  template <class V> RAGTAG_FORMULA V operator()(V hit, V column) const {
+    return math::select(hit > math::all<V>(0), column, math::all<V>(math::infinity));
+  }
+};
+
+/// Along the last axis. The first of equal extremes wins, and a NaN beats any number.
+template <class Op, class E>
+Array<Label> arg_extreme(const Array<E>& x) {
+  const Axis& classes = x.shape.back();
+  const Rows<E> rows = rows_of<E>(x.shape);
+  constexpr Int exact_in_float = Int{1} << 24;
+  if (classes.size > exact_in_float || (classes.size == 0 && rows.rows > 0)) {
+    fail<ShapeError>("argmax and argmin take 1 to ", exact_in_float, " entries, but ", classes.name, " has ",
+                     classes.size);
+  }
+  Memory<E> extremes(rows.rows), columns(rows.rows);
+  const Out<E> extreme = extremes.write(), column = columns.write();
+  in_row_blocks(rows, [&](const Grid<E>& block) {
+    reduce_rows(block, Op{}, cells(x.read()), extreme);
+    const auto hits = formula(Matches{}, cells(x.read()), per_row(extremes.read()));
+    reduce_rows(block, Minimum{}, formula(ColumnIfHit{}, hits, ColumnNumber{}), column);
+  });
+  auto labels =
+      from_values<Label>(x.shape.pick(Axes::range(0, x.shape.rank() - 1)), download<E>(columns.storage, rows.rows));
+  labels.classes = classes.size;
+  return labels;
+}
+
+template <class D, class E, class... Ds>
+using ArgRule = Gives<Index<D>, Without<Types<Ds...>, Types<D>>, Numbers<E>, Has<Types<Ds...>, D>, NotRagged<D>>;
+
+template <class Op, class D, class E, class... Ds>
+auto arg_extreme_of(const Tensor<E, Ds...>& x) {
+  return ResultOf<ArgRule<D, E, Ds...>>(arg_extreme<Op>(array_of(moved_last<D>(x))));
+}
+
+}  // namespace detail
+
+template <class D, class E, class... Ds>
+typename detail::ArgRule<D, E, Ds...>::Result argmax(const Tensor<E, Ds...>& x) {
+  return detail::arg_extreme_of<detail::Maximum, D>(x);
+}
+template <class D, class E, class... Ds>
+typename detail::ArgRule<D, E, Ds...>::Error argmax(const Tensor<E, Ds...>&);
+
+template <class D, class E, class... Ds>
+typename detail::ArgRule<D, E, Ds...>::Result argmin(const Tensor<E, Ds...>& x) {
+  return detail::arg_extreme_of<detail::Minimum, D>(x);
+}
+template <class D, class E, class... Ds>
+typename detail::ArgRule<D, E, Ds...>::Error argmin(const Tensor<E, Ds...>&);
+
+}  // namespace ragtag

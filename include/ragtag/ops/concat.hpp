@@ -1,0 +1,117 @@
+// `rt::concat<Out, A, B>(a, b)`: joins `a`'s dim A and `b`'s dim B into the dim Out.
+#pragma once
+
+#include "ragtag/tensor/tensor.hpp"
+
+namespace ragtag {
+namespace detail {
+
+/// The same boxes, copied the other way.
+inline List<Box> reversed(List<Box> boxes) {
+  for (Box& box : boxes) {
+    std::swap(box.from, box.to);
+    for (Box::Side& side : box.sides) std::swap(side.from_stride, side.to_stride);
+  }
+  return boxes;
+}
+
+/// The axis that the parts' axes at `axis` add up to, after checking that all others agree.
+template <class E>
+Axis joined_axis(const List<Array<E>>& parts, int axis) {
+  Axis joined;
+  bool ragged = false;
+  for (const Array<E>& part : parts) {
+    for (const int other : part.shape.all() - Axes{axis})
+      check_same("concat", parts[0].shape[other], part.shape[other]);
+    if (part.classes != parts[0].classes)
+      fail<ShapeError>("concat: labels of ", parts[0].classes, " and of ", part.classes, " classes");
+    ragged = ragged || part.shape[axis].ragged();
+    joined.size += part.shape[axis].size;
+  }
+  if (!ragged) return joined;
+  List<Int> lengths(parts[0].shape[0].size);
+  for (const Array<E>& part : parts) {
+    for (Int sequence = 0; sequence < lengths.size(); ++sequence)
+      lengths[sequence] += part.shape[axis].extent(sequence);
+  }
+  return {{}, 0, share(std::move(lengths))};
+}
+
+template <class E>
+Array<E> concat_along(const List<Array<E>>& parts, int axis, Axis joined) {
+  struct Piece {
+    Source<E> source;
+    Shape shape;
+    List<Box> boxes;
+  };
+  Array<E> y(parts[0].shape.with(axis, std::move(joined)));
+  y.classes = parts[0].classes;
+  List<Piece> wanted;
+  List<Int> filled_to(y.shape.ragged() ? y.shape[0].size : 1);
+  for (const Array<E>& part : parts) {
+    Int sequence = 0;
+    List<Box> boxes = plan_copy(part.shape, y.shape.all(), y.shape, [&](const Block& from, Block& to) {
+      to.start += filled_to[sequence] * to.strides[axis];
+      to.extents[axis] = from.extents[axis];
+      filled_to[sequence++] += from.extents[axis];
+    });
+    copy_boxes(Backend<E>{}, boxes, part.read(), y.write());
+    if (const auto to_part = source(part)) wanted.push_back({to_part, part.shape, reversed(std::move(boxes))});
+  }
+  if constexpr (differentiable<E>) {
+    if (wanted.empty()) return y;
+    record(y, [wanted = std::move(wanted)](const Array<E>& dy) {
+      for (const Piece& piece : wanted) {
+        Array<E> gradient(piece.shape);
+        copy_boxes(Backend<E>{}, piece.boxes, dy.read(), gradient.write());
+        piece.source.add(std::move(gradient));
+      }
+    });
+  }
+  return y;
+}
+
+template <class Out, class Joined, class Operands>
+struct ConcatRules {
+  using Type = Mistake<concat_needs_a_dim_for_each_operand<Out, Listed<Joined>>>;
+};
+
+template <class Out, class... As, class... Xs>
+  requires(sizeof...(As) == sizeof...(Xs))
+struct ConcatRules<Out, Types<As...>, Types<Xs...>> {
+  using E = ElementOf<First<Types<Xs...>>>;
+  using Dims = typename DimsOf<First<Types<Xs...>>>::template Replace<First<Types<As...>>, Out>;
+  static constexpr bool all_static = (StaticDim<Out> && ... && StaticDim<As>);
+
+  /// An operand in the result's order.
+  template <class A>
+  using Aligned = TensorOf<E, typename Dims::template Replace<Out, A>>;
+
+  using Type =
+      Gives<E, Dims, Has<DimsOf<Xs>, As>..., SameElement<E, ElementOf<Xs>>..., ValidLayout<Dims>,
+            SameDims<typename Dims::template Replace<Out, As>, DimsOf<Xs>>..., CanMoveLast<As, DimsOf<Xs>>...,
+            std::conditional_t<(RaggedDim<As> || ...), Need<RaggedDim<Out>, dim_must_be_ragged<Out>>, NotRagged<Out>>,
+            Need<!all_static || Out::extent == (As::extent + ...), sizes_differ<Out, dims<As...>>>>;
+};
+
+template <class Out, class Joined, class... Xs>
+using ConcatRule = typename ConcatRules<Out, Joined, Types<Xs...>>::Type;
+
+}  // namespace detail
+
+/// The operands' other dims must be the same. Ragged dims are joined sequence by sequence.
+template <class Out, class... As, detail::AnyTensor X, detail::AnyTensor... Xs>
+typename detail::ConcatRule<Out, detail::Types<As...>, X, Xs...>::Result concat(const X& x, const Xs&... xs) {
+  using Rules = detail::ConcatRules<Out, detail::Types<As...>, detail::Types<X, Xs...>>;
+  const auto align = [](const typename Rules::template Aligned<As>&... aligned) {
+    return detail::List<detail::Array<detail::Core<typename Rules::E>>>{detail::array_of(aligned)...};
+  };
+  const auto parts = align(x, xs...);
+  constexpr int axis = detail::axis_of<Out, typename Rules::Dims>;
+  const detail::Axis joined = detail::axis_like<Out>("concat", detail::joined_axis(parts, axis));
+  return detail::ResultOf<typename Rules::Type>(detail::concat_along(parts, axis, joined));
+}
+template <class Out, class... As, detail::AnyTensor X, detail::AnyTensor... Xs>
+typename detail::ConcatRule<Out, detail::Types<As...>, X, Xs...>::Error concat(const X&, const Xs&...);
+
+}  // namespace ragtag

@@ -1,0 +1,84 @@
+// A contraction of two arrays as matrix products. Axes carry labels; equal labels are the same dim.
+#pragma once
+
+#include "ragtag/tensor/layout.hpp"
+
+namespace ragtag::detail {
+
+template <class E>
+struct Labelled {
+  Array<E> array;
+  Axes labels;
+
+  const Axis& axis(int label) const { return array.shape[labels.find(label)]; }
+
+  Int extent(const Axes& of, Int sequence) const {
+    Int count = 1;
+    for (const int label : of) count *= axis(label).extent(sequence);
+    return count;
+  }
+
+  /// Brings the axes into the order [outer, rows, columns], unless they are in the order
+  /// [outer, columns, rows], which a matrix product reads as well. Returns true in that case.
+  bool arrange(const Axes& outer, const Axes& rows, const Axes& columns) {
+    const Axes front = outer & labels, plain = front + rows + columns;
+    if (labels == plain) return false;
+    if (labels == front + columns + rows) return true;
+    array = reorder(array, labels.find(plain));
+    labels = plain;
+    return false;
+  }
+};
+
+/// Sums a b over the labels that `result` lacks. Not recorded.
+template <class E>
+Array<E> contract(Labelled<E> a, Labelled<E> b, const Axes& result) {
+  // With a ragged operand, each sequence has its own products.
+  const Axes batch = a.array.shape.ragged() ? Axes{a.labels[0]} : b.array.shape.ragged() ? Axes{b.labels[0]} : Axes{};
+  if (const Axes own = result - (a.labels & b.labels); !own.empty() && !a.labels.has(own[0])) std::swap(a, b);
+  const Axes shared = (result & a.labels & b.labels) - batch, summed = (a.labels & b.labels) - result - batch;
+  const Axes rows = result - b.labels - batch, columns = result - a.labels - batch;
+  const bool a_transposed = a.arrange(batch + shared, rows, summed),
+             b_transposed = b.arrange(batch + shared, summed, columns);
+
+  const Axes order = (batch & result) + shared + rows + columns;
+  List<Axis> axes;
+  for (const int label : order) axes.push_back(a.labels.has(label) ? a.axis(label) : b.axis(label));
+  const Shape shape(std::move(axes));
+  const bool in_a = !(batch & a.labels).empty(), in_b = !(batch & b.labels).empty(),
+             sums_batch = !(batch - result).empty();
+  Array<E> c = sums_batch ? filled<E>(shape, 0) : Array<E>(shape);
+  const Out<E> out = c.write();
+
+  const auto product_of = [&](Int sequence) {
+    Product<E> p{a.extent(rows, sequence), b.extent(columns, sequence), a.extent(summed, sequence)};
+    p.a = {a.array.read() + (in_a ? a.array.shape.start(sequence) : 0), a_transposed ? p.rows : p.depth, a_transposed};
+    p.b = {b.array.read() + (in_b ? b.array.shape.start(sequence) : 0), b_transposed ? p.depth : p.columns,
+           b_transposed};
+    p.c = out + (batch.empty() || sums_batch ? 0 : shape.start(sequence));
+    p.accumulate = sums_batch;
+    p.count = a.extent(shared, sequence);
+    p.a_step = p.rows * p.depth;
+    p.b_step = p.depth * p.columns;
+    p.c_step = p.rows * p.columns;
+    return p;
+  };
+
+  const Int sequences = batch.empty() ? 1 : (in_a ? a : b).array.shape[0].size;
+  if (sequences > 1 && shared.empty() && !in_b && !a_transposed) {
+    Product<E> all = product_of(0);  // the sequences' rows follow each other, and make one matrix
+    all.rows = a.array.shape.rows(1 + rows.size());
+    multiply(all);
+  } else if (sequences > 1 && shared.empty() && sums_batch && a_transposed && !b_transposed) {
+    Product<E> all = product_of(0);  // likewise, along the summed side
+    all.depth = a.array.shape.rows(1 + summed.size());
+    multiply(all);
+  } else if (sums_batch || tasks_for(Backend<E>{}, a.array.size() + b.array.size() + c.size()) == 1) {
+    for (Int sequence = 0; sequence < sequences; ++sequence) multiply(product_of(sequence));
+  } else {
+    in_tasks(Backend<E>{}, sequences, [&](Int sequence) { multiply(product_of(sequence)); });
+  }
+  return reorder(c, order.find(result));
+}
+
+}  // namespace ragtag::detail

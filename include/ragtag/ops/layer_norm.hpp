@@ -1,0 +1,66 @@
+// y = (x - mean) / sqrt(variance + epsilon) * scale + shift along the last axis, with the biased variance.
+#pragma once
+
+#include "ragtag/tensor/recording.hpp"
+
+namespace ragtag::detail {
+
+/// Each row's mean and inverse standard deviation.
+template <class E>
+struct RowMoments {
+  Memory<E> mean, inverse_deviation;
+
+  auto centered(In<E> x) const { return cells(x) - per_row(mean.read()); }
+  auto normalized(In<E> x) const { return centered(x) * per_row(inverse_deviation.read()); }
+};
+
+template <class E>
+Array<E> layer_norm(const Array<E>& x, const Array<E>& scale, const Array<E>& shift, double epsilon) {
+  check_same("LayerNorm", x.shape.back(), scale.shape[0]);
+  check_same("LayerNorm", x.shape.back(), shift.shape[0]);
+  const Grid<E> grid = rows_of<E>(x.shape);
+  const auto count = static_cast<double>(larger(grid.columns, 1));
+  RowMoments<E> moments{Memory<E>(grid.rows), Memory<E>(grid.rows)};
+  Array<E> y(x.shape);
+  const Out<E> mean = moments.mean.write(), spread = moments.inverse_deviation.write(), out = y.write();
+  in_row_blocks(grid, [&](const Grid<E>& block) {
+    const Int first = block.first_row;
+    reduce_rows(block, Add{}, cells(x.read()), mean);
+    assign(row_values(block), mean + first, cells(mean + first) / count);
+    reduce_rows(block, Add{}, formula(Square{}, moments.centered(x.read())), spread);
+    assign(row_values(block), spread + first, 1 / formula(Sqrt{}, cells(spread + first) / count + epsilon));
+    assign(block, out, moments.normalized(x.read()) * per_column(scale.read()) + per_column(shift.read()));
+  });
+
+  const auto to_x = source(x), to_scale = source(scale), to_shift = source(shift);
+  if (!to_x && !to_scale && !to_shift) return y;
+  // With n the normalised input and g = dy scale: dx = (g - mean(g) - n mean(g n)) / deviation.
+  record(y, [=, x = x.detached(), scale = scale.detached()](const Array<E>& dy) {
+    const auto normalized = moments.normalized(x.read());
+    if (to_x) {
+      Array<E> dx(x.shape);
+      Memory<E> sums(2 * grid.rows);
+      const Out<E> plain = sums.write(), weighted = plain + grid.rows, gradient = dx.write();
+      const auto g = cells(dy.read()) * per_column(scale.read());
+      in_row_blocks(grid, [&](const Grid<E>& block) {
+        reduce_rows(block, Add{}, g, plain);
+        reduce_rows(block, Add{}, g * normalized, weighted);
+        assign(block, gradient,
+               (g - (per_row(plain) + normalized * per_row(weighted)) * (1 / count)) *
+                   per_row(moments.inverse_deviation.read()));
+      });
+      to_x.add(std::move(dx));
+    }
+    const auto add_sum = [&](const Source<E>& to, const auto& summand) {
+      if (!to) return;
+      Array<E> sum(scale.shape);
+      sum_columns<E>(grid.rows, grid.columns, summand, sum.write());
+      to.add(std::move(sum));
+    };
+    add_sum(to_scale, cells(dy.read()) * normalized);
+    add_sum(to_shift, cells(dy.read()));
+  });
+  return y;
+}
+
+}  // namespace ragtag::detail

@@ -1,0 +1,115 @@
+// Log-mel features. The Fourier transform is a matrix product, so any size works, on any backend, with a
+// gradient; for windows of a few hundred samples it costs little beside a network.
+#pragma once
+
+#include <bit>
+#include <numbers>
+
+#include "ragtag/ops/frames.hpp"
+#include "ragtag/ops/linear.hpp"
+#include "ragtag/tensor/tensor.hpp"
+
+namespace ragtag {
+
+struct LogMelOptions {
+  std::int64_t sample_rate = 16000;
+  std::int64_t window = sample_rate / 40;  ///< samples under the Hann window: 25 ms
+  std::int64_t hop = sample_rate / 100;    ///< samples from frame to frame: 10 ms
+  std::int64_t fft_size = 0;               ///< 0 for the next power of two from the window
+  double low_hz = 0;
+  double high_hz = static_cast<double>(sample_rate) / 2;
+  double offset = 1e-8;  ///< added before the logarithm
+};
+
+namespace detail {
+
+inline LogMelOptions checked(LogMelOptions o) {
+  constexpr Int max_fft_size = 16384;  // its two bases take a gigabyte
+  if (o.sample_rate < 1 || o.window < 1 || o.hop < 1 || o.window > max_fft_size) {
+    fail("log_mel: sample_rate (", o.sample_rate, "), window (", o.window, ") and hop (", o.hop,
+         ") must be positive, and the window at most ", max_fft_size);
+  }
+  if (o.fft_size == 0) o.fft_size = static_cast<Int>(std::bit_ceil(static_cast<std::uint64_t>(o.window)));
+  if (o.fft_size < o.window || o.fft_size > max_fft_size) {
+    fail("log_mel: fft_size must be from the window (", o.window, ") to ", max_fft_size, ", but is ", o.fft_size);
+  }
+  if (!(o.low_hz >= 0 && o.low_hz < o.high_hz && 2 * o.high_hz <= static_cast<double>(o.sample_rate))) {
+    fail("log_mel: the band from ", o.low_hz, " to ", o.high_hz, " Hz does not fit a sample rate of ", o.sample_rate);
+  }
+  if (!(o.offset >= 0)) fail("log_mel: the offset must not be negative, but is ", o.offset);
+  return o;
+}
+
+/// [frequency, sample]: cosines with the given phase, under a periodic Hann window.
+template <class E>
+Array<E> fourier_basis(const LogMelOptions& o, double phase) {
+  const auto angle = [](Int i, Int period) {
+    return 2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(period);
+  };
+  const Shape shape({{"frequencies", o.fft_size / 2 + 1}, {"the window", o.window}});
+  List<double> wave(o.fft_size), basis(shape.size());
+  for (Int i = 0; i < o.fft_size; ++i) wave[i] = std::cos(angle(i, o.fft_size) + phase);
+  for (Int i = 0; i < o.window; ++i) {
+    const double hann = 0.5 - 0.5 * std::cos(angle(i, o.window));
+    for (Int bin = 0; bin < shape[0].size; ++bin) basis[bin * o.window + i] = hann * wave[bin * i % o.fft_size];
+  }
+  return from_values<E>(shape, basis);
+}
+
+/// [band, frequency]: triangles of height one, evenly spaced on HTK's mel scale.
+template <class E>
+Array<E> mel_filters(const LogMelOptions& o, const Axis& bands) {
+  const double low = std::log1p(o.low_hz / 700), high = std::log1p(o.high_hz / 700);
+  const auto edge = [&](Int i) {
+    return 700 * std::expm1(low + (high - low) * static_cast<double>(i) / static_cast<double>(bands.size + 1));
+  };
+  const Shape shape({bands, {"frequencies", o.fft_size / 2 + 1}});
+  List<double> filters;
+  for (Int band = 0; band < bands.size; ++band) {
+    const double left = edge(band), center = edge(band + 1), right = edge(band + 2);
+    for (Int bin = 0; bin < shape[1].size; ++bin) {
+      const double hz = static_cast<double>(bin * o.sample_rate) / static_cast<double>(o.fft_size);
+      filters.push_back(std::max(0.0, std::min((hz - left) / (center - left), (right - hz) / (right - center))));
+    }
+  }
+  return from_values<E>(shape, filters);
+}
+
+inline Axis centered_frames(const Axis& samples, const LogMelOptions& o) {
+  return samples.resized([&](Int count) { return count == 0 ? 0 : 1 + (count - o.fft_size % 2) / o.hop; });
+}
+
+template <class E>
+Array<E> log_mel_last(const Array<E>& samples, const Axis& time, const Axis& bands, const LogMelOptions& o) {
+  const Array<E> frames = cut_frames(samples, time, {o.window, o.hop, o.fft_size / 2 - (o.fft_size - o.window) / 2});
+  const Array<E> real = linear<E>("log_mel", frames, fourier_basis<E>(o, 0), {});
+  const Array<E> imaginary = linear<E>("log_mel", frames, fourier_basis<E>(o, std::numbers::pi / 2), {});
+  const Array<E> power = map("log_mel", formula(Square{}, Argument<0>{}) + formula(Square{}, Argument<1>{}),
+                             Operands<E, 2>{Operand<E>{&real, real.shape.all(), true}, whole(imaginary)});
+  return linear<E>("log_mel", power, mel_filters<E>(o, bands), {}, formula(Log{}, Argument<0>{} + o.offset));
+}
+
+template <class Mel, class Time, class X, class... Given>
+using LogMelRule = Gives<ElementOf<X>, Join<Without<DimsOf<X>, Types<Time>>, Types<Time, Mel>>, Numbers<ElementOf<X>>,
+                         RunsOver<Time, DimsOf<X>>, NotRagged<Mel>, typename Extents<Given...>::template Knows<Mel>>;
+
+}  // namespace detail
+
+/// Samples along `Time` become frames along `Time`, with the new dim `Mel` last. Frames are centred as in
+/// torch.stft: n samples give 1 + n / hop of them. A run-time `Mel` takes its `Size` as a last argument.
+template <class Mel, class Time, detail::AnyTensor X, detail::Extent... Given>
+typename detail::LogMelRule<Mel, Time, X, Given...>::Result log_mel(const X& samples, Over<Time>,
+                                                                    LogMelOptions options = {}, const Given&... size) {
+  options = detail::checked(options);
+  const auto& moved = detail::moved_last<Time>(samples);
+  const auto& array = detail::array_of(moved);
+  const auto time = detail::axis_like<Time>("log_mel", detail::centered_frames(array.shape.back(), options));
+  const auto bands = detail::Extents<Given...>(size...).template axis<Mel>();
+  return detail::ResultOf<detail::LogMelRule<Mel, Time, X, Given...>>(
+      detail::log_mel_last(array, time, bands, options));
+}
+template <class Mel, class Time, detail::AnyTensor X, detail::Extent... Given>
+typename detail::LogMelRule<Mel, Time, X, Given...>::Error log_mel(const X&, Over<Time>, LogMelOptions = {},
+                                                                   const Given&...);
+
+}  // namespace ragtag

@@ -1,0 +1,84 @@
+// Reductions over named dims, or over all. They respect lengths: nothing but real values is counted.
+#pragma once
+
+#include "ragtag/expr/fuse.hpp"
+
+namespace ragtag {
+namespace detail {
+
+template <class E>
+Array<E> sum_over(const Array<E>& x, const Axes& axes) {
+  Array<E> y = fold(x, axes, Add{});
+  if (const auto to_x = source(x)) {
+    record(y, [to_x, kept = x.shape.all() - axes, shape = x.shape](const Array<E>& dy) {
+      to_x.add(expand(dy, kept, shape));
+    });
+  }
+  return y;
+}
+
+/// The mean of no values is zero.
+template <class E>
+Array<E> mean_over(const Array<E>& x, const Axes& axes) {
+  const Shape& shape = x.shape;
+  Array<E> total = sum_over(x, axes);
+  if (!shape.ragged() || axes.has(0)) {
+    const Int count = shape.size() / larger(total.size(), 1);
+    return map(Argument<0>{} / larger(count, 1), std::move(total));
+  }
+  List<Int> counts(shape[0].size, 1);
+  for (Int sequence = 0; sequence < counts.size(); ++sequence) {
+    for (const int axis : axes) counts[sequence] *= larger(shape[axis].extent(sequence), 1);
+  }
+  const auto divisors = from_values<E>(shape.pick({0}), counts);
+  return map("mean", Argument<0>{} / Argument<1>{},
+             Operands<E, 2>{Operand<E>{&total, total.shape.all(), true}, {&divisors, {0}}});
+}
+
+/// Equal extremes share the gradient.
+template <class Op, class E>
+Array<E> extreme_over(const Array<E>& x, const Axes& axes) {
+  Array<E> y = fold(x, axes, Op{});
+  if (const auto to_x = source(x)) {
+    record(y, [to_x, axes, x = x.detached(), y = y.detached()](const Array<E>& dy) {
+      const Axes kept = x.shape.all() - axes;
+      const Array<E> hits =
+          evaluate(x.shape, formula(Matches{}, Argument<0>{}, Argument<1>{}), Operands<E, 2>{whole(x), {&y, kept}});
+      const Array<E> ties = fold(hits, axes, Add{});
+      to_x.add(evaluate(x.shape, Argument<0>{} * Argument<1>{} / Argument<2>{},
+                        Operands<E, 3>{whole(hits), {&dy, kept}, {&ties, kept}}));
+    });
+  }
+  return y;
+}
+
+template <class Dims, class... Reduced>
+using ReducedDims = std::conditional_t<sizeof...(Reduced) == 0, Dims, Types<Reduced...>>;
+
+template <class E, class Dims, class... Reduced>
+using ReduceRule = Gives<
+    E, Without<Dims, ReducedDims<Dims, Reduced...>>, Numbers<E>, Has<Dims, Reduced...>,
+    Need<std::is_void_v<FirstRepeated<Reduced...>>, dim_occurs_twice<FirstRepeated<Reduced...>, dims<Reduced...>>>>;
+
+}  // namespace detail
+
+#define RAGTAG_DETAIL_REDUCTION(name, core)                                                                  \
+  template <class... Reduced, class E, class... Ds>                                                          \
+  typename detail::ReduceRule<E, detail::Types<Ds...>, Reduced...>::Result name(const Tensor<E, Ds...>& x) { \
+    using Dims = detail::Types<Ds...>;                                                                       \
+    constexpr auto axes = detail::axes_of<detail::ReducedDims<Dims, Reduced...>, Dims>;                      \
+    return detail::ResultOf<detail::ReduceRule<E, Dims, Reduced...>>(core(detail::array_of(x), axes));       \
+  }                                                                                                          \
+  template <class... Reduced, class E, class... Ds>                                                          \
+  typename detail::ReduceRule<E, detail::Types<Ds...>, Reduced...>::Error name(const Tensor<E, Ds...>&);
+
+// `rt::sum<Time>(x)` drops Time, and `rt::sum(x)` every dim. Of no values, the sum and the mean are 0, the
+// maximum is minus infinity and the minimum plus infinity.
+RAGTAG_DETAIL_REDUCTION(sum, detail::sum_over)
+RAGTAG_DETAIL_REDUCTION(mean, detail::mean_over)
+RAGTAG_DETAIL_REDUCTION(max, detail::extreme_over<detail::Maximum>)
+RAGTAG_DETAIL_REDUCTION(min, detail::extreme_over<detail::Minimum>)
+
+#undef RAGTAG_DETAIL_REDUCTION
+
+}  // namespace ragtag

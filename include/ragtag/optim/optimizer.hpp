@@ -1,0 +1,74 @@
+// What all optimisers share: the walk over a model, the count of steps, and state for each parameter.
+#pragma once
+
+#include <map>
+
+#include "ragtag/module/walk.hpp"
+#include "ragtag/optim/schedule.hpp"
+
+namespace ragtag::detail {
+
+struct ParameterState {
+  Int steps = 0;  // updates of this parameter, this one included
+  RawArray moments[2];
+
+  /// Starts as zeros.
+  template <class E>
+  Out<E> moment(int which, const Shape& shape) {
+    Array<E> values = moments[which] ? Array<E>(std::move(moments[which])) : filled<E>(shape, 0);
+    const Out<E> out = values.edit();
+    moments[which] = std::move(values);
+    return out;
+  }
+};
+
+inline void check_share(const char* optimizer, const char* option, double value) {
+  if (!(value >= 0 && value < 1)) fail(optimizer, ": ", option, " must be at least 0 and under 1, but is ", value);
+}
+
+inline void check_not_negative(const char* optimizer, const char* option, double value) {
+  if (!(value >= 0)) fail(optimizer, ": ", option, " must not be negative, but is ", value);
+}
+
+/// `Method` has `check(options)` and `apply(options, rate, weights, gradient, state)`.
+template <class Options, class Method>
+class Optimizer {
+ public:
+  /// These may be changed between updates.
+  Options options;
+
+  Optimizer() = default;
+  explicit Optimizer(Options chosen) : options(std::move(chosen)) { Method::check(options); }
+
+  /// The number of updates so far, and the learning rate of the next.
+  std::int64_t steps() const { return steps_; }
+  double learning_rate() const { return options.learning_rate(steps_); }
+
+  /// Changes each trainable parameter of `model` that has a gradient.
+  template <Model M, class Loss>
+    requires(!std::is_const_v<M>)
+  void update(M& model, const Gradients<Loss>& gradients) {
+    Method::check(options);
+    const double rate = learning_rate();
+    const LeafGradients& leaves = leaves_of(gradients);
+    bool any = false;
+    for_each_stored(model, "update", [&]<class E>(const std::string&, const StoredRef<E>& leaf) {
+      const auto found = leaves.find(leaf.array.trace.leaf());
+      if (found == leaves.end()) return;
+      any = true;
+      if (!leaf.options.trainable) return;
+      ParameterState& state = states_[found->first];
+      ++state.steps;
+      Method::apply(options, rate, leaf.array, Array<E>(found->second.values).read(), state);
+    });
+    if (!any && !leaves.empty())
+      fail("update: none of these gradients is for a parameter of this model; a clone has parameters of its own");
+    ++steps_;
+  }
+
+ private:
+  Int steps_ = 0;
+  std::map<LeafId, ParameterState> states_;
+};
+
+}  // namespace ragtag::detail

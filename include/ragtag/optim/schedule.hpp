@@ -1,0 +1,84 @@
+// Learning rates that change with the number of updates made so far.
+#pragma once
+
+#include <cmath>
+#include <functional>
+#include <numbers>
+
+#include "ragtag/core/error.hpp"
+
+namespace ragtag {
+
+/// A constant, or any function of the step, which counts from 0.
+class Schedule {
+ public:
+  Schedule(double rate) : constant_(rate) {}
+
+  template <class F>
+    requires(std::is_invocable_r_v<double, const F&, std::int64_t> && !std::is_same_v<F, Schedule>)
+  Schedule(F rate_at) : function_(std::move(rate_at)) {}
+
+  double operator()(std::int64_t step) const {
+    const double rate = function_ ? function_(step) : constant_;
+    if (!(rate >= 0) || std::isinf(rate))
+      detail::fail("the learning rate must be finite and not negative, but at step ", step, " is ", rate);
+    return rate;
+  }
+
+ private:
+  double constant_ = 0;
+  std::function<double(std::int64_t)> function_;
+};
+
+namespace detail {
+
+/// From `from` at 0 to `to` at `end`, along half a cosine, and `to` from there on.
+inline double along_cosine(double from, double to, double position, double end) {
+  return position >= end ? to : to + (from - to) * (1 + std::cos(std::numbers::pi * position / end)) / 2;
+}
+
+inline void check_steps(const char* schedule, Int steps) {
+  if (steps < 1) fail(schedule, ": the number of steps must be positive, but is ", steps);
+}
+
+}  // namespace detail
+
+/// From `peak` down to `floor` in `steps` steps.
+inline Schedule cosine_decay(double peak, std::int64_t steps, double floor = 0) {
+  detail::check_steps("cosine_decay", steps);
+  return [=](std::int64_t step) {
+    return detail::along_cosine(peak, floor, static_cast<double>(step), static_cast<double>(steps));
+  };
+}
+
+/// `rate`, multiplied by `factor` after every `steps` steps.
+inline Schedule step_decay(double rate, std::int64_t steps, double factor) {
+  detail::check_steps("step_decay", steps);
+  return [=](std::int64_t step) {
+    const std::int64_t decays = step / steps;
+    return rate * std::pow(factor, static_cast<double>(decays));
+  };
+}
+
+/// Rises in a line to the first rate of `then` in `steps` steps, and follows `then` from its start.
+inline Schedule warmup(std::int64_t steps, Schedule then) {
+  detail::check_steps("warmup", steps);
+  return [steps, then = std::move(then)](std::int64_t step) {
+    return step < steps ? then(0) * static_cast<double>(step + 1) / static_cast<double>(steps) : then(step - steps);
+  };
+}
+
+/// PyTorch's OneCycleLR: from peak / 25 up to `peak` in the first `rising_share` of the steps, then to nearly 0.
+inline Schedule one_cycle(double peak, std::int64_t steps, double rising_share = 0.3) {
+  detail::check_steps("one_cycle", steps);
+  if (!(rising_share >= 0 && rising_share <= 1))
+    detail::fail("one_cycle: the rising share must be from 0 to 1, but is ", rising_share);
+  const double top = rising_share * static_cast<double>(steps) - 1, end = static_cast<double>(steps) - 1;
+  return [=](std::int64_t step) {
+    const auto position = static_cast<double>(step);
+    return position <= top ? detail::along_cosine(peak / 25, peak, position, top)
+                           : detail::along_cosine(peak, peak / 25e4, position - top, end - top);
+  };
+}
+
+}  // namespace ragtag

@@ -1,0 +1,68 @@
+// Greedy CTC decoding: each frame's best class, with repeats merged and blanks dropped.
+#pragma once
+
+#include "ragtag/ops/argmax.hpp"
+#include "ragtag/ops/ctc_classes.hpp"
+
+namespace ragtag {
+
+struct CtcDecodeOptions {
+  std::optional<std::int64_t> blank{};  ///< needed unless the logits' dim is a `WithBlank`
+};
+
+namespace detail {
+
+inline Array<Label> collapse_alignment(const Array<Label>& frames, Label blank, std::string_view name) {
+  List<Label> labels;
+  List<Int> lengths;
+  for (Int sequence = 0; sequence < frames.shape[0].size; ++sequence) {
+    const Int before = labels.size();
+    Label previous = blank;
+    for (Int i = frames.shape.start(sequence); i < frames.shape.start(sequence + 1); ++i) {
+      const Label label = frames.read()[i];
+      if (label != blank && label != previous) labels.push_back(label);
+      previous = label;
+    }
+    lengths.push_back(labels.size() - before);
+  }
+  return from_values<Label>(frames.shape.with_back({name, 0, share(std::move(lengths))}), labels);
+}
+
+/// The classes are the dim with a blank, or else the last.
+template <class Words, class Logits, bool has_options>
+struct CtcDecodeRules {
+  template <class... Ds>
+  static auto with_blank(Types<Ds...>) -> Join<KeepIf<BlankTraits<Ds>::has_blank, Ds>...>;
+  using Classes = Last<Join<DimsOf<Logits>, decltype(with_blank(DimsOf<Logits>{}))>>;
+  using Layout = CtcLogits<Logits, Classes, has_options>;
+  using Type = Gives<Index<typename BlankTraits<Classes>::Labels>, Types<Batch, Words>, typename Layout::Check,
+                     Need<RaggedDim<Words>, dim_must_be_ragged<Words>>>;
+};
+
+}  // namespace detail
+
+/// Labels over Batch and the ragged dim `Words`.
+template <class Words, detail::AnyTensor Logits>
+typename detail::CtcDecodeRules<Words, Logits, true>::Type::Result ctc_greedy_decode(const Logits& logits,
+                                                                                     const CtcDecodeOptions& options) {
+  using Rules = detail::CtcDecodeRules<Words, Logits, true>;
+  using Classes = typename Rules::Classes;
+  const typename Rules::Layout::Ordered& ordered = logits;
+  const detail::Int classes = detail::array_of(ordered).shape.back().size;
+  const auto blank = detail::blank_of<Classes>("ctc_greedy_decode", classes, options.blank);
+  auto labels = detail::collapse_alignment(detail::array_of(argmax<Classes>(ordered)), blank, detail::type_name<Words>);
+  labels.classes = detail::BlankTraits<Classes>::has_blank ? classes - 1 : classes;
+  return detail::ResultOf<typename Rules::Type>(std::move(labels));
+}
+template <class Words, detail::AnyTensor Logits>
+typename detail::CtcDecodeRules<Words, Logits, true>::Type::Error ctc_greedy_decode(const Logits&,
+                                                                                    const CtcDecodeOptions&);
+
+template <class Words, detail::AnyTensor Logits>
+typename detail::CtcDecodeRules<Words, Logits, false>::Type::Result ctc_greedy_decode(const Logits& logits) {
+  return ctc_greedy_decode<Words>(logits, {});
+}
+template <class Words, detail::AnyTensor Logits>
+typename detail::CtcDecodeRules<Words, Logits, false>::Type::Error ctc_greedy_decode(const Logits&);
+
+}  // namespace ragtag

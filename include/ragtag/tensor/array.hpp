@@ -1,0 +1,80 @@
+// The untyped tensor that ops are written on, so that each is compiled once for an element type.
+#pragma once
+
+#include <utility>
+
+#include "ragtag/dims/shape.hpp"
+#include "ragtag/kernels/kernels.hpp"
+#include "ragtag/tensor/trace.hpp"
+
+namespace ragtag::detail {
+
+static_assert(Box::max_rank >= max_rank);
+
+struct RawArray {
+  Shape shape;
+  Storage storage;
+  Trace trace{};
+  Int classes = 0;  // of labels: the size of the dim that they index
+
+  explicit operator bool() const { return static_cast<bool>(storage); }
+  Int size() const { return shape.size(); }
+};
+
+template <class E>
+struct Array : RawArray {
+  Array() = default;
+  explicit Array(RawArray raw) : RawArray(std::move(raw)) {}
+  Array(Shape layout, Memory<E> values) : RawArray{std::move(layout), std::move(values.storage)} {}
+
+  /// Its values are not set.
+  explicit Array(const Shape& layout) : Array(layout, Memory<E>(layout.size())) {}
+
+  In<E> read() const { return In<E>(storage ? static_cast<const Scalar<E>*>(storage.read()) : nullptr); }
+
+  /// For an array that is known not to be shared, such as a new result. Null if there is no array.
+  Out<E> write() { return Out<E>(storage ? static_cast<Scalar<E>*>(storage.write()) : nullptr); }
+
+  /// Copies the values first if they are shared.
+  Out<E> edit() {
+    if (!storage.unique()) {
+      Storage own = Memory<E>(size()).storage;
+      Space<E>::copy(own.write(), storage.read(), bytes_for<Scalar<E>>(size()));
+      storage = std::move(own);
+    }
+    return write();
+  }
+
+  /// The same values in another shape of the same size, off the tape.
+  Array viewed_as(Shape layout) const { return Array(RawArray{std::move(layout), storage, {}, classes}); }
+  Array detached() const { return viewed_as(shape); }
+};
+
+template <class E>
+Array<E> filled(const Shape& shape, double value) {
+  return {shape, filled<E>(shape.size(), value)};
+}
+
+/// An array's values as rows, one for each index combination of its first `count` axes, and counting
+/// only the axes before `last`.
+template <class E>
+Rows<E> rows_of(const Shape& shape, int count, int last) {
+  if (count == 0) return {1, shape.rows(last)};
+  for (int axis = count; axis < last; ++axis) {
+    if (shape[axis].ragged()) return Rows<E>(shape.row_starts(count, last));
+  }
+  return {shape.rows(count), shape.product(count, last)};
+}
+
+template <class E>
+Rows<E> rows_of(const Shape& shape, int count) {
+  return rows_of<E>(shape, count, shape.rank());
+}
+
+/// Rows that run along the last axis.
+template <class E>
+Rows<E> rows_of(const Shape& shape) {
+  return rows_of<E>(shape, shape.rank() - 1);
+}
+
+}  // namespace ragtag::detail

@@ -1,0 +1,84 @@
+// What a tensor's first template argument stands for: a scalar type, a backend, or labels.
+#pragma once
+
+#include <iterator>
+
+#include "ragtag/dims/mistakes.hpp"
+#include "ragtag/tensor/array.hpp"
+
+namespace ragtag::detail {
+
+using Label = std::int32_t;
+
+template <class E>
+struct ElementTraits {
+  using Core = E;
+  using ClassDims = Types<>;
+};
+template <class D>
+struct ElementTraits<Index<D>> {
+  using Core = Label;
+  using ClassDims = Types<D>;
+};
+
+/// The element type of the untyped core, in which all labels are alike.
+template <class E>
+using Core = typename ElementTraits<E>::Core;
+
+template <class E>
+concept LabelElement = ElementTraits<E>::ClassDims::size == 1;
+
+template <class E>
+using Numbers = Need<!LabelElement<E>, expected_numbers<but_got<E>>>;
+
+template <class E>
+using Labelling = Need<LabelElement<E>, expected_labels<but_got<E>>>;
+
+/// Labels over Batch and one more dim: a transcript for each sequence.
+template <class X>
+using LabelSequences =
+    All<Labelling<typename X::Element>, Has<typename X::Dims, Batch>,
+        Need<X::rank == 2, expected_dims<dims<Batch, one_more_dim>, typename X::Dims::template Into<but_got>>>>;
+
+template <class Range>
+using ItemOf = std::remove_cvref_t<decltype(*std::begin(std::declval<const Range&>()))>;
+
+template <class Range>
+concept ValueRange = std::is_arithmetic_v<ItemOf<Range>> && requires(const Range& range) { std::size(range); };
+
+inline void check_count(const Shape& shape, Int count) {
+  if (count != shape.size())
+    fail<ShapeError>("a tensor ", describe(shape), " holds ", shape.size(), " values, but ", count, " were given");
+}
+
+/// An array of the given values, converted to its scalar type.
+template <class E, class Range>
+Array<E> from_values(const Shape& shape, const Range& values) {
+  check_count(shape, static_cast<Int>(std::size(values)));
+  using T = Scalar<E>;
+  Array<T> host(shape);
+  T* out = host.write();
+  for (const auto value : values) *out++ = static_cast<T>(value);
+  if constexpr (HostElement<E>) return host;
+  else return {shape, upload<E>(host.read(), shape.size())};
+}
+
+template <class Range>
+Array<Label> from_labels(const Shape& shape, const Range& labels, const Axis& classes) {
+  if (classes.size > std::numeric_limits<Label>::max())
+    fail<ShapeError>(classes.name, " has too many classes for labels: ", classes.size);
+  Int position = 0;
+  for (const auto label : labels) {
+    // A negative label becomes a huge one.
+    if (static_cast<std::uint64_t>(+label) >= static_cast<std::uint64_t>(classes.size)) {
+      fail<ShapeError>("label ", +label, " at position ", position, " is outside ", classes.name, ", which has ",
+                       classes.size, " classes");
+    }
+    ++position;
+  }
+  Array<Label> array = from_values<Label>(shape, labels);
+  array.classes = classes.size;
+  return array;
+}
+
+}  // namespace ragtag::detail

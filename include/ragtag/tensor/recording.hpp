@@ -1,0 +1,112 @@
+// The tape as ops see it. An op asks `source(x)` where each input's gradient goes and, if any does, hands
+// `record` its backward pass:
+//
+//   if (const auto to_x = source(x)) record(y, [=](const Array<E>& dy) { to_x.add(...); });
+#pragma once
+
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "ragtag/tensor/array.hpp"
+
+namespace ragtag::detail {
+
+/// total += part, where a missing total is zero.
+template <class E>
+void accumulate(RawArray& total, RawArray part) {
+  if (!total) {
+    total = std::move(part);
+    return;
+  }
+  const Array<E> a(std::move(total)), b(std::move(part));
+  Array<E> sum = a.storage.unique() ? a : b.storage.unique() ? b : Array<E>(a.shape);
+  assign(flat<E>(a.size()), sum.write(), cells(a.read()) + cells(b.read()));
+  total = std::move(sum);
+}
+
+/// The gradient of a parameter or of a watched tensor, of any element type.
+struct LeafGradient {
+  RawArray values;
+  void (*accumulate)(RawArray&, RawArray) = nullptr;
+  std::string_view element;
+};
+using LeafGradients = std::map<LeafId, LeafGradient>;
+
+class Recording : public RecordingBase {
+ public:
+  struct Step {
+    virtual ~Step() = default;
+    virtual void run(RawArray gradient) = 0;
+  };
+
+  /// A result's gradient so far, and what passes it on to the op's inputs.
+  struct Slot {
+    RawArray gradient;
+    std::unique_ptr<Step> step;
+  };
+
+  List<Slot> slots;
+  LeafGradients leaves;
+
+  /// Runs the steps last to first, and frees each with all that it kept.
+  void run_backward() {
+    while (!slots.empty()) {
+      Slot slot = std::move(slots.back());
+      slots.pop_back();
+      if (slot.gradient) slot.step->run(std::move(slot.gradient));
+    }
+  }
+};
+
+/// Where the gradient of an op's input goes. False if nothing wants it.
+template <class E>
+class Source {
+ public:
+  Source() = default;
+  explicit Source(const Trace& trace)
+      : tape_(static_cast<Recording*>(trace.tape())), slot_(trace.slot()), leaf_(trace.leaf()) {}
+
+  explicit operator bool() const { return tape_ != nullptr; }
+
+  [[gnu::noinline]] void add(Array<E> gradient) const {
+    if (tape_ == nullptr) return;
+    if (leaf_ == 0) return accumulate<E>(tape_->slots[slot_].gradient, std::move(gradient));
+    LeafGradient& leaf = tape_->leaves[leaf_];
+    leaf.accumulate = &accumulate<E>;
+    leaf.element = type_name<E>;
+    accumulate<E>(leaf.values, std::move(gradient));
+  }
+
+ private:
+  Recording* tape_ = nullptr;
+  Int slot_ = -1;
+  LeafId leaf_ = 0;
+};
+
+template <class E>
+Source<E> source(const Array<E>& input) {
+  return Source<E>(input.trace);
+}
+
+[[gnu::noinline]] inline void record_step(RawArray& result, std::unique_ptr<Recording::Step> step) {
+  auto& tape = *static_cast<Recording*>(RecordingScope::current());
+  tape.slots.push_back({{}, std::move(step)});
+  result.trace = Trace::of_result(tape, tape.slots.size() - 1);
+}
+
+/// Puts `result` on the tape. `backward` gets the result's gradient.
+template <class E, class Backward>
+void record(Array<E>& result, Backward backward) {
+  struct Step : Recording::Step {
+    Backward backward;
+    explicit Step(Backward&& pass) : backward(std::move(pass)) {}
+    void run(RawArray gradient) override { backward(Array<E>(std::move(gradient))); }
+  };
+  record_step(result, std::unique_ptr<Recording::Step>(new Step(std::move(backward))));
+}
+
+template <class E>
+inline constexpr bool differentiable = std::is_floating_point_v<Scalar<E>>;
+
+}  // namespace ragtag::detail

@@ -1,0 +1,200 @@
+// `Tensor<E, Dims...>`: a thin, typed shell around an untyped array.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+
+#include "ragtag/dims/extents.hpp"
+#include "ragtag/tensor/element.hpp"
+#include "ragtag/tensor/layout.hpp"
+
+namespace ragtag {
+namespace detail {
+
+/// The library's way through a tensor's shell.
+struct Access {
+  template <class X>
+  static auto& array(X& x) {
+    return x.array_;
+  }
+};
+
+[[noreturn]] inline void fail_without_values() {
+  fail(
+      "a tensor has no values: it was never assigned, was moved from, or is a parameter of a model that "
+      "has not been through rt::make");
+}
+
+template <class X>
+const auto& array_of(const X& x) {
+  if (!Access::array(x)) fail_without_values();
+  return Access::array(x);
+}
+
+/// Whether the given extents settle every dim of a tensor, and concern no other.
+template <class E, class Dims, class Given>
+struct ExtentsCheck;
+template <class E, class... Ds, class Given>
+struct ExtentsCheck<E, Types<Ds...>, Given> {
+  template <class... All>
+  static auto check(Types<All...>)
+      -> detail::All<typename Given::template Knows<All>..., typename Given::template AllUsedBy<All...>>;
+  using Type = decltype(check(Join<Types<Ds...>, typename ElementTraits<E>::ClassDims>{}));
+};
+
+}  // namespace detail
+
+/// Values over named dims. `E` is float, double, a device's element type, or `Index<D>` for labels.
+/// A tensor is a value: copies share their storage until one of them is edited.
+template <class E, class... Ds>
+class Tensor {
+  using Array = detail::Array<detail::Core<E>>;
+  using Literal = std::conditional_t<detail::LabelElement<E>, std::int64_t, double>;
+  static_assert(sizeof(detail::Verdict<detail::ValidLayout<detail::Types<Ds...>>>) > 0);
+  static_assert(sizeof...(Ds) <= detail::max_rank, "a tensor has at most 8 dims");
+
+ public:
+  using Element = E;
+  using Dims = detail::Types<Ds...>;
+  using value_type = detail::Scalar<detail::Core<E>>;
+  static constexpr int rank = sizeof...(Ds);
+
+  /// A tensor without values, to be assigned later.
+  Tensor() = default;
+
+  /// From packed row-major values, with a `Size` for each run-time dim and `Lengths` for each ragged one.
+  template <detail::ValueRange Range, detail::Extent... Given>
+  explicit Tensor(const Range& values, const Given&... given) : array_(build(values, given...)) {
+    static_assert(sizeof(detail::Verdict<Settled<Given...>>) > 0);
+  }
+
+  template <detail::Extent... Given>
+  Tensor(std::initializer_list<Literal> values, const Given&... given) : array_(build(values, given...)) {
+    static_assert(sizeof(detail::Verdict<Settled<Given...>>) > 0);
+  }
+
+  Tensor(std::initializer_list<Literal> values) : array_(build(values)) {
+    static_assert(sizeof(detail::Verdict<Settled<>>) > 0);
+  }
+
+  /// The same dims in another order convert implicitly.
+  template <class... Others>
+    requires(detail::same_set<Dims, detail::Types<Others...>> && !std::is_same_v<Dims, detail::Types<Others...>>)
+  Tensor(const Tensor<E, Others...>& other)
+      : array_(detail::permute(detail::array_of(other), detail::axes_of<Dims, detail::Types<Others...>>)) {}
+
+  /// Other dims do not convert, nor do other element types: use rt::rename or rt::to.
+  template <class OtherElement, class... Others>
+    requires(!std::is_same_v<E, OtherElement> || !detail::same_set<Dims, detail::Types<Others...>>)
+  Tensor(const Tensor<OtherElement, Others...>&) = delete;
+
+  explicit Tensor(Array array) : array_(std::move(array)) {}
+
+  bool has_values() const { return static_cast<bool>(array_); }
+
+  /// All values, packed. The span lasts as long as this tensor is left as it is.
+  std::span<const value_type> values() const
+    requires detail::HostElement<detail::Core<E>>
+  {
+    const Array& array = detail::array_of(*this);
+    return {array.read(), static_cast<std::size_t>(array.size())};
+  }
+
+  /// The values of one sequence.
+  std::span<const value_type> values(std::integral auto sequence) const
+    requires(detail::HostElement<detail::Core<E>> && std::is_same_v<detail::First<Dims>, Batch>)
+  {
+    const detail::Shape& shape = detail::array_of(*this).shape;
+    const auto i = static_cast<detail::Int>(sequence);
+    if (i < 0 || i >= shape[0].size)
+      detail::fail<ShapeError>("there is no sequence ", i, " in a batch of ", shape[0].size);
+    return {array_.read() + shape.start(i), array_.read() + shape.start(i + 1)};
+  }
+
+  /// All values, to write. The span lasts until this tensor is next used or copied.
+  std::span<value_type> edit()
+    requires detail::HostElement<E>
+  {
+    if (detail::array_of(*this).trace.on_live_tape()) {
+      detail::fail("edit: the tensor is on a live tape, which would miss the change; edit rt::detach(x) instead");
+    }
+    return {array_.edit(), static_cast<std::size_t>(array_.size())};
+  }
+
+ private:
+  friend detail::Access;
+
+  template <class... Given>
+  using Settled = typename detail::ExtentsCheck<E, Dims, detail::Extents<Given...>>::Type;
+
+  template <class Range, class... Given>
+  static Array build(const Range& values, const Given&... given) {
+    if constexpr (detail::Broken<Settled<Given...>> || detail::Broken<detail::ValidLayout<Dims>>) {
+      return {};
+    } else {
+      const detail::Extents<Given...> extents(given...);
+      if constexpr (detail::LabelElement<E>) {
+        static_assert(std::is_integral_v<detail::ItemOf<Range>>, "labels must be integers");
+        return detail::from_labels(extents.template shape<Ds...>(), values,
+                                   extents.template axis<typename E::Classes>());
+      } else {
+        return detail::from_values<E>(extents.template shape<Ds...>(), values);
+      }
+    }
+  }
+
+  Array array_;
+};
+
+namespace detail {
+
+template <class E, class... Ds>
+Tensor<E, Ds...> tensor_base(const Tensor<E, Ds...>&);
+
+/// A tensor, or a parameter or buffer.
+template <class X>
+concept AnyTensor = requires(const std::remove_reference_t<X>& x) { tensor_base(x); };
+
+template <class X>
+using ElementOf = typename std::remove_cvref_t<X>::Element;
+template <class X>
+using DimsOf = typename std::remove_cvref_t<X>::Dims;
+template <class E, class Dims>
+using TensorOf = typename Dims::template Into<Tensor, E>;
+template <class X>
+using PlainTensor = TensorOf<ElementOf<X>, DimsOf<X>>;
+
+/// A rule whose result is a tensor, which must be a valid one.
+template <class E, class Dims, class... Checks>
+using Gives = Rule<TensorOf<E, Dims>, Checks..., ValidLayout<Dims>>;
+
+/// The rule of a layer that turns the feature dim `In` into `Out`.
+template <class In, class Out, class E, class X, class... Checks>
+using FeatureRule = Gives<E, typename DimsOf<X>::template Replace<In, Out>, LayerInput<In, DimsOf<X>>,
+                          SameElement<E, ElementOf<X>>, Checks...>;
+
+template <class R>
+using ResultOf = typename R::Result;
+
+template <class X, class... Tail>
+using MovedLast = TensorOf<ElementOf<X>, Join<Without<DimsOf<X>, Types<Tail...>>, Types<Tail...>>>;
+
+/// `x` with the dims `Tail` last, where kernels want them: `x` itself if they are there already.
+template <class... Tail, class E, class... Ds>
+decltype(auto) moved_last(const Tensor<E, Ds...>& x) {
+  using Moved = MovedLast<Tensor<E, Ds...>, Tail...>;
+  if constexpr (std::is_same_v<Moved, Tensor<E, Ds...>>) return x;
+  else return Moved(x);
+}
+
+template <class X>
+using BatchMajor = TensorOf<ElementOf<X>, Union<Types<Batch>, DimsOf<X>>>;
+
+/// A `Result` from a kernel's array, which has the dims `Tail` last.
+template <class Result, class... Tail, class E>
+Result moved_back(Array<E> y) {
+  return MovedLast<Result, Tail...>(std::move(y));
+}
+
+}  // namespace detail
+}  // namespace ragtag

@@ -1,0 +1,95 @@
+// What a tensor knows of the tape.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <thread>
+
+#include "ragtag/core/error.hpp"
+#include "ragtag/core/scoped.hpp"
+#include "ragtag/core/type_name.hpp"
+
+namespace ragtag::detail {
+
+/// The part of a tape that its tensors keep, to tell whether it has ended.
+struct TapeLife {
+  std::atomic<bool> alive{true};
+  std::thread::id thread = std::this_thread::get_id();
+};
+
+struct RecordingBase {
+  std::shared_ptr<TapeLife> life = std::make_shared<TapeLife>();
+};
+
+using RecordingScope = Scoped<RecordingBase, ScopeKind::recording>;
+
+/// Identifies a parameter or a watched tensor: what a gradient is kept under.
+using LeafId = std::uint64_t;
+
+RAGTAG_SHARED inline std::atomic<LeafId> leaves_made{0};
+
+class Trace {
+ public:
+  Trace() = default;
+
+  static Trace of_parameter(bool trainable) {
+    Trace trace;
+    trace.leaf_ = ++leaves_made;
+    trace.role_ = trainable ? Role::parameter : Role::frozen;
+    return trace;
+  }
+
+  static Trace of_watched(const RecordingBase& tape) {
+    Trace trace;
+    trace.leaf_ = ++leaves_made;
+    trace.life_ = tape.life;
+    return trace;
+  }
+
+  static Trace of_result(const RecordingBase& tape, Int slot) {
+    Trace trace;
+    trace.slot_ = slot;
+    trace.life_ = tape.life;
+    return trace;
+  }
+
+  /// A copy of a parameter is its value as read now: tied to it on the current tape, and on no later one.
+  Trace(const Trace& other) : life_(other.life_), slot_(other.slot_), leaf_(other.leaf_) {
+    if (!other.is_parameter()) return;
+    const RecordingBase* tape = other.role_ == Role::parameter ? RecordingScope::current() : nullptr;
+    if (tape != nullptr) life_ = tape->life;
+    else leaf_ = 0;
+  }
+  Trace& operator=(const Trace& other) { return this == &other ? *this : *this = Trace(other); }
+  Trace(Trace&&) noexcept = default;
+  Trace& operator=(Trace&&) noexcept = default;
+  ~Trace() = default;
+
+  LeafId leaf() const { return leaf_; }
+  Int slot() const { return slot_; }
+  bool is_parameter() const { return role_ != Role::value; }
+  void set_trainable(bool trainable) { role_ = trainable ? Role::parameter : Role::frozen; }
+  bool on_live_tape() const { return life_ && life_->alive; }
+
+  /// The tape that records what is done with this tensor, if there is one.
+  RecordingBase* tape() const {
+    if (role_ == Role::parameter) return RecordingScope::current();
+    if (!on_live_tape()) return nullptr;
+    RecordingBase* current = RecordingScope::current();
+    if (current != nullptr && current->life == life_) return current;
+    if (life_->thread != std::this_thread::get_id()) {
+      fail("a tensor is used on one thread while its tape lives on another; pass rt::detach(x), or end the tape first");
+    }
+    return nullptr;
+  }
+
+ private:
+  enum class Role : std::uint8_t { value, parameter, frozen };
+
+  std::shared_ptr<TapeLife> life_;
+  Int slot_ = -1;
+  LeafId leaf_ = 0;
+  Role role_ = Role::value;
+};
+
+}  // namespace ragtag::detail

@@ -1,0 +1,134 @@
+// `rt::check_gradient`: compares the tape's gradients with central differences.
+#pragma once
+
+#include <tuple>
+
+#include "ragtag/module/clone.hpp"
+#include "ragtag/ops/reduce.hpp"
+#include "ragtag/tensor/create.hpp"
+
+namespace ragtag {
+
+/// True if every derivative agreed. The message describes the worst.
+struct GradientCheck {
+  double error = 0;  ///< the largest difference, relative to the derivative or to 1
+  double tolerance = 0;
+  std::string message;
+
+  explicit operator bool() const { return error <= tolerance; }
+
+  template <class Traits>
+  friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
+                                                      const GradientCheck& check) {
+    return out << check.message;
+  }
+};
+
+namespace detail {
+
+/// A fixed random weighting of a result's values, so that errors in a gradient cannot cancel.
+template <class E>
+Array<E> probe_weights(const Shape& shape) {
+  Rng rng{Seed{1}};
+  return drawn<E>(shape, [&] { return 0.5 + rng.uniform(); });
+}
+
+template <class E>
+double weighted_total(const Array<E>& y) {
+  const auto values = download<E>(y.storage, y.size()),
+             weights = download<E>(probe_weights<E>(y.shape).storage, y.size());
+  double total = 0;
+  for (Int i = 0; i < y.size(); ++i) total += double{values[i]} * double{weights[i]};
+  return total;
+}
+
+/// Moves each value of `x` in turn. `total(result)` evaluates the function.
+template <class E>
+void compare_derivatives(GradientCheck& check, const std::string& name, Array<E>& x, const LeafGradients& gradients,
+                         LeafId id, FunctionRef<double&> total) {
+  using T = Scalar<E>;
+  const auto found = gradients.find(id);
+  const List<T> derivatives =
+      found == gradients.end() ? List<T>(x.size()) : download<E>(found->second.values.storage, x.size());
+  List<T> values = download<E>(x.storage, x.size());
+  // A central difference is best at a step of the cube root of epsilon.
+  const T step = std::cbrt(std::numeric_limits<T>::epsilon());
+  const double tolerance = std::is_same_v<T, double> ? 1e-6 : 1e-2;
+  for (Int i = 0; i < values.size(); ++i) {
+    const T value = values[i], points[2] = {value - step * std::max(T{1}, std::abs(value)),
+                                            value + step * std::max(T{1}, std::abs(value))};
+    double totals[2]{};
+    for (const int side : {0, 1}) {
+      values[i] = points[side];
+      x.storage = upload<E>(values).storage;
+      total(totals[side]);
+    }
+    values[i] = value;
+    const double expected = (totals[1] - totals[0]) / double{points[1] - points[0]};
+    double error = std::abs(double{derivatives[i]} - expected) / std::max(1.0, std::abs(expected));
+    if (std::isnan(error)) error = math::infinity;
+    if (check.tolerance > 0 && error / tolerance <= check.error / check.tolerance) continue;
+    check = {error, tolerance,
+             text(name, ", value ", i, ": the tape gives ", derivatives[i], " and differences give ", expected)};
+  }
+  x.storage = upload<E>(values).storage;
+}
+
+template <class X>
+concept FloatTensor = AnyTensor<X> && differentiable<Core<ElementOf<X>>>;
+
+template <class X>
+auto own_copy(const X& x) {
+  if constexpr (AnyTensor<X>) return detach(x);
+  else return cloned(x);
+}
+
+}  // namespace detail
+
+/// Checks the derivative of `f(inputs...)`, which returns any tensor, by each value of each input. An input
+/// that is a module is checked by its trainable parameters; labels and others are just passed on.
+/// The tolerance is 1e-6 in double and 1e-2 in float.
+template <class F, class... Xs>
+GradientCheck check_gradient(const F& f, const Xs&... inputs) {
+  std::tuple<decltype(detail::own_copy(inputs))...> copies{detail::own_copy(inputs)...};
+  const auto for_each_input = [&](const auto& visit) {
+    int position = 0;
+    std::apply([&](auto&... xs) { (visit(xs, position++), ...); }, copies);
+  };
+  const auto evaluate = [&] { return detail::array_of(std::apply(f, std::as_const(copies))); };
+
+  detail::LeafGradients gradients;
+  {
+    Tape tape;
+    for_each_input([&]<class X>(X& x, int) {
+      if constexpr (detail::FloatTensor<X>) x = tape.watch(x);
+    });
+    [&]<class E>(const detail::Array<E>& y) {
+      if (!detail::source(y)) return;
+      const auto weights = detail::probe_weights<E>(y.shape);
+      const auto weighted = detail::map("check_gradient", detail::Argument<0>{} * detail::Argument<1>{},
+                                        detail::Operands<E, 2>{whole(y), whole(weights)});
+      gradients = leaves_of(tape.gradients(Tensor<E>(detail::sum_over(weighted, y.shape.all()))));
+    }(evaluate());
+  }
+
+  GradientCheck check{0, 0, "there was no value to check"};
+  const detail::RecordingScope unrecorded{nullptr};
+  const auto total = [&](double& result) { result = detail::weighted_total(evaluate()); };
+  for_each_input([&]<class X>(X& x, int position) {
+    const std::string input = detail::text("input ", position);
+    if constexpr (detail::FloatTensor<X>) {
+      auto& array = detail::Access::array(x);
+      detail::compare_derivatives(check, input, array, gradients, array.trace.leaf(), total);
+    } else if constexpr (detail::holds_leaves<X>()) {
+      detail::for_each_stored(x, "check_gradient", [&](const std::string& path, const auto& leaf) {
+        if (leaf.options.trainable)
+          detail::compare_derivatives(check, detail::text(input, ", ", path), leaf.array, gradients,
+                                      leaf.array.trace.leaf(), total);
+      });
+    }
+  });
+  return check;
+}
+
+}  // namespace ragtag

@@ -1,0 +1,197 @@
+// Data in and out through xtensor: expressions, views without a copy, .npy files and half precision.
+#pragma once
+
+#if __has_include(<xtensor/containers/xarray.hpp>)
+#include <xtensor/containers/xadapt.hpp>
+#include <xtensor/containers/xarray.hpp>
+#include <xtensor/io/xnpy.hpp>
+#else
+#include <xtensor/xadapt.hpp>
+#include <xtensor/xarray.hpp>
+#include <xtensor/xnpy.hpp>
+#endif
+#include <xtl/xhalf_float.hpp>
+
+#include "ragtag/ragtag.hpp"
+
+namespace ragtag {
+namespace detail {
+
+/// The shape of one sequence, or with a `first_axis` of 0 of a whole dense array.
+template <std::size_t rank>
+std::array<std::size_t, rank> block_shape(const Shape& shape, int first_axis, Int sequence) {
+  std::array<std::size_t, rank> sizes{};
+  for (std::size_t& size : sizes) size = static_cast<std::size_t>(shape[first_axis++].extent(sequence));
+  return sizes;
+}
+
+template <class T, std::size_t rank>
+auto adapt(std::span<T> values, const std::array<std::size_t, rank>& shape) {
+  return xt::adapt(values.data(), values.size(), xt::no_ownership(), shape);
+}
+
+/// The shape of all values as one array: a ragged dim is joined with Batch, so it must come right after it.
+template <class X>
+auto packed_shape(const X& x) {
+  constexpr int ragged = RaggedDims<DimsOf<X>>::size;
+  static_assert(ragged == 0 || (ragged == 1 && axis_of<First<RaggedDims<DimsOf<X>>>, DimsOf<X>> == 1),
+                "these sequences do not stack into one array: view one at a time, or use rt::to_padded");
+  const Shape& shape = array_of(x).shape;
+  if constexpr (ragged == 0) {
+    return block_shape<X::rank>(shape, 0, 0);
+  } else {
+    std::array<std::size_t, X::rank - 1> sizes{static_cast<std::size_t>(shape.rows(2))};
+    for (int axis = 2; axis < X::rank; ++axis)
+      sizes[static_cast<std::size_t>(axis - 1)] = static_cast<std::size_t>(shape[axis].size);
+    return sizes;
+  }
+}
+
+template <class Sizes>
+std::string shape_text(const Sizes& sizes) {
+  List<Int> list;
+  for (const auto size : sizes) list.push_back(static_cast<Int>(size));
+  return json_list(list);
+}
+
+/// Builds a tensor, with a `Size` from `sizes` for each of `Open`, the run-time dims that none was given for.
+template <class X, class... Open, class Values, class Sizes, class... Given>
+X with_open_sizes(Types<Open...>, const Values& values, [[maybe_unused]] const Sizes& sizes, const Given&... given) {
+  [[maybe_unused]] constexpr int joined = RaggedDims<DimsOf<X>>::size;
+  return X(values, given..., Size<Open>(sizes[std::size_t{axis_of<Open, DimsOf<X>> - joined}])...);
+}
+
+template <class T>
+using Widened =
+    std::conditional_t<std::is_same_v<T, xtl::half_float>, float, std::conditional_t<std::is_same_v<T, bool>, int, T>>;
+
+/// xt::load_npy takes only one dtype and misses a file that is cut short, so only its header parser is used.
+template <class T>
+xt::xarray<T, xt::layout_type::dynamic> read_npy(const std::string& path) {
+  const MappedFile file(path);
+  const std::string_view bytes(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
+  const auto reject = [&](std::string_view cause) { fail<FileError>(path, " is not a whole .npy file: ", cause); };
+  if (bytes.size() < 12 || !bytes.starts_with("\x93NUMPY")) reject("it does not start as one");
+  const std::size_t length_bytes = bytes[6] == 1 ? 2 : 4, header_start = 8 + length_bytes;
+  std::size_t header_length = 0;
+  std::memcpy(&header_length, &bytes[8], length_bytes);
+  if (header_length == 0 || header_length > bytes.size() - header_start) reject("it ends within its header");
+
+  std::string type;
+  bool column_major = false;
+  std::vector<std::size_t> shape;
+  try {
+    xt::detail::parse_header(std::string(bytes.substr(header_start, header_length)), type, &column_major, shape);
+  } catch (const std::exception& error) {
+    reject(error.what());
+  }
+  const std::string dtype = type[1] == 'b' ? "BOOL"
+                                           : text(type[1] == 'f'   ? "F"
+                                                  : type[1] == 'i' ? "I"
+                                                  : type[1] == 'u' ? "U"
+                                                                   : "?",
+                                                  8 * (type[2] - '0'));
+  if (type.size() != 3 || type[0] == '>' || dtype_size(dtype) == 0 || (std::is_integral_v<T> && is_floating(dtype))) {
+    fail<FileError>(path, " holds values of the type '", type, "'; save little-endian ",
+                    std::is_integral_v<T> ? "integers" : "real numbers");
+  }
+  const auto data = file.bytes().subspan(header_start + header_length);
+  auto needed = static_cast<std::size_t>(dtype_size(dtype));
+  for (const std::size_t size : shape) {
+    if (__builtin_mul_overflow(needed, size, &needed)) reject("its shape is too large");
+  }
+  if (needed > data.size()) reject(text("its shape needs ", needed, " bytes, but ", data.size(), " follow"));
+  xt::xarray<T, xt::layout_type::dynamic> array;
+  array.resize(shape, column_major ? xt::layout_type::column_major : xt::layout_type::row_major);
+  decode(dtype, data.data(), static_cast<Int>(array.size()), array.data());
+  return array;
+}
+
+}  // namespace detail
+
+/// A copy of any xtensor expression, in any layout. Its axes are `Ds` in order, and give the run-time sizes.
+/// With a ragged dim, its first axis holds all sequences' frames, and `Lengths` must be given.
+template <class E, class... Ds, class Expression, detail::Extent... Given>
+Tensor<E, Ds...> from_xtensor(const xt::xexpression<Expression>& expression, const Given&... given) {
+  const Expression& source = expression.derived_cast();
+  constexpr std::size_t rank = sizeof...(Ds) - detail::RaggedDims<detail::Types<Ds...>>::size;
+  const std::vector<std::size_t> sizes(source.shape().begin(), source.shape().end());
+  if (sizes.size() != rank)
+    detail::fail<ShapeError>("from_xtensor: expected ", rank, " axes, but the shape is ", detail::shape_text(sizes));
+
+  using T = detail::Widened<std::remove_cv_t<typename Expression::value_type>>;
+  std::vector<T> values;
+  values.reserve(source.size());
+  if (source.size() > 0) {
+    const auto end = source.template cend<xt::layout_type::row_major>();
+    for (auto item = source.template cbegin<xt::layout_type::row_major>(); item != end; ++item)
+      values.push_back(static_cast<T>(*item));
+  }
+  using Open = detail::Join<detail::KeepIf<!Ds::ragged && !detail::Extents<Given...>::template knows<Ds>() &&
+                                               (rank == sizeof...(Ds) || !std::is_same_v<Ds, Batch>),
+                                           Ds>...>;
+  auto x = detail::with_open_sizes<Tensor<E, Ds...>>(Open{}, values, sizes, given...);
+  if (const auto expected = detail::packed_shape(x); !std::equal(sizes.begin(), sizes.end(), expected.begin())) {
+    detail::fail<ShapeError>("from_xtensor: the shape is ", detail::shape_text(sizes), ", but the tensor is ",
+                             detail::describe(detail::array_of(x).shape));
+  }
+  return x;
+}
+
+/// A read-only view of all values. It lasts as long as `x.values()` does.
+template <class E, class... Ds>
+auto as_xtensor(const Tensor<E, Ds...>& x) {
+  return detail::adapt(x.values(), detail::packed_shape(x));
+}
+
+/// A read-only view of one sequence.
+template <class E, class... Ds>
+auto as_xtensor(const Tensor<E, Batch, Ds...>& x, std::integral auto sequence) {
+  const auto values = x.values(sequence);
+  return detail::adapt(
+      values, detail::block_shape<sizeof...(Ds)>(detail::array_of(x).shape, 1, static_cast<detail::Int>(sequence)));
+}
+
+/// A view of a temporary would dangle.
+template <class E, class... Ds>
+void as_xtensor(const Tensor<E, Ds...>&&) = delete;
+template <class E, class... Ds>
+void as_xtensor(const Tensor<E, Batch, Ds...>&&, std::integral auto) = delete;
+
+/// A view to write through. It lasts as long as `x.edit()` does.
+template <class E, class... Ds>
+auto edit_as_xtensor(Tensor<E, Ds...>& x) {
+  return detail::adapt(x.edit(), detail::packed_shape(x));
+}
+
+/// A copy in half precision, shaped as `as_xtensor`'s view.
+template <class E, class... Ds>
+xt::xarray<xtl::half_float> to_half(const Tensor<E, Ds...>& x) {
+  auto halves = xt::xarray<xtl::half_float>::from_shape(detail::packed_shape(x));
+  std::ranges::transform(x.values(), halves.data(),
+                         [](auto value) { return xtl::half_float(static_cast<float>(value)); });
+  return halves;
+}
+
+/// Writes `as_xtensor(x)` as a NumPy file, replacing the old one in one step.
+template <class E, class... Ds>
+void save_npy(const Tensor<E, Ds...>& x, const detail::Path& path) {
+  const std::string bytes = xt::dump_npy(xt::xarray<typename Tensor<E, Ds...>::value_type>(as_xtensor(x)));
+  detail::AtomicFile file(path.name);
+  file.write(bytes.data(), bytes.size());
+  file.commit();
+}
+
+/// Reads a NumPy file of any real or integer type, in either order, as `from_xtensor` would its array.
+template <class E, class... Ds, detail::Extent... Given>
+Tensor<E, Ds...> load_npy(const detail::Path& path, const Given&... given) {
+  using T = std::conditional_t<detail::LabelElement<E>, std::int64_t, typename Tensor<E, Ds...>::value_type>;
+  try {
+    const auto array = detail::read_npy<T>(path.name);
+    return from_xtensor<E, Ds...>(array, given...);
+  } catch (const ShapeError& error) {
+    detail::fail<ShapeError>(path.name, ": ", error.what());
+  }
+}
+
+}  // namespace ragtag

@@ -1,0 +1,60 @@
+ragtag_require(doctest)
+
+# -O1 halves the build time of the suite. The examples and benchmarks cover -O2.
+add_library(test_settings INTERFACE)
+target_compile_options(test_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+# g++ loses the pragmas of kernels/cpu/simd.hpp in a precompiled header.
+target_compile_options(test_settings INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
+target_compile_definitions(test_settings INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_include_directories(test_settings INTERFACE support)
+target_link_libraries(test_settings INTERFACE ragtag::ragtag ragtag_doctest)
+
+add_library(test_main OBJECT support/main.cpp)
+target_link_libraries(test_main PRIVATE test_settings)
+
+add_library(test_support STATIC support/support.cpp $<TARGET_OBJECTS:test_main>)
+target_link_libraries(test_support PUBLIC test_settings)
+set_source_files_properties(support/support.cpp PROPERTIES COMPILE_DEFINITIONS RAGTAG_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_precompile_headers(test_support PRIVATE support/pytorch.hpp)
+
+# One program for each file, so that a change rebuilds and relinks little.
+function(ragtag_test name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support)
+  target_precompile_headers(${name} REUSE_FROM test_support)
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ops/*.cpp unit/*.cpp)
+foreach(source IN LISTS sources)
+  string(REGEX REPLACE "(.*)/(.*)\\.cpp" "\\1_\\2" name ${source})
+  ragtag_test(${name} ${source})
+endforeach()
+target_link_libraries(unit_xtensor PRIVATE ragtag::xtensor)
+
+if(RAGTAG_EXAMPLES)
+  ragtag_test(speech_tests speech/files.cpp speech/program.cpp)
+  target_link_libraries(speech_tests PRIVATE speech_files)
+  set_source_files_properties(speech/program.cpp PROPERTIES COMPILE_DEFINITIONS SPEECH_PROGRAM="$<TARGET_FILE:speech>")
+  add_dependencies(speech_tests speech)
+  add_test(NAME first_program COMMAND first_program)
+endif()
+
+# Real failing compiles, under this compiler and under the other one if it is installed.
+find_program(RAGTAG_OTHER_COMPILER NAMES clang++-19 clang++)
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  find_program(RAGTAG_GNU_COMPILER g++)
+  set(RAGTAG_OTHER_COMPILER ${RAGTAG_GNU_COMPILER})
+endif()
+set(includes $<TARGET_PROPERTY:test_support,INCLUDE_DIRECTORIES>)
+foreach(compiler IN ITEMS ${CMAKE_CXX_COMPILER} ${RAGTAG_OTHER_COMPILER})
+  if(compiler)
+    get_filename_component(name ${compiler} NAME)
+    add_test(NAME compile_errors_${name}
+             COMMAND ${CMAKE_COMMAND} -DCOMPILER=${compiler} "-DFLAGS=-I$<JOIN:${includes},;-I>"
+                     -DWORK=${CMAKE_CURRENT_BINARY_DIR}/errors_${name} -P ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.cmake)
+  endif()
+endforeach()
+
+add_test(NAME consumer COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/consumer_work
+                               -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/check.cmake)

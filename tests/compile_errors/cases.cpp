@@ -1,0 +1,100 @@
+// Typical mistakes. Each must fail to compile in at most 15 lines, with the words after its name in the first
+// error. check.cmake compiles them one at a time; with no case chosen, the file must compile.
+#include <ragtag/ragtag.hpp>
+
+namespace rt = ragtag;
+using rt::Batch;
+using rt::Tensor;
+
+namespace {
+
+struct Time : rt::Ragged {};
+struct Words : rt::Ragged {};
+struct A : rt::Dim<3> {};
+struct B : rt::Dim<4> {};
+struct C : rt::Dim<2> {};
+struct Wide : rt::Dim<19> {};
+struct Any : rt::Dim<> {};
+
+struct Model {
+  rt::Linear<A, B> layer;
+  RAGTAG_MODULE(layer);
+
+  [[maybe_unused]] auto operator()(const Tensor<float, Batch, Time, A>& x) const { return layer(x); }
+};
+
+// clang-format off
+// NOLINTBEGIN
+[[maybe_unused]] void mistakes([[maybe_unused]] Tensor<float, Batch, Time, A> a, [[maybe_unused]] Tensor<float, Batch, Time, B> b,
+              [[maybe_unused]] Tensor<rt::Index<B>, Batch, Words> words, [[maybe_unused]] rt::Linear<B, C>& linear,
+              [[maybe_unused]] rt::Lstm<A, B>& lstm, [[maybe_unused]] rt::Tape& tape) {
+#if defined(linear_input)  // layer_needs_dim<B but_input_has< Time A>
+  auto y = linear(a);
+#elif defined(lstm_input)  // layer_needs_dim<A but_input_has< B>
+  auto y = lstm(b, rt::over<Time>);
+#elif defined(lstm_without_over)  // layer_needs_over< Time
+  auto y = lstm(a);
+#elif defined(lstm_over_absent_dim)  // layer_needs_dim<Words Time
+  auto y = lstm(a, rt::over<Words>);
+#elif defined(norm_input)  // layer_needs_dim<Wide A>
+  auto y = rt::LayerNorm<Wide>{}(a);
+#elif defined(embedding_of_numbers)  // expected_element< Index<B> but_got<float>
+  auto y = rt::Embedding<B, A>{}(a);
+#elif defined(model_input)  // Tensor< A B
+  auto y = Model{}(b);
+#elif defined(assignment)  // Tensor< A B
+  Tensor<float, Batch, Time, A> y = b;
+#elif defined(outer_product)  // no_operand_has_every_dim< A> B>
+  auto y = a + b;
+#elif defined(fused_outer_product)  // no_operand_has_every_dim< A> B>
+  auto y = rt::fuse([](auto x, auto z) { return x * z; }, a, b);
+#elif defined(mixed_precision)  // expected_element<float but_got<double>
+  auto y = a * rt::to<double>(a);
+#elif defined(arithmetic_on_labels)  // expected_numbers< Index<B>
+  auto y = words + 1;
+#elif defined(sum_absent_dim)  // op_needs_dim<B but_input_has< A>
+  auto y = rt::sum<B>(a);
+#elif defined(sum_batch_alone)  // ragged_dim_needs_batch_first<Time A>
+  auto y = rt::sum<Batch>(a);
+#elif defined(softmax_absent_dim)  // op_needs_dim<B A>
+  auto y = rt::softmax<B>(a);
+#elif defined(dot_absent_dim)  // op_needs_dim<A B>
+  auto y = rt::dot<A>(a, b);
+#elif defined(concat_size)  // sizes_differ<Wide dims<A B>
+  auto y = rt::concat<Wide, A, B>(a, b);
+#elif defined(rename_size)  // sizes_differ<A B>
+  auto y = rt::rename<A, B>(a);
+#elif defined(size_of_ragged_dim)  // dim_must_not_be_ragged<Time>
+  auto y = rt::size<Time>(a);
+#elif defined(repeated_dim)  // dim_occurs_twice<A
+  Tensor<float, A, A> y;
+#elif defined(time_major)  // ragged_dim_needs_batch_first<Time
+  Tensor<float, Time, Batch, A> y;
+#elif defined(missing_lengths)  // dim_needs_lengths<Time>
+  Tensor<float, Batch, Time> y{std::vector<float>{}, rt::Size<Batch>{1}};
+#elif defined(missing_size)  // dim_needs_a_size<Any>
+  auto y = rt::make(rt::Linear<A, rt::WithBlank<Any>>{}, rt::Seed{1});
+#elif defined(odd_bidirectional)  // size_must_be_even<Wide>
+  rt::BiLstm<A, Wide> y;
+#elif defined(chain_link)  // stage_gives_dim<B but_next_stage_needs<C>
+  auto y = rt::Linear<A, B>{} | rt::relu | rt::Linear<C, A>{};
+#elif defined(chain_input)  // layer_needs_dim<B A>
+  auto y = (rt::relu | rt::Linear<B, C>{} | rt::relu)(a);
+#elif defined(chain_copy)  // stage_must_be_moved_or_cloned< Linear<B
+  auto y = linear | rt::relu;
+#elif defined(residual_changes_dim)  // stage_gives_dim<B but_next_stage_needs<A>
+  auto y = rt::residual(rt::Linear<A, B>{});
+#elif defined(ctc_without_blank)  // ctc_needs_a_blank< WithBlank<B>
+  auto y = rt::ctc_loss(b, words);
+#elif defined(cross_entropy_alignment)  // expected_dims< Time> but_got< Words>
+  auto y = rt::cross_entropy(b, words);
+#elif defined(unreduced_loss)  // expected_dims< but_got< Batch>
+  auto y = tape.gradients(rt::sum<Time, A>(a));
+#elif defined(forgotten_member)  // name
+  struct Forgetful { rt::Linear<A, B> first, second; RAGTAG_MODULE(first); };
+#endif
+}
+// NOLINTEND
+// clang-format on
+
+}  // namespace

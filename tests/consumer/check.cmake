@@ -1,0 +1,33 @@
+# cmake -DCOMPILER=... -DWORK=... -P check.cmake: builds the consumer in each of the three ways.
+get_filename_component(source ${CMAKE_CURRENT_LIST_DIR}/../.. ABSOLUTE)
+function(run)
+  execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY OUTPUT_QUIET)
+endfunction()
+
+function(check_consumer how expected)
+  run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR} -B ${WORK}/${how} -DHOW=${how} -DCMAKE_CXX_COMPILER=${COMPILER} ${ARGN})
+  run(${CMAKE_COMMAND} --build ${WORK}/${how})
+  execute_process(COMMAND ${WORK}/${how}/consumer OUTPUT_VARIABLE output)
+  if(NOT output MATCHES "${expected}")
+    message(SEND_ERROR "${how}: expected '${expected}', but got: ${output}")
+  endif()
+endfunction()
+
+# A copy, so that changes that are not committed are tested too.
+file(REMOVE_RECURSE ${WORK})
+file(COPY ${source}/CMakeLists.txt ${source}/cmake ${source}/include DESTINATION ${WORK}/ragtag)
+set(git git -C ${WORK}/ragtag -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false)
+run(${git} init --initial-branch=main)
+run(${git} add .)
+run(${git} commit --message=copy)
+run(${CMAKE_COMMAND} -S ${WORK}/ragtag -B ${WORK}/build -DBUILD_TESTING=OFF -DCMAKE_CXX_COMPILER=${COMPILER})
+run(${CMAKE_COMMAND} --install ${WORK}/build --prefix ${WORK}/installed)
+
+check_consumer(find_package "{2, 4}" -DCMAKE_PREFIX_PATH=${WORK}/installed)
+check_consumer(FetchContent "{2, 4}" -DRAGTAG=${WORK}/ragtag)
+check_consumer(add_subdirectory "{2, 4}" -DRAGTAG=${WORK}/ragtag)
+cmake_host_system_information(RESULT platform QUERY OS_PLATFORM)
+if(platform STREQUAL "x86_64")
+  check_consumer(add_subdirectory "mixes files built for" -DOTHER_FLAGS=-mavx)
+endif()
+file(REMOVE_RECURSE ${WORK})

@@ -1,0 +1,122 @@
+#include "pytorch.hpp"
+
+namespace {
+
+template <class D>
+Tensor<rt::Index<D>, Batch, Words> transcripts(const std::vector<std::vector<int>>& sequences) {
+  std::vector<int> labels;
+  std::vector<std::size_t> lengths;
+  for (const auto& sequence : sequences) {
+    labels.insert(labels.end(), sequence.begin(), sequence.end());
+    lengths.push_back(sequence.size());
+  }
+  return Tensor<rt::Index<D>, Batch, Words>{labels, rt::Lengths<Words>{lengths}};
+}
+
+/// The sum over every path of three classes, with the blank first, that collapses to the labels.
+double loss_by_enumeration(const Values& log_probabilities, const std::vector<int>& labels) {
+  const std::size_t frames = log_probabilities.size() / 3;
+  double total = 0;
+  for (std::size_t path = 0; path < static_cast<std::size_t>(std::pow(3, frames)); ++path) {
+    std::vector<int> emitted;
+    double score = 0;
+    for (std::size_t frame = 0, rest = path, previous = 0; frame < frames; ++frame, previous = rest % 3, rest /= 3) {
+      score += log_probabilities[3 * frame + rest % 3];
+      if (rest % 3 != 0 && rest % 3 != previous) emitted.push_back(static_cast<int>(rest % 3));
+    }
+    if (emitted == labels) total += std::exp(score);
+  }
+  return -std::log(total);
+}
+
+constexpr auto blank_first = [](const auto& labels) {
+  return [=](const auto& logits) { return rt::ctc_loss(logits, labels, {.blank = 0}); };
+};
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("losses agree with PyTorch", E, TEST_ELEMENTS) {
+  const Tensor<rt::Index<Wide>, Batch, Time> frames{{0, 18, 7, 7, 16, 3, 1, 0, 12}, times()};
+  agrees(
+      "cross_entropy", [&](const auto& x) { return rt::cross_entropy(x, frames); },
+      input<E, Batch, Time, Wide>(times()));
+  const auto words = transcripts<B>({{1, 1}, {}, {3}, {0, 1, 1, 2, 3, 3, 3, 0, 2, 1}});
+  agrees(
+      "ctc", [&](const auto& x) { return rt::ctc_loss(x, words); },
+      input<E, Batch, Time, rt::WithBlank<B>>(rt::Lengths<Time>{4, 2, 1, 17}));
+  agrees("ctc_blank_first", blank_first(transcripts<B>({{1, 2}, {}, {3}, {2, 2, 1}})),
+         input<E, Batch, Time, B>(rt::Lengths<Time>{4, 2, 1, 7}));
+}
+
+TEST_CASE_TEMPLATE("CTC equals the sum over all paths", E, TEST_ELEMENTS) {
+  rt::Rng rng{seed};
+  for (int trial = 0; trial < 50; ++trial) {
+    std::vector<int> labels(static_cast<std::size_t>(rng.below(4)));
+    for (int& label : labels) label = 1 + static_cast<int>(rng.below(2));
+    const auto logits = rt::randn<double, Batch, Time, A>(rng, rt::Lengths<Time>{rng.below(7)});
+    check_close(blank_first(transcripts<A>({labels}))(rt::to<E>(logits)),
+                {loss_by_enumeration(values_of(rt::log_softmax<A>(logits)), labels)});
+  }
+}
+
+TEST_CASE_TEMPLATE("a CTC target that cannot fit has an infinite loss and no gradient", E, TEST_ELEMENTS) {
+  const auto logits = rt::zeros<E, Batch, Time, A>(rt::Lengths<Time>{2, 3});
+  const auto labels = transcripts<A>({{1, 1}, {1, 1}});
+  check_close(blank_first(labels)(logits), {inf, 3 * std::log(3)});
+  check_close(rt::ctc_loss(logits, labels, {.blank = 0, .zero_infinity = true}), {0, 3 * std::log(3)});
+  const double third = 1.0 / 3;
+  check_close(gradient_of(blank_first(labels), logits),
+              {0, 0, 0, 0, 0, 0, third, third - 1, third, third - 1, third, third, third, third - 1, third});
+}
+
+TEST_CASE_TEMPLATE("an empty CTC target is all blanks", E, TEST_ELEMENTS) {
+  const auto logits = rt::zeros<E, Batch, Time, A>(rt::Lengths<Time>{2});
+  const auto loss = blank_first(transcripts<A>({{}}));
+  check_close(loss(logits), {2 * std::log(3)});
+  check_close(gradient_of(loss, logits), {-2.0 / 3, 1.0 / 3, 1.0 / 3, -2.0 / 3, 1.0 / 3, 1.0 / 3});
+  check_close(gradient_of(blank_first(transcripts<A>({})), rt::zeros<E, Batch, Time, A>(rt::Lengths<Time>{})), {});
+}
+
+TEST_CASE_TEMPLATE("CTC stays exact for thousands of frames and for infinite logits", E, TEST_ELEMENTS) {
+  const double frames = 4000;  // one label has frames (frames + 1) / 2 alignments
+  const auto loss = blank_first(transcripts<A>({{1}}));
+  check_close(loss(rt::zeros<E, Batch, Time, A>(rt::Lengths<Time>{4000})),
+              {frames * std::log(3) - std::log(frames * (frames + 1) / 2)},
+              tolerance<E> + frames * std::numeric_limits<double>::epsilon());  // each frame rounds once, in double
+  const Tensor<E, Batch, Time, A> certain{{0, -inf, -inf, 0, inf, 0}, rt::Lengths<Time>{2}};
+  check_close(loss(certain), {0});
+  check_close(gradient_of(loss, certain), Values(6, 0));
+}
+
+TEST_CASE_TEMPLATE("losses refuse what cannot be meant", E, TEST_ELEMENTS) {
+  const auto logits = rt::zeros<E, Batch, Time, A>(rt::Lengths<Time>{2});
+  CHECK_FAILS(rt::Error, "the labels of sequence 0 contain the blank",
+              rt::ctc_loss(logits, transcripts<A>({{0}}), {.blank = 0}));
+  CHECK_FAILS(rt::Error, "the blank 3 is outside A", rt::ctc_loss(logits, transcripts<A>({{0}}), {.blank = 3}));
+  CHECK_FAILS(rt::Error, "say which class", rt::ctc_loss(logits, transcripts<A>({{0}}), {}));
+  CHECK_FAILS(rt::ShapeError, "ctc_loss: Batch has size 1",
+              rt::ctc_loss(logits, transcripts<A>({{1}, {1}}), {.blank = 0}));
+  CHECK_FAILS(rt::ShapeError, "cross_entropy: Time of sequence 0",
+              rt::cross_entropy(logits, rt::rename<Words, Time>(transcripts<A>({{1}}))));
+}
+
+TEST_CASE_TEMPLATE("greedy CTC decoding merges repeats and drops blanks", E, TEST_ELEMENTS) {
+  // A A blank A A; two frames of blank 0.6 and A 0.4; nothing.
+  const Tensor<E, Batch, Time, C> logits{{0, 1, 0, 1, 1, 0, 0, 1, 0, 1, 0.75, 0.5, 0.75, 0.5},
+                                         rt::Lengths<Time>{5, 2, 0}};
+  const auto labels = rt::ctc_greedy_decode<Words>(logits, {.blank = 0});
+  CHECK(values_of(labels) == Values{1, 1});
+  CHECK(rt::lengths<Words>(labels) == rt::Lengths<Words>{2, 0, 0});
+
+  const Tensor<rt::Index<C>, Batch, Words> last = rt::ctc_greedy_decode<Words>(
+      Tensor<E, Batch, Time, rt::WithBlank<C>>{{1, 0, 0, 0, 0, 1, 0, 1, 0}, rt::Lengths<Time>{3}});
+  CHECK(values_of(last) == Values{0, 1});
+  CHECK(rt::size<C>(last) == 2);
+}
+
+TEST_CASE("edit distance counts insertions, deletions and substitutions") {
+  CHECK(rt::edit_distance(std::string("kitten"), std::string("sitting")) == 3);
+  CHECK(rt::edit_distance(std::string("flaw"), std::string("lawn")) == 2);
+  CHECK(values_of(rt::edit_distance(transcripts<B>({{1, 2, 3}, {}, {0}}), transcripts<B>({{1, 3}, {2, 2}, {0}}))) ==
+        Values{1, 2, 0});
+}

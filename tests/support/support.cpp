@@ -1,0 +1,56 @@
+#include "support.hpp"
+
+#include <fstream>
+
+#include "pytorch.hpp"
+
+void check_close(const Values& actual, const Values& expected, double allowed) {
+  REQUIRE(actual.size() == expected.size());
+  std::size_t position = 0;
+  const auto close = [&](double a, double b) {
+    return std::isfinite(b) ? std::abs(a - b) <= allowed * std::max(1.0, std::abs(b))
+                            : a == b || (std::isnan(a) && std::isnan(b));
+  };
+  while (position < actual.size() && close(actual[position], expected[position])) ++position;
+  CHECK_MESSAGE(position == actual.size(), "got ", actual[position], " for ", expected[position], ", off by ",
+                actual[position] - expected[position]);
+}
+
+void check_message(const std::string& message, const std::string& part) {
+  CHECK_MESSAGE(contains(message, part), "expected '", part, "' in: ", message);
+}
+
+std::filesystem::path fixture_file(const std::string& name) { return std::filesystem::path(RAGTAG_FIXTURES) / name; }
+
+Values pytorch_values(const std::string& key) {
+  static const rt::detail::MappedFile mapped(fixture_file("pytorch.safetensors"));
+  static const rt::detail::Safetensors file(mapped.bytes(), "the fixtures");
+  const auto tensor = std::ranges::find(file.tensors, key, &rt::detail::FileTensor::name);
+  REQUIRE_MESSAGE(tensor != file.tensors.end(), "no fixture is called ", key);
+  Values values(static_cast<std::size_t>(tensor->end - tensor->begin) / sizeof(double));
+  rt::detail::decode(tensor->dtype, file.data.data() + tensor->begin, std::ssize(values), values.data());
+  return values;
+}
+
+ScratchFolder::ScratchFolder() {
+  std::string pattern = std::filesystem::temp_directory_path() / "ragtag-XXXXXX";
+  REQUIRE(mkdtemp(pattern.data()) != nullptr);
+  path_ = pattern;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::filesystem::path ScratchFolder::write(const std::string& name, const std::string& bytes) const {
+  std::filesystem::create_directories((path_ / name).parent_path());
+  std::ofstream(path_ / name, std::ios::binary) << bytes;
+  return path_ / name;
+}
+
+std::string ScratchFolder::read(const std::string& name) const {
+  std::string bytes(std::filesystem::file_size(path_ / name), '\0');
+  std::ifstream(path_ / name, std::ios::binary).read(bytes.data(), std::ssize(bytes));
+  return bytes;
+}

@@ -1,0 +1,94 @@
+// What every test file includes.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <filesystem>
+#include <ostream>
+#include <vector>
+
+#include "dims.hpp"
+
+// The op tests are one body for every element type; each test program says which.
+#ifndef TEST_ELEMENTS
+#define TEST_ELEMENTS float, double
+#endif
+
+using Values = std::vector<double>;
+inline constexpr double inf = std::numeric_limits<double>::infinity();
+inline constexpr double nan_value = std::numeric_limits<double>::quiet_NaN();
+
+template <class E, class... Ds>
+Values values_of(const Tensor<E, Ds...>& x) {
+  const auto& array = rt::detail::array_of(x);
+  const auto values = rt::detail::download<rt::detail::Core<E>>(array.storage, array.size());
+  return {values.begin(), values.end()};
+}
+
+/// Rounding errors of a few dozen operations, relative to a value or to 1.
+template <class E>
+inline constexpr double tolerance = 100 * double{std::numeric_limits<rt::detail::Scalar<E>>::epsilon()};
+
+/// Infinities and NaNs must match too.
+void check_close(const Values& actual, const Values& expected, double allowed);
+
+template <class E, class... Ds>
+void check_close(const Tensor<E, Ds...>& actual, const Values& expected, double allowed = tolerance<E>) {
+  check_close(values_of(actual), expected, allowed);
+}
+
+/// The message of the `Kind` that `action` throws.
+template <class Kind = rt::Error, class Action>
+std::string message_of(const Action& action) {
+  try {
+    action();
+  } catch (const Kind& error) {
+    return error.what();
+  }
+  return "nothing was thrown";
+}
+
+inline bool contains(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+void check_message(const std::string& message, const std::string& part);
+
+#define CHECK_FAILS(Kind, part, ...) check_message(message_of<Kind>([&] { (void)(__VA_ARGS__); }), part)
+
+/// The gradient of sum(f(x)).
+template <class F, class X>
+X gradient_of(const F& f, const X& x) {
+  rt::Tape tape;
+  const X watched = tape.watch(x);
+  return tape.gradients(rt::sum(f(watched)))[watched];
+}
+
+std::filesystem::path fixture_file(const std::string& name);
+
+/// A folder that is removed with all in it.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
+  std::filesystem::path write(const std::string& name, const std::string& bytes) const;
+  std::string read(const std::string& name) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// Sets the thread count for its lifetime.
+class WithThreads {
+ public:
+  explicit WithThreads(int count) { rt::set_threads(count); }
+  WithThreads(const WithThreads&) = delete;
+  WithThreads& operator=(const WithThreads&) = delete;
+  ~WithThreads() { rt::set_threads(before_); }
+
+ private:
+  int before_ = rt::threads();
+};

@@ -1,0 +1,147 @@
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "support.hpp"
+
+namespace {
+
+template <class E = float>
+struct Small {
+  rt::Lstm<A, C, E> rnn;
+  rt::Linear<C, Any, E> output;
+  rt::Buffer<E, A> mean{rt::init::normal()};
+  RAGTAG_MODULE(rnn, output, mean);
+};
+
+template <class E = float>
+Small<E> small(int from, int outputs = 2) {
+  return rt::make(Small<E>{}, rt::Seed{from}, rt::Size<Any>{outputs});
+}
+
+struct Single {
+  rt::Param<float, C> w;
+  RAGTAG_MODULE(w);
+};
+
+/// Loads a file with the given header and the data 1.0F, 2.0F.
+Values load_with_header(const std::string& header) {
+  const std::uint64_t length = header.size();
+  const std::string bytes =
+      std::string(reinterpret_cast<const char*>(&length), 8) + header + std::string("\0\0\x80\x3f\0\0\0\x40", 8);
+  auto model = rt::make(Single{}, seed);
+  rt::load(model, std::as_bytes(std::span(bytes)));
+  return values_of(model.w);
+}
+
+}  // namespace
+
+TEST_CASE("a saved model loads whole, also in the other precision") {
+  const ScratchFolder folder;
+  const auto saved = small(1);
+  const rt::Metadata notes{{"quote\"\\", "line\nbreak\x01 \xc3\xa9"}};
+  rt::save(saved, folder / "m.safetensors", {.metadata = notes});
+  auto loaded = small<double>(2);
+  rt::load(loaded, (folder / "m.safetensors").string());
+  CHECK(values_of(loaded.rnn.weight_hh_l0) == values_of(saved.rnn.weight_hh_l0));
+  CHECK(values_of(loaded.mean) == values_of(saved.mean));
+  CHECK(rt::load_metadata(folder / "m.safetensors").at("quote\"\\") == notes.begin()->second);
+  CHECK_FAILS(rt::Error, "not UTF-8", rt::save(saved, folder / "m.safetensors", {.metadata = {{"key", "\xe9"}}}));
+}
+
+TEST_CASE("PyTorch's half, bfloat and integer tensors load") {
+  struct Mixed {
+    rt::Linear<A, B> half{{.bias = false}}, brain{{.bias = false}}, single{{.bias = false}};
+    rt::Buffer<float> count;
+    RAGTAG_MODULE(half, brain, single, count);
+  };
+  auto model = rt::make(Mixed{}, seed);
+  rt::load(model, fixture_file("dtypes.safetensors"));
+  const Values ramp{0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 2, 2.25, 2.5, 2.75};
+  for (const auto* layer : {&model.half, &model.brain, &model.single}) CHECK(values_of(layer->weight) == ramp);
+  CHECK(rt::item(model.count) == 7);
+  CHECK(rt::load_metadata(fixture_file("dtypes.safetensors")).at("note") == "a \"b\"\n\xc3\xa9\xf0\x9f\x98\x80");
+}
+
+TEST_CASE("one error lists all that does not fit, and the model stays as it was") {
+  const ScratchFolder folder;
+  rt::save(small(1, 5), folder / "m");
+  auto model = small(2);
+  const std::string message = message_of<rt::FileError>(
+      [&] { rt::load(model, folder / "m", {.rename = {{"rnn.bias_hh_l0", "rnn.bias_hh_l1"}}}); });
+  check_message(message, "missing: rnn.bias_hh_l0 [8]");
+  check_message(message, "unused: rnn.bias_hh_l0 [8]");
+  check_message(message, "misshapen: output.weight is [5,2] in the file and [2,2] in the model");
+  CHECK(values_of(model.rnn.weight_ih_l0) == values_of(small(2).rnn.weight_ih_l0));
+}
+
+TEST_CASE("rename and ignore match whole parts of names") {
+  const ScratchFolder folder;
+  rt::save(small(1, 5), folder / "m");
+  auto model = small(2);
+  CHECK_FAILS(rt::FileError, "misshapen", rt::load(model, folder / "m", {.ignore = {"out"}}));
+  rt::load(model, folder / "m", {.ignore = {"output"}});
+  CHECK(values_of(model.mean) == values_of(small(1).mean));
+  CHECK(values_of(model.output.weight) == values_of(small(2).output.weight));
+
+  auto rnn = rt::make(rt::Lstm<A, C>{}, seed);
+  rt::load(rnn, folder / "m", {.rename = {{"rnn", ""}}, .ignore = {"output", "mean"}});
+  CHECK(values_of(rnn.bias_ih_l0) == values_of(model.rnn.bias_ih_l0));
+  CHECK_FAILS(rt::FileError, "both renamed to", rt::load(model, folder / "m", {.rename = {{"mean", "output.bias"}}}));
+}
+
+TEST_CASE("a save that fails halfway leaves the old file, and nothing else") {
+  const ScratchFolder folder;
+  rt::save(small(1), folder / "m");
+  const std::string before = folder.read("m");
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const rlimit tight{2000, limit.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &tight);
+  const std::string message = message_of<rt::FileError>([&] { rt::save(small(2, 1000), folder / "m"); });
+  setrlimit(RLIMIT_FSIZE, &limit);
+  std::signal(SIGXFSZ, handler);
+  check_message(message, "File too large");
+  CHECK(folder.read("m") == before);
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+  CHECK_FAILS(rt::FileError, "No such file", rt::save(small(1), folder / "absent/m"));
+}
+
+TEST_CASE("a file that is missing or cut short anywhere is refused") {
+  const ScratchFolder folder;
+  auto model = small(1);
+  CHECK_FAILS(rt::FileError, "absent: No such file", rt::load(model, folder / "absent"));
+  CHECK_FAILS(rt::FileError, "Is a directory", rt::load(model, folder.path()));
+  CHECK_FAILS(rt::FileError, "only 0 bytes", rt::load(model, folder.write("empty", "")));
+  rt::save(model, folder / "m");
+  const std::string bytes = folder.read("m");
+  for (std::size_t size = 0; size < bytes.size(); ++size) {
+    CHECK_FAILS(rt::FileError, "not a whole safetensors file",
+                rt::load(model, std::as_bytes(std::span(bytes).first(size))));
+  }
+}
+
+TEST_CASE("headers from other writers load, and false ones are refused") {
+  CHECK(
+      load_with_header(
+          R"( {"\u0077" : {"data_offsets":[0, 8], "x":[{"y":-1.5e3},true], "shape":[2],"dtype":"F32"}, "__metadata__":null} )") ==
+      Values{1, 2});
+  const auto entry = [](const std::string& name, const std::string& rest) {
+    return '"' + name + R"(":{"dtype":"F32",)" + rest + '}';
+  };
+  const std::string good = entry("w", R"("shape":[2],"data_offsets":[0,8])");
+  const auto refused = [](const std::string& cause, const std::string& members) {
+    CHECK_FAILS(rt::FileError, cause, load_with_header('{' + members + '}'));
+  };
+  refused("cut short", entry("w", R"("shape":[2],"data_offsets":[4,12])"));
+  refused("need 12", entry("w", R"("shape":[3],"data_offsets":[0,8])"));
+  refused("too large", entry("w", R"("shape":[4611686018427387906,4],"data_offsets":[0,8])"));
+  refused("a whole number", entry("w", R"("shape":[-2],"data_offsets":[0,8])"));
+  refused("in order", entry("w", R"("shape":[2],"data_offsets":[8,0])"));
+  refused("overlaps", good + ',' + entry("v", R"("shape":[1],"data_offsets":[4,8])"));
+  refused("twice", good + ',' + good);
+  refused("less nesting", entry("w", R"("x":)" + std::string(100'000, '[')));
+  refused("the dtype I32", R"("w":{"dtype":"I32","shape":[2],"data_offsets":[0,8]})");
+  refused("format version 2", good + R"(,"__metadata__":{"ragtag.format":"2"})");
+}

@@ -1,0 +1,103 @@
+#include <sys/wait.h>
+
+#include "support.hpp"
+
+namespace {
+
+struct Width : rt::Dim<72> {};
+
+/// The weights after two steps of a model that is large enough for every kernel to use threads.
+Values train_with(int threads) {
+  const WithThreads with(threads);
+  auto model = rt::make(rt::BiLstm<Wide, Width>{} | rt::Dropout{} | rt::Gru<Width, Width>{} | rt::LayerNorm<Width>{} |
+                            rt::Linear<Width, rt::WithBlank<Any>>{},
+                        seed, rt::Size<Any>{90});
+  rt::Rng rng{seed};
+  const auto audio = rt::randn<float, Batch, Wide, Time>(rng, rt::Lengths<Time>{700, 30, 450, 0, 610});
+  const Tensor<rt::Index<Any>, Batch, Words> words{
+      {1, 2, 3, 80, 80, 6}, rt::Lengths<Words>{2, 1, 2, 0, 1}, rt::Size<Any>{90}};
+  rt::Adam optimizer;
+  for (int i = 0; i < 2; ++i) {
+    rt::TrainStep step{rng};
+    const auto loss = rt::mean(rt::ctc_loss(model(audio, rt::over<Time>), words));
+    optimizer.update(model, rt::clip_norm(step.gradients(loss), 1));
+  }
+  Values all;
+  rt::for_each_parameter(model, [&](const std::string&, const auto& parameter) {
+    all.insert(all.end(), parameter.values().begin(), parameter.values().end());
+  });
+  return all;
+}
+
+bool flushes_denormals() {
+  const volatile float tiny = 1e-40F;
+  return tiny * 2 == 0;
+}
+
+}  // namespace
+
+TEST_CASE("training gives the same bits on any number of threads") {
+  const Values alone = train_with(1);
+  CHECK((train_with(2) == alone));
+  CHECK((train_with(5) == alone));
+}
+
+TEST_CASE("every task runs once, and an exception reaches the caller") {
+  const WithThreads with(3);
+  for (int round = 0; round < 200; ++round) {
+    rt::detail::List<int> runs(round % 9);
+    rt::detail::parallel_tasks(runs.size(), [&](std::int64_t task) { ++runs[task]; });
+    CHECK(std::ranges::count(runs, 1) == runs.size());
+  }
+  CHECK_FAILS(rt::Error, "task 5", rt::detail::parallel_tasks(8, [](std::int64_t task) {
+                if (task == 5) throw rt::Error("task 5");
+              }));
+  CHECK_FAILS(rt::Error, "set_threads: the count must be from 1", rt::set_threads(0));
+}
+
+TEST_CASE("every worker flushes denormals, and the caller's mode is restored") {
+  const WithThreads with(3);
+  std::atomic<int> arrived = 0, flushing = 0;
+  rt::detail::parallel_tasks(3, [&](std::int64_t) {
+    flushing += flushes_denormals() ? 1 : 0;
+    for (++arrived; arrived < 3;) std::this_thread::yield();  // so that each thread gets one task
+  });
+  CHECK(flushing == 3);
+  CHECK_FALSE(flushes_denormals());
+}
+
+TEST_CASE("a forked child can compute and exit") {
+  const WithThreads with(2);
+  const auto x = rt::ones<float, Any>(rt::Size<Any>{200'000});
+  REQUIRE(rt::item(rt::sum(x)) == 200'000);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    const bool right = rt::item(rt::sum(x + x)) == 400'000;
+    rt::set_threads(1);
+    _exit(right ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+}
+
+TEST_CASE("the pool reuses buffers, and holds little beyond the peak") {
+  static std::size_t held = 0, requests = 0;
+  rt::detail::BufferPool pool(
+      [](std::size_t bytes) {
+        held += bytes;
+        ++requests;
+        return std::malloc(bytes);
+      },
+      [](void* data, std::size_t bytes) {
+        held -= bytes;
+        std::free(data);
+      });
+  for (const std::size_t bytes : {100'000U, 90'000U, 60'000U, 100'000U}) pool.put_back(pool.take(bytes));
+  CHECK(requests == 1);
+  for (std::size_t bytes = 1000; bytes < 1'000'000; bytes += bytes / 8) pool.put_back(pool.take(bytes));
+  CHECK(held < 1'600'000);
+  pool.release_idle();
+  CHECK(held == 0);
+}

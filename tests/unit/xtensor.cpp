@@ -1,0 +1,53 @@
+#include <ragtag/xtensor.hpp>
+
+#include "support.hpp"
+
+TEST_CASE("a tensor comes from any xtensor expression") {
+  const xt::xarray<int, xt::layout_type::column_major> grid{{1, 2, 3}, {4, 5, 6}};
+  const auto x = rt::from_xtensor<float, Any, A>(grid * 2);
+  CHECK(rt::size<Any>(x) == 2);
+  CHECK(values_of(x) == Values{2, 4, 6, 8, 10, 12});
+  CHECK(values_of(rt::from_xtensor<double, Batch, Time, Any>(grid, rt::Lengths<Time>{0, 2})) ==
+        Values{1, 2, 3, 4, 5, 6});
+  CHECK(values_of(rt::from_xtensor<rt::Index<Wide>, C, A>(grid)) == Values{1, 2, 3, 4, 5, 6});
+  CHECK_FAILS(rt::ShapeError, "the shape is [2,3], but the tensor is [A 3, C 2]", rt::from_xtensor<float, A, C>(grid));
+  CHECK_FAILS(rt::ShapeError, "expected 1 axes", rt::from_xtensor<float, Any>(grid));
+}
+
+TEST_CASE("views of a tensor and of a sequence copy nothing") {
+  Tensor<float, Batch, Time, C> x{{1, 2, 3, 4, 5, 6}, rt::Lengths<Time>{1, 2}};
+  CHECK(rt::as_xtensor(x).data() == x.values().data());
+  CHECK(rt::as_xtensor(x)(2, 0) == 5);
+  CHECK(rt::as_xtensor(x, 1).data() == x.values(1).data());
+  CHECK((rt::as_xtensor(x, 1) == xt::xarray<float>{{3, 4}, {5, 6}}));
+  const auto before = x;
+  rt::edit_as_xtensor(x)(0, 1) = 9;
+  CHECK(x.values()[1] == 9);
+  CHECK(before.values()[1] == 2);
+}
+
+TEST_CASE("half precision goes both ways, and files are decoded as xtl does it") {
+  const auto halves = rt::to_half(Tensor<float, A>{1, 0.1F, 65504});
+  CHECK(values_of(rt::from_xtensor<float, A>(halves)) == Values{1, 0.0999755859375, 65504});
+  Values ours, theirs;
+  for (unsigned bits = 0; bits < 65536; ++bits) {
+    ours.push_back(rt::detail::from_half(static_cast<std::uint16_t>(bits)));
+    theirs.push_back(static_cast<float>(std::bit_cast<xtl::half_float>(static_cast<std::uint16_t>(bits))));
+  }
+  check_close(ours, theirs, 0);
+}
+
+TEST_CASE(".npy files go both ways, and NumPy's own load") {
+  const ScratchFolder folder;
+  const auto x = rt::load_npy<double, Any, A>(fixture_file("half_fortran.npy"));
+  CHECK(values_of(x) == Values{0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 2, 2.25, 2.5, 2.75});
+  rt::save_npy(x, folder / "x.npy");
+  CHECK(values_of(rt::load_npy<float, B, A>(folder / "x.npy")) == values_of(x));
+  CHECK_FAILS(rt::ShapeError, "x.npy: from_xtensor: the shape is [4,3]", rt::load_npy<float, A, B>(folder / "x.npy"));
+  CHECK_FAILS(rt::FileError, "save little-endian integers", rt::load_npy<rt::Index<B>, B, A>(folder / "x.npy"));
+  const std::string bytes = folder.read("x.npy");
+  for (std::size_t size = 0; size < bytes.size(); size += 7) {
+    CHECK_FAILS(rt::FileError, "not a whole .npy file",
+                rt::load_npy<float, B, A>(folder.write("cut.npy", bytes.substr(0, size))));
+  }
+}

@@ -1,0 +1,146 @@
+"""The checks behind `./run lint`, and `./run format`. `./run lint NAME...` runs only the named checks."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+HEADERS = ROOT / "include" / "ragtag"
+TOOLS = Path(sys.executable).parent
+STRICT = ["-std=c++20", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wpedantic", "-Werror", f"-I{HEADERS.parent}"]
+
+# A folder includes itself and those on earlier lines. The headers at the top may include any folder.
+LEVELS = [
+    ["core"],
+    ["dims", "kernels"],
+    ["tensor"],
+    ["autodiff"],
+    ["expr", "module"],
+    ["ops"],
+    ["layers", "losses", "optim", "search", "io"],
+    ["train", "netdict", "testing"],
+]
+HEAVY = re.compile(r"#include <(xtensor|xtl|nlohmann|hdf5|mpi|thrust|cuda|cublas|filesystem|random|regex|iostream)")
+
+Command = list[str]
+
+
+def files(*patterns: str) -> list[str]:
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", *patterns]
+    return [name for name in subprocess.check_output(listing, text=True).splitlines() if Path(name).exists()]
+
+
+def cpp_files() -> list[str]:
+    return files("*.hpp", "*.cpp", "*.cu")
+
+
+def failures(commands: Iterable[Command]) -> list[str]:
+    def run(command: Command) -> str:
+        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+        return f"{shlex.join(command)}\n{result.stdout}" if result.returncode else ""
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return [output for output in pool.map(run, commands) if output]
+
+
+def included_by(header: Path) -> list[Path]:
+    return [HEADERS / name for name in re.findall(r'#include "ragtag/(.*)"', header.read_text())]
+
+
+def check_includes(_: Path) -> list[str]:
+    level = {folder: number for number, folders in enumerate(LEVELS) for folder in folders}
+    problems = []
+    for header in sorted(HEADERS.glob("*/**/*.hpp")):
+        own = header.relative_to(HEADERS).parts[0]
+        for target in included_by(header):
+            other = target.relative_to(HEADERS).parts[0]
+            if other != own and level.get(other, len(LEVELS)) >= level[own]:
+                problems.append(f"{header} includes {target}, which is not below it")
+    core = [HEADERS / "ragtag.hpp"]
+    for header in core:
+        core += [target for target in included_by(header) if target not in core]
+    return problems + [
+        f"{header} is part of ragtag.hpp, but is heavy" for header in core if HEAVY.search(header.read_text())
+    ]
+
+
+def check_format(_: Path) -> list[str]:
+    return failures([["clang-format-19", "--dry-run", "--Werror", *cpp_files()]])
+
+
+def check_python(build: Path) -> list[str]:
+    ruff, mypy = str(TOOLS / "ruff"), str(TOOLS / "mypy")
+    scripts = files("*.py")
+    return failures(
+        [
+            [ruff, "check", "--no-cache", *scripts],
+            [ruff, "format", "--no-cache", "--check", *scripts],
+            [mypy, f"--cache-dir={build / 'mypy'}", *scripts],
+        ]
+    )
+
+
+def check_headers(build: Path) -> list[str]:
+    """Compiles each header alone, and links two files that include them all."""
+    folder = build / "headers"
+    folder.mkdir(exist_ok=True)
+    lines = [f"#include <{header.relative_to(HEADERS.parent)}>\n" for header in sorted(HEADERS.rglob("*.hpp"))]
+    sources = {f"alone{number}.cpp": line for number, line in enumerate(lines)}
+    sources |= {"first.cpp": "".join(lines), "second.cpp": "".join(lines) + "int main() {}\n"}
+    for name, text in sources.items():
+        (folder / name).write_text(text)
+    commands = []
+    for compiler in "g++", "clang++-19":
+        both = [str(folder / "first.cpp"), str(folder / "second.cpp")]
+        commands.append([compiler, *STRICT, *both, "-pthread", "-o", str(folder / compiler)])
+        for source in sorted(folder / name for name in sources if name.startswith("alone")):
+            commands.append(["ccache", compiler, *STRICT, "-c", str(source), "-o", f"{source}.{compiler}.o"])
+    return failures(commands)
+
+
+def check_tidy(build: Path) -> list[str]:
+    """Each file with its flags from the build, less g++'s precompiled header. Others borrow a neighbour's."""
+    entries = json.loads((build / "compile_commands.json").read_text())
+    entries = [entry for entry in entries if entry["file"].endswith(".cpp")]
+    for entry in entries:
+        entry["command"] = re.sub(
+            r" -include \S*cmake_pch\S*| -Winvalid-pch| -Wno-maybe-uninitialized", "", entry["command"]
+        )
+    (build / "tidy").mkdir(exist_ok=True)
+    (build / "tidy" / "compile_commands.json").write_text(json.dumps(entries))
+    sources = [name for name in files("*.cpp") if not name.startswith("bench/peers/")]  # those need libtorch
+    return failures(["clang-tidy-19", "--quiet", "-p", str(build / "tidy"), name] for name in sources)
+
+
+CHECKS: dict[str, Callable[[Path], list[str]]] = {
+    "includes": check_includes,
+    "format": check_format,
+    "python": check_python,
+    "headers": check_headers,
+    "tidy": check_tidy,
+}
+
+
+def main() -> int:
+    action, build, *chosen = sys.argv[1:]
+    folder = Path(build).resolve()
+    os.chdir(ROOT)
+    if action == "format":
+        subprocess.run(["clang-format-19", "-i", *cpp_files()], check=True)
+        return subprocess.call([TOOLS / "ruff", "format", "--no-cache", "--quiet", *files("*.py")])
+    failed = False
+    for name in chosen or CHECKS:
+        problems = CHECKS[name](folder)
+        print(*problems, f"{name}: {'FAILED' if problems else 'ok'}", sep="\n", flush=True)
+        failed = failed or bool(problems)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

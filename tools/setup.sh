@@ -1,0 +1,54 @@
+# Installing and building, for ./run. It all goes to standard error, which leaves standard output to the program.
+
+build_packages=(g++ cmake ninja-build ccache pkg-config git libxsimd-dev libxtensor-dev xtl-dev doctest-dev
+  libsndfile1-dev libsoxr-dev libcli11-dev)
+test_packages=(clang-19)
+jobs=${RAGTAG_JOBS:-$(getconf _NPROCESSORS_ONLN)}
+
+# Elsewhere than on Debian and its kin, or without the right to install, this only says what is wanted.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    [ -f "$build/CMakeCache.txt" ] && return
+    echo "ragtag needs a C++20 compiler, CMake, pkg-config, libsndfile and libsoxr; the demo needs espeak-ng, and" \
+      "the benchmarks Google Benchmark. CMake fetches the rest. On Debian these would be: $*" >&2
+    return
+  fi
+  local package missing=() available=() as_root=()
+  for package; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  if "${as_root[@]}" apt-get update -qq >&2; then
+    for package in "${missing[@]}"; do
+      if apt-cache show "$package" >/dev/null 2>&1; then available+=("$package"); else echo "There is no $package here" >&2; fi
+    done
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${available[@]}" \
+      >/dev/null && return
+  fi
+  echo "That failed. If the build fails too, install them with: apt-get install ${missing[*]}" >&2
+}
+
+# A virtual environment in build/NAME with the packages of tools/requirements-NAME.txt.
+python_environment() {
+  local wanted=$root/tools/requirements-$1.txt folder=$build/$1
+  cmp -s "$wanted" "$folder/requirements.txt" && return
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+  python3 -m venv "$folder"
+  "$folder/bin/pip" install --quiet --disable-pip-version-check -r "$wanted" >&2
+  cp "$wanted" "$folder/requirements.txt"
+}
+
+configure() {
+  local first=() output
+  if [ ! -f "$build/CMakeCache.txt" ] && command -v ninja >/dev/null; then first=(-G Ninja); fi
+  output=$(cmake -S "$root" -B "$build" ${first[@]+"${first[@]}"} -DRAGTAG_ARCH="${RAGTAG_ARCH-native}" "$@" 2>&1) ||
+    { echo "$output" >&2 && return 1; }
+}
+
+# build_targets TARGET [CMAKE OPTIONS]
+build_targets() {
+  configure "${@:2}"
+  cmake --build "$build" --parallel "$jobs" --target "$1" | { grep -v '^ninja: no work\|Re-checking globbed' || true; } >&2
+}
