@@ -3,7 +3,7 @@ include(FetchContent)
 
 option(RAGTAG_FETCH "Download the dependencies that are not installed" ON)
 
-# ragtag_require(NAME) defines the target ragtag_NAME. With OPTIONAL it does so only if NAME is installed.
+# ragtag_require(NAME) defines the target ragtag_NAME.
 function(ragtag_require name)
   # A header to look for, the repository, its tag, and its include folder.
   set(xsimd xsimd/xsimd.hpp xtensor-stack/xsimd 13.2.0 include)
@@ -27,9 +27,7 @@ function(ragtag_require name)
   find_path(RAGTAG_${name}_INCLUDE_DIR NAMES ${header})
   set(include_dir ${RAGTAG_${name}_INCLUDE_DIR})
   if(NOT include_dir)
-    if("OPTIONAL" IN_LIST ARGN)
-      return()
-    elseif(NOT RAGTAG_FETCH)
+    if(NOT RAGTAG_FETCH)
       message(FATAL_ERROR "ragtag needs ${name}: install it, or configure with -DRAGTAG_FETCH=ON")
     endif()
     message(STATUS "ragtag: ${name} is not installed; fetching ${tag}")

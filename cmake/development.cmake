@@ -4,7 +4,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT CMAKE_BUILD_TYPE)
-  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O2>)  # what users build with
+  add_compile_options(-O2)  # what users build with
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;-Wshadow>")
 
@@ -14,3 +14,22 @@ if(RAGTAG_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros ${RAGTAG_CCACHE})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${RAGTAG_CCACHE})
 endif()
+
+# nvcc only warns about a host function or variable in device code.
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Werror=cross-execution-space-call>")
+
+# ragtag_device_sources(TARGET FILE...) compiles .cpp files for RAGTAG_DEVICE, whose name and element type they
+# see as RAGTAG_DEVICE_NAME and RAGTAG_DEVICE_ELEMENT.
+function(ragtag_device_sources target)
+  if(NOT TARGET ragtag::${RAGTAG_DEVICE})
+    message(FATAL_ERROR "RAGTAG_DEVICE must be cuda (with the CUDA Toolkit) or omp (with OpenMP and Thrust)")
+  endif()
+  set(element Omp)
+  if(RAGTAG_DEVICE STREQUAL "cuda")
+    set(element Cuda)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
+  endif()
+  target_sources(${target} PRIVATE ${ARGN})
+  target_link_libraries(${target} PRIVATE ragtag::${RAGTAG_DEVICE})
+  target_compile_definitions(${target} PRIVATE RAGTAG_DEVICE_NAME="${RAGTAG_DEVICE}" RAGTAG_DEVICE_ELEMENT=ragtag::${element})
+endfunction()

@@ -13,4 +13,5 @@ configure_package_config_file(cmake/ragtag-config.cmake.in ragtag-config.cmake I
                               PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
 write_basic_package_version_file(ragtag-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/ragtag-config.cmake ${PROJECT_BINARY_DIR}/ragtag-config-version.cmake
+              cmake/ragtag-components.cmake
         DESTINATION ${package_dir})

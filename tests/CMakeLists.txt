@@ -17,6 +17,11 @@ target_link_libraries(test_support PUBLIC test_settings)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_DEFINITIONS RAGTAG_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_precompile_headers(test_support PRIVATE support/pytorch.hpp)
 
+add_subdirectory(device)
+if(RAGTAG_DEVICE)
+  return()  # such a build is for the device alone
+endif()
+
 # One program for each file, so that a change rebuilds and relinks little.
 function(ragtag_test name)
   add_executable(${name} ${ARGN})
@@ -30,7 +35,9 @@ foreach(source IN LISTS sources)
   string(REGEX REPLACE "(.*)/(.*)\\.cpp" "\\1_\\2" name ${source})
   ragtag_test(${name} ${source})
 endforeach()
-target_link_libraries(unit_xtensor PRIVATE ragtag::xtensor)
+ragtag_require(xtl)
+ragtag_require(xtensor)
+target_link_libraries(unit_xtensor PRIVATE ragtag_xtensor ragtag_xtl)
 
 if(RAGTAG_EXAMPLES)
   ragtag_test(speech_tests speech/files.cpp speech/program.cpp)
@@ -56,5 +63,6 @@ foreach(compiler IN ITEMS ${CMAKE_CXX_COMPILER} ${RAGTAG_OTHER_COMPILER})
   endif()
 endforeach()
 
-add_test(NAME consumer COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/consumer_work
+add_test(NAME consumer COMMAND ${CMAKE_COMMAND} -DEXPECTED=$<$<TARGET_EXISTS:ragtag::xtensor>:xtensor$<COMMA>>omp
+                               -DCOMPILER=${CMAKE_CXX_COMPILER} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/consumer_work
                                -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/check.cmake)

@@ -13,7 +13,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 HEADERS = ROOT / "include" / "ragtag"
 TOOLS = Path(sys.executable).parent
-STRICT = ["-std=c++20", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wpedantic", "-Werror", f"-I{HEADERS.parent}"]
+STRICT = [
+    "-std=c++20",
+    "-Wall",
+    "-Wextra",
+    "-Wconversion",
+    "-Wshadow",
+    "-Wpedantic",
+    "-Werror",
+    "-fopenmp",
+    f"-I{HEADERS.parent}",
+]
 
 # A folder includes itself and those on earlier lines. The headers at the top may include any folder.
 LEVELS = [
@@ -90,7 +100,8 @@ def check_headers(build: Path) -> list[str]:
     """Compiles each header alone, and links two files that include them all."""
     folder = build / "headers"
     folder.mkdir(exist_ok=True)
-    lines = [f"#include <{header.relative_to(HEADERS.parent)}>\n" for header in sorted(HEADERS.rglob("*.hpp"))]
+    headers = sorted(header for header in HEADERS.rglob("*.hpp") if header.name != "cuda_system.hpp")  # nvcc's
+    lines = [f"#include <{header.relative_to(HEADERS.parent)}>\n" for header in headers]
     sources = {f"alone{number}.cpp": line for number, line in enumerate(lines)}
     sources |= {"first.cpp": "".join(lines), "second.cpp": "".join(lines) + "int main() {}\n"}
     for name, text in sources.items():

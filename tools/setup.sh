@@ -2,7 +2,7 @@
 
 build_packages=(g++ cmake ninja-build ccache pkg-config git libxsimd-dev libxtensor-dev xtl-dev doctest-dev
   libsndfile1-dev libsoxr-dev libcli11-dev)
-test_packages=(clang-19)
+test_packages=(clang-19 libthrust-dev libopenblas-dev)
 jobs=${RAGTAG_JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
 # Elsewhere than on Debian and its kin, or without the right to install, this only says what is wanted.
@@ -40,11 +40,24 @@ python_environment() {
   cp "$wanted" "$folder/requirements.txt"
 }
 
+# use_device cuda|omp: a device's programs are built in a folder of their own.
+cmake_options=()
+use_device() {
+  if [ "$1" = omp ]; then
+    install_packages libthrust-dev
+  elif ! command -v "${CUDACXX:-nvcc}" >/dev/null; then
+    echo "This needs nvcc, from the CUDA Toolkit 12 or later, on the PATH." >&2
+    exit 1
+  fi
+  build=$build/$1
+  cmake_options+=(-DRAGTAG_DEVICE="$1")
+}
+
 configure() {
   local first=() output
   if [ ! -f "$build/CMakeCache.txt" ] && command -v ninja >/dev/null; then first=(-G Ninja); fi
-  output=$(cmake -S "$root" -B "$build" ${first[@]+"${first[@]}"} -DRAGTAG_ARCH="${RAGTAG_ARCH-native}" "$@" 2>&1) ||
-    { echo "$output" >&2 && return 1; }
+  output=$(cmake -S "$root" -B "$build" ${first[@]+"${first[@]}"} -DRAGTAG_ARCH="${RAGTAG_ARCH-native}" \
+    ${cmake_options[@]+"${cmake_options[@]}"} "$@" 2>&1) || { echo "$output" >&2 && return 1; }
 }
 
 # build_targets TARGET [CMAKE OPTIONS]

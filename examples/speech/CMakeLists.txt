@@ -14,3 +14,6 @@ target_link_libraries(speech_files PUBLIC PkgConfig::audio Iconv::Iconv)
 
 add_executable(speech commands.cpp engine_cpu.cpp main.cpp utterance.cpp)
 target_link_libraries(speech PRIVATE ragtag::ragtag speech_files ragtag_CLI11)
+if(RAGTAG_DEVICE)
+  ragtag_device_sources(speech engine_device.cpp)
+endif()

@@ -27,4 +27,7 @@ struct Engine {
 
 Engine cpu_engine();
 
+/// Only in a build with RAGTAG_DEVICE. It throws at once if there is no such device.
+Engine device_engine();
+
 }  // namespace speech

@@ -42,7 +42,8 @@ void train(std::vector<Utterance> utterances, const Settings& settings, const Tr
            const std::filesystem::path& model_file) {
   auto model = make_recognizer<E>(settings, rt::Seed{options.seed});
   const auto batches = in_batches(utterances, static_cast<std::size_t>(options.batch));
-  rt::Adam optimizer{{.learning_rate = rt::one_cycle(options.learning_rate, options.epochs * std::ssize(batches))}};
+  const rt::Schedule schedule = rt::one_cycle(options.learning_rate, options.epochs * std::ssize(batches));
+  rt::AdamW optimizer{{.learning_rate = schedule, .beta2 = 0.98, .weight_decay = 0.05}};
   rt::Rng rng{rt::Seed{options.seed}};
 
   for (int epoch = 1; epoch <= options.epochs; ++epoch) {
@@ -51,10 +52,12 @@ void train(std::vector<Utterance> utterances, const Settings& settings, const Tr
     auto total_loss = rt::zeros<E>();  // stays on the device, so that no step waits for it
     double total_labels = 0;
     for (const auto batch : batches) {
+      std::vector<Utterance> perturbed;
+      for (const Utterance& utterance : batch) perturbed.push_back(utterance.perturbed(rng));
       const auto labels = batch_labels(batch, settings);
       const auto label_count = static_cast<double>(labels.values().size());
       rt::TrainStep step{rng};
-      const auto loss = rt::sum(rt::ctc_loss(model(batch_features<E>(batch)), labels));
+      const auto loss = rt::sum(rt::ctc_loss(model(batch_features<E>(perturbed)), labels));
       optimizer.update(model, rt::clip_norm(step.gradients(loss / std::max(label_count, 1.0)), 1));
       total_loss += loss;
       total_labels += label_count;

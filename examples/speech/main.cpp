@@ -7,6 +7,16 @@
 
 namespace {
 
+speech::Engine engine_for(const std::string& device) {
+  if (device == "cpu") return speech::cpu_engine();
+#ifdef RAGTAG_DEVICE_NAME
+  if (device == RAGTAG_DEVICE_NAME) return speech::device_engine();
+#endif
+  if (device == "cuda")
+    throw std::runtime_error("this build has no CUDA; with nvcc installed, `./run speech --device cuda` makes one");
+  throw std::runtime_error("--device must be cpu or cuda, but is '" + device + "'");
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Trains a speech recogniser on your recordings, and runs it.", "speech");
   app.require_subcommand(1);
@@ -18,7 +28,7 @@ int run(int argc, char** argv) {
       "Audio may be WAV, FLAC, Ogg or MP3, at any rate and with any number of channels.\n"
       "`speech train --help` lists a command's options.");
 
-  std::string manifest, folder;
+  std::string manifest, folder, device = "cpu";
   std::vector<std::string> files;
   speech::Settings settings;
   speech::TrainOptions options;
@@ -51,14 +61,15 @@ int run(int argc, char** argv) {
   transcribe->add_option("DIR", folder, "The folder of a trained model")->required();
   transcribe->add_option("FILE", files, "Audio files")->required();
 
-  for (CLI::App* command : {train, eval, transcribe}) {
-    command->footer("");
+  for (CLI::App* command : {&app, train, eval, transcribe}) {
+    if (command != &app) command->footer("");
+    command->add_option("--device", device, "cpu, or cuda for the GPU");
     command->add_option_function<int>("--threads", ragtag::set_threads, "CPU threads; by default one a core")
         ->check(count_up_to(1024));
   }
   CLI11_PARSE(app, argc, argv);
 
-  const speech::Engine engine = speech::cpu_engine();
+  const speech::Engine engine = engine_for(device);
   if (*train) speech::train_command(engine, manifest, folder, settings, options);
   if (*eval) speech::eval_command(engine, folder, manifest, show_all);
   if (*transcribe) speech::transcribe_command(engine, folder, files);

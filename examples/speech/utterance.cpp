@@ -24,6 +24,29 @@ bool Utterance::fits_labels() const {
   return steps <= frames() / stacked_frames;
 }
 
+// Normalising each recording makes a word's features depend on the words around it. A random gain and a smooth
+// random tilt of the spectrum teach the model to look past that.
+Utterance Utterance::perturbed(rt::Rng& rng) const {
+  const auto within = [&](double spread) { return 1 + spread * (2 * rng.uniform() - 1); };
+  const double pace = within(0.15);
+  const auto gain = static_cast<float>(within(0.2));
+  std::array<float, mel_bands> tilt{};
+  for (int wave = 0; wave < 4; ++wave) {
+    const double height = 0.25 * rng.normal(), step = std::numbers::pi * wave / (mel_bands - 1);
+    for (std::size_t band = 0; band < mel_bands; ++band)
+      tilt[band] += static_cast<float>(height * std::cos(step * static_cast<double>(band)));
+  }
+  Utterance changed{{}, labels};
+  const double start = 0.5 + (stacked_frames - 1) * rng.uniform();
+  for (std::size_t count = 0;; ++count) {
+    const auto frame = static_cast<std::size_t>(start + pace * static_cast<double>(count));
+    if (frame >= frames()) break;
+    for (std::size_t band = 0; band < mel_bands; ++band)
+      changed.features.push_back(gain * features[frame * mel_bands + band] + tilt[band]);
+  }
+  return changed.fits_labels() ? changed : *this;
+}
+
 std::vector<Utterance> read_utterances(const std::vector<Recording>& recordings, int sample_rate) {
   std::vector<Utterance> utterances;
   Progress progress("reading", recordings.size());

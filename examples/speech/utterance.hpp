@@ -1,6 +1,7 @@
 // A recording as the model sees it.
 #pragma once
 
+#include <ragtag/core/random.hpp>
 #include <vector>
 
 #include "manifest.hpp"
@@ -18,6 +19,9 @@ struct Utterance {
 
   /// CTC needs a step of the model for each label, and one more between equal neighbours.
   bool fits_labels() const;
+
+  /// For training: as if spoken at another pace and through another microphone.
+  Utterance perturbed(ragtag::Rng& rng) const;
 };
 
 /// Features without labels. An error names the recording's file and line.

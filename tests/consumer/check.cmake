@@ -1,11 +1,12 @@
-# cmake -DCOMPILER=... -DWORK=... -P check.cmake: builds the consumer in each of the three ways.
+# cmake -DCOMPILER=... -DWORK=... -DEXPECTED=component,... -P check.cmake: builds the consumer in each of the three ways.
 get_filename_component(source ${CMAKE_CURRENT_LIST_DIR}/../.. ABSOLUTE)
 function(run)
   execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY OUTPUT_QUIET)
 endfunction()
 
 function(check_consumer how expected)
-  run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR} -B ${WORK}/${how} -DHOW=${how} -DCMAKE_CXX_COMPILER=${COMPILER} ${ARGN})
+  run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR} -B ${WORK}/${how} -DHOW=${how} -DCMAKE_CXX_COMPILER=${COMPILER}
+      -DEXPECTED=${EXPECTED} ${ARGN})
   run(${CMAKE_COMMAND} --build ${WORK}/${how})
   execute_process(COMMAND ${WORK}/${how}/consumer OUTPUT_VARIABLE output)
   if(NOT output MATCHES "${expected}")

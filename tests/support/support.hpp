@@ -10,7 +10,9 @@
 #include "dims.hpp"
 
 // The op tests are one body for every element type; each test program says which.
-#ifndef TEST_ELEMENTS
+#ifdef TEST_ELEMENTS
+#include <ragtag/device.hpp>
+#else
 #define TEST_ELEMENTS float, double
 #endif
 

@@ -93,7 +93,8 @@ TEST_CASE("the pool reuses buffers, and holds little beyond the peak") {
       [](void* data, std::size_t bytes) {
         held -= bytes;
         std::free(data);
-      });
+      },
+      rt::detail::BufferPool::Keeps::about_the_peak);
   for (const std::size_t bytes : {100'000U, 90'000U, 60'000U, 100'000U}) pool.put_back(pool.take(bytes));
   CHECK(requests == 1);
   for (std::size_t bytes = 1000; bytes < 1'000'000; bytes += bytes / 8) pool.put_back(pool.take(bytes));

@@ -18,9 +18,12 @@ class BufferPool {
     std::size_t bytes = 0;
   };
 
+  /// Either way, idle buffers are given back when memory runs out.
+  enum class Keeps : std::uint8_t { about_the_peak, everything };
+
   /// `obtain` returns null when no memory is left.
-  BufferPool(void* (*obtain)(std::size_t), void (*give_back)(void*, std::size_t))
-      : obtain_(obtain), give_back_(give_back) {}
+  BufferPool(void* (*obtain)(std::size_t), void (*give_back)(void*, std::size_t), Keeps keeps)
+      : obtain_(obtain), give_back_(give_back), keeps_(keeps) {}
 
   /// A buffer of at least `bytes`; its data is null if there is none to be had.
   Buffer take(std::size_t bytes) {
@@ -33,7 +36,7 @@ class BufferPool {
     bytes = bytes_of(wanted);
     const std::size_t needed = lent_bytes_ + bytes;
     const std::size_t peak = needed > peak_bytes_ ? needed : peak_bytes_;
-    shrink_to(peak + peak / 4 - needed);
+    if (keeps_ == Keeps::about_the_peak) shrink_to(peak + peak / 4 - needed);
     void* data = obtain_(bytes);
     if (data == nullptr) {
       shrink_to(0);
@@ -99,6 +102,7 @@ class BufferPool {
 
   void* (*obtain_)(std::size_t);
   void (*give_back_)(void*, std::size_t);
+  Keeps keeps_;
   std::mutex mutex_;
   std::array<std::vector<void*>, 64 * classes_per_octave> idle_;
   std::size_t lent_bytes_ = 0, idle_bytes_ = 0, peak_bytes_ = 0;

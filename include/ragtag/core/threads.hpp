@@ -40,17 +40,26 @@ RAGTAG_SHARED inline ThreadPool& thread_pool() {
   return *pool;
 }
 
+/// While it lives, parallel loops run on the thread that meets them.
+class OnThisThread {
+ public:
+  OnThisThread() = default;
+  OnThisThread(const OnThisThread&) = delete;
+  OnThisThread& operator=(const OnThisThread&) = delete;
+  ~OnThisThread() { inside_task = before_; }
+
+ private:
+  bool before_ = std::exchange(inside_task, true);
+};
+
 /// Runs task(0) to task(count - 1), in any order and with denormals flushed.
 inline void parallel_tasks(Int count, FunctionRef<Int> task) {
   const auto run_here = [&] {
     for (Int i = 0; i < count; ++i) task(i);
   };
   if (inside_task) return run_here();
-  struct Region {
-    FlushDenormals flush;
-    Region() { inside_task = true; }
-    ~Region() { inside_task = false; }
-  } const region;
+  const FlushDenormals flush;
+  const OnThisThread nested_loops;
   if (count < 2 || thread_pool().threads() < 2 || !thread_pool().try_run(count, task)) run_here();
 }
 

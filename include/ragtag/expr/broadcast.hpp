@@ -50,7 +50,7 @@ struct OperandReader {
   RAGTAG_FORMULA auto operator()(const At& at) const {
     if (varies == Varies::by_cell) return at.load(data + at.index);
     if (varies == Varies::by_column) return at.load(data + at.column);
-    return typename At::Value(data[varies == Varies::by_row ? at.row : 0]);
+    return at.broadcast(data + (varies == Varies::by_row ? at.row : 0));
   }
 };
 

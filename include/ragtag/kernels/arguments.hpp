@@ -9,6 +9,7 @@
 //   in_tasks(on, count, body)             body(i) for independent sequences of kernels
 //   copy_boxes(on, boxes, from, to)       strided copies
 //   multiply(product), multiply(product, f)   a matrix product, then f(at) on its result
+//   multiply_all(products)                products of different sizes, whose results do not overlap
 #pragma once
 
 #include "ragtag/kernels/memory.hpp"

@@ -58,7 +58,7 @@ struct Read : Leaf<Read<varies, Pointer>> {
   RAGTAG_FORMULA auto operator()(const At& at) const {
     if constexpr (varies == Varies::by_cell) return at.load(data + at.index);
     else if constexpr (varies == Varies::by_column) return at.load(data + at.column);
-    else return typename At::Value(data[varies == Varies::by_row ? at.row : 0]);
+    else return at.broadcast(data + (varies == Varies::by_row ? at.row : 0));
   }
 };
 

@@ -22,11 +22,12 @@ struct HostMemory {
   /// A cache line, and the widest vector: no layout depends on the instruction set.
   static constexpr std::align_val_t alignment{64};
 
+  static void* obtain(std::size_t bytes) { return ::operator new(bytes, alignment, std::nothrow); }
+  static void give_back(void* data, std::size_t) { ::operator delete(data, alignment); }
+
   /// Never destroyed, since static tensors may outlive it.
   RAGTAG_SHARED static BufferPool& pool() {
-    static auto* const pool =
-        new BufferPool([](std::size_t bytes) { return ::operator new(bytes, alignment, std::nothrow); },
-                       [](void* data, std::size_t) { ::operator delete(data, alignment); });
+    static auto* const pool = new BufferPool(obtain, give_back, BufferPool::Keeps::about_the_peak);
     return *pool;
   }
 

@@ -43,6 +43,7 @@ class Recurrence {
  public:
   struct Direction {
     Affine<E> input, hidden;
+    Memory<E> hidden_bias;
     bool reversed = false;
     Memory<E> gates{}, previous{}, extra{};
   };
@@ -93,6 +94,7 @@ class Recurrence {
   void run_team(Direction& direction, Int first, Int last, CellBuffers<E> buffers) const {
     const Int count = last - first, steps = plan_.lengths[first];
     Memory<E> state = filled<E>(2 * count * units_, 0), recurrent(count * Cell::gates * units_);
+    buffers.hidden_bias = direction.hidden_bias.read();
     buffers.gates = direction.gates.write();
     buffers.previous = direction.previous.write();
     buffers.extra = direction.extra.write();

@@ -10,6 +10,7 @@ namespace ragtag::detail {
 template <class E>
 struct CellBuffers {
   Int units = 0;
+  In<E> hidden_bias{};  // added here, since on a device a product's bias is one more launch
 
   // A row for each frame, in the input's order.
   Out<E> gates{};     // x W_ih' + b_ih; if kept, then the gates' values, and at last their gradients
@@ -23,7 +24,7 @@ struct CellBuffers {
   In<E, Int> first_frames{};
   Out<E> hidden{};     // the state, or its gradient
   Out<E> carry{};      // what passes from step to step without a product, or its gradient
-  Out<E> recurrent{};  // hidden W_hh' + b_hh, or its gradient
+  Out<E> recurrent{};  // hidden W_hh', or its gradient
 
   Int advance = 0;  // from a sequence's first frame to this step's
 };
@@ -45,7 +46,10 @@ struct CellPlace {
   RAGTAG_FORMULA Out<E> hidden() const { return b.hidden + at.index; }
   RAGTAG_FORMULA Out<E> carry() const { return b.carry + at.index; }
 
-  RAGTAG_FORMULA V gate_sum(int i) const { return at.load(gate(i)) + at.load(recurrent(i)); }
+  RAGTAG_FORMULA V recurrent_term(int i) const {
+    return at.load(recurrent(i)) + at.load(b.hidden_bias + (i * b.units + at.column));
+  }
+  RAGTAG_FORMULA V gate_sum(int i) const { return at.load(gate(i)) + recurrent_term(i); }
   RAGTAG_FORMULA V hidden_gradient() const {
     return at.load(b.dy + (frame * b.y_stride + at.column)) + at.load(hidden());
   }
@@ -109,7 +113,7 @@ struct GruCell {
   template <class Place, class At>
   RAGTAG_FORMULA static void forward(const Place& p, const At& at) {
     const auto reset = math::sigmoid(p.gate_sum(0)), update = math::sigmoid(p.gate_sum(1));
-    const auto remembered = at.load(p.recurrent(2)), candidate = math::tanh(at.load(p.gate(2)) + reset * remembered);
+    const auto remembered = p.recurrent_term(2), candidate = math::tanh(at.load(p.gate(2)) + reset * remembered);
     if (p.b.previous) {
       at.store(p.gate(0), reset);
       at.store(p.gate(1), update);

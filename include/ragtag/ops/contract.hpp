@@ -73,10 +73,12 @@ Array<E> contract(Labelled<E> a, Labelled<E> b, const Axes& result) {
     Product<E> all = product_of(0);  // likewise, along the summed side
     all.depth = a.array.shape.rows(1 + summed.size());
     multiply(all);
-  } else if (sums_batch || tasks_for(Backend<E>{}, a.array.size() + b.array.size() + c.size()) == 1) {
+  } else if (sums_batch) {
     for (Int sequence = 0; sequence < sequences; ++sequence) multiply(product_of(sequence));
   } else {
-    in_tasks(Backend<E>{}, sequences, [&](Int sequence) { multiply(product_of(sequence)); });
+    List<Product<E>> products;
+    for (Int sequence = 0; sequence < sequences; ++sequence) products.push_back(product_of(sequence));
+    multiply_all(products);
   }
   return reorder(c, order.find(result));
 }

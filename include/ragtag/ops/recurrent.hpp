@@ -85,7 +85,8 @@ Array<E> recurrent(const Array<E>& x, std::initializer_list<RecurrentWeights<E>>
   List<RecurrentGradient<E, Cell>> gradients;
   for (const RecurrentWeights<E>& w : weights) {
     check_recurrent<Cell>(x, w, units);
-    directions.push_back({affine_of(w.weight_ih, w.bias_ih), affine_of(w.weight_hh, w.bias_hh), !directions.empty()});
+    directions.push_back({affine_of(w.weight_ih, w.bias_ih), affine_of(w.weight_hh, {}), Memory<E>(w.bias_hh.storage),
+                          !directions.empty()});
     recorded = static_cast<bool>(gradients.emplace_back(w)) || recorded;
   }
   const int time = x.shape.rank() - 2;

@@ -23,6 +23,8 @@ struct Lanes {
     else return Simd<T>::load(from, count);
   }
 
+  RAGTAG_FORMULA Value broadcast(const T* from) const { return Value(*from); }
+
   RAGTAG_FORMULA void store(T* to, Value value) const {
     if constexpr (whole) Simd<T>::store(to, value);
     else Simd<T>::store(to, value, count);

@@ -114,6 +114,18 @@ void multiply(const Product<T>& product) {
   });
 }
 
+template <HostElement T>
+void multiply_all(const List<Product<T>>& products) {
+  Int work = 0;
+  for (const Product<T>& p : products) work += p.count * p.rows * p.columns * p.depth / multiply_adds_per_element;
+  const Int threads = threads_for(work);
+  if (threads > 1 && products.size() >= 2 * threads) {
+    parallel_tasks(products.size(), [&](Int i) { multiply(products[i]); });
+  } else {
+    for (const Product<T>& product : products) multiply(product);
+  }
+}
+
 /// `epilogue` runs on each strip of the result while that is still in the first-level cache.
 template <HostElement T, class F>
 void multiply(const Product<T>& product, const F& epilogue) {

@@ -33,10 +33,10 @@ struct Simd {
   using Vector = T;
   static constexpr int width = 1;
 
-  static T load(const T* from) { return *from; }
-  static void store(T* to, T value) { *to = value; }
-  static T load(const T* from, int) { return *from; }
-  static void store(T* to, T value, int) { *to = value; }
+  RAGTAG_FORMULA static T load(const T* from) { return *from; }
+  RAGTAG_FORMULA static void store(T* to, T value) { *to = value; }
+  RAGTAG_FORMULA static T load(const T* from, int) { return *from; }
+  RAGTAG_FORMULA static void store(T* to, T value, int) { *to = value; }
 };
 
 #ifdef RAGTAG_XSIMD

@@ -1,0 +1,2 @@
+add_executable(gpu_workloads)
+ragtag_device_sources(gpu_workloads workloads.cpp)

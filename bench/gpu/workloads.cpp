@@ -1,0 +1,92 @@
+// Times training steps on a device for compare.py, which builds the same inputs and weights in PyTorch.
+// usage: gpu_workloads blstm|ctc SEQUENCES SIZE REPEATS
+// It prints the loss, the gradients' norm and the median milliseconds.
+#include <chrono>
+#include <ragtag/device.hpp>
+
+#ifndef RAGTAG_DEVICE_ELEMENT
+#define RAGTAG_DEVICE_ELEMENT ragtag::Omp
+#endif
+
+namespace {
+
+namespace rt = ragtag;
+using rt::Batch;
+using E = RAGTAG_DEVICE_ELEMENT<float>;
+
+struct Time : rt::Ragged {};
+struct Words : rt::Ragged {};
+struct Features : rt::Dim<120> {};
+struct Hidden : rt::Dim<> {};
+struct Vocab : rt::Dim<> {};
+
+/// Values from -0.5 to 0.5 that any language computes alike.
+std::vector<double> pattern(std::int64_t count, double scale) {
+  std::vector<double> values;
+  for (std::int64_t i = 0; i < count; ++i) values.push_back(scale * (static_cast<double>(i * i % 10007) / 10007 - 0.5));
+  return values;
+}
+
+/// 20, 32, ..., 200 frames, over and over.
+std::vector<int> frame_counts(int sequences) {
+  std::vector<int> counts;
+  for (int i = 0; i < sequences; ++i) counts.insert(counts.end(), 20 + 12 * (i % 16));
+  return counts;
+}
+
+template <class F>
+void report(int repeats, const F& loss_of) {
+  std::vector<double> times;
+  for (int i = 0; i <= repeats; ++i) {
+    rt::synchronize<E>();
+    const auto start = std::chrono::steady_clock::now();
+    rt::Tape tape;
+    const auto loss = loss_of(tape);
+    const auto gradients = tape.gradients(loss);
+    rt::synchronize<E>();
+    if (i == 0) std::printf("%.9g %.9g ", double{rt::item(loss)}, double{rt::item(rt::norm(gradients))});
+    else times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+  }
+  std::sort(times.begin(), times.end());
+  std::printf("%.4f\n", times[times.size() / 2]);
+}
+
+void blstm(const rt::Lengths<Time>& lengths, int units, int repeats) {
+  auto model = rt::BiLstm<Features, Hidden, E>{} | rt::BiLstm<Hidden, Hidden, E>{};
+  rt::for_each_parameter(model, [](const std::string&, auto& parameter) {
+    parameter = std::remove_reference_t<decltype(parameter)>([](std::span<double> values, rt::Fans, rt::Rng&) {
+      std::ranges::copy(pattern(std::ssize(values), 0.1), values.begin());
+    });
+  });
+  model = rt::make(std::move(model), rt::Seed{1}, rt::Size<Hidden>{2 * units});
+  const rt::Tensor<E, Batch, Time, Features> x{pattern(lengths.total() * Features::extent, 2), lengths};
+  report(repeats, [&](rt::Tape&) { return rt::mean(rt::square(model(x, rt::over<Time>))); });
+}
+
+void ctc(const rt::Lengths<Time>& lengths, int classes, int repeats) {
+  std::vector<std::int64_t> counts, labels;
+  for (const std::int64_t frames : lengths) counts.push_back(frames / 4);
+  const rt::Lengths<Words> words{counts};
+  for (std::int64_t i = 0; i < words.total(); ++i) labels.insert(labels.end(), i * 7 % (classes - 1));
+  const rt::Size<Vocab> vocab{classes - 1};
+  const rt::Tensor<rt::Index<Vocab>, Batch, Words> targets{labels, words, vocab};
+  const rt::Tensor<E, Batch, Time, rt::WithBlank<Vocab>> logits{pattern(lengths.total() * classes, 4), lengths, vocab};
+  report(repeats, [&](rt::Tape& tape) { return rt::sum(rt::ctc_loss(tape.watch(logits), targets)); });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    const std::vector<std::string> arguments(argv + 1, argv + argc);
+    if (arguments.size() != 4 || (arguments[0] != "blstm" && arguments[0] != "ctc") || std::stoi(arguments[2]) < 2 ||
+        std::stoi(arguments[3]) < 1) {
+      throw std::runtime_error("usage: gpu_workloads blstm|ctc SEQUENCES SIZE REPEATS");
+    }
+    (arguments[0] == "blstm" ? blstm : ctc)(rt::Lengths<Time>{frame_counts(std::stoi(arguments[1]))},
+                                            std::stoi(arguments[2]), std::stoi(arguments[3]));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,40 @@
+# A target for each opt-in header whose dependencies are installed. The source tree and the installed package
+# both read this file.
+
+function(ragtag_component name)
+  set(ragtag_${name}_FOUND TRUE PARENT_SCOPE)
+  if(NOT TARGET ragtag::${name})
+    add_library(ragtag::${name} INTERFACE IMPORTED GLOBAL)
+    cmake_parse_arguments(arg "" "" "INCLUDE;LINK;OPTIONS" ${ARGN})
+    target_include_directories(ragtag::${name} INTERFACE ${arg_INCLUDE})
+    target_link_libraries(ragtag::${name} INTERFACE ragtag::ragtag ${arg_LINK})
+    target_compile_options(ragtag::${name} INTERFACE ${arg_OPTIONS})
+  endif()
+endfunction()
+
+find_path(RAGTAG_xtl_INCLUDE_DIR xtl/xhalf_float.hpp)
+find_path(RAGTAG_xtensor_INCLUDE_DIR NAMES xtensor/xarray.hpp xtensor/containers/xarray.hpp)
+if(RAGTAG_xtl_INCLUDE_DIR AND RAGTAG_xtensor_INCLUDE_DIR)
+  ragtag_component(xtensor INCLUDE ${RAGTAG_xtl_INCLUDE_DIR} ${RAGTAG_xtensor_INCLUDE_DIR})
+endif()
+
+# rt::Omp takes the CUDA Toolkit's Thrust if there is one, and else the system's.
+find_package(OpenMP QUIET COMPONENTS CXX)
+find_path(RAGTAG_thrust_INCLUDE_DIR thrust/version.h HINTS ${CUDAToolkit_ROOT} ENV CUDA_PATH /usr/local/cuda
+          PATH_SUFFIXES include/cccl include)
+if(OpenMP_CXX_FOUND AND RAGTAG_thrust_INCLUDE_DIR)
+  ragtag_component(omp INCLUDE ${RAGTAG_thrust_INCLUDE_DIR} LINK OpenMP::OpenMP_CXX)
+endif()
+
+# rt::Cuda needs a project that has enabled the CUDA language by now.
+if(CMAKE_CUDA_COMPILER_LOADED)
+  find_package(CUDAToolkit QUIET)
+  if(CUDAToolkit_FOUND)
+    if("cuda_std_20" IN_LIST CMAKE_CUDA_COMPILE_FEATURES)
+      ragtag_component(cuda LINK CUDA::cublas)
+      target_compile_features(ragtag::cuda INTERFACE cuda_std_20)
+    else()  # before 3.25.2, CMake does not know that nvcc has C++20
+      ragtag_component(cuda LINK CUDA::cublas OPTIONS $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
+    endif()
+  endif()
+endif()

@@ -1,0 +1,69 @@
+// `rt::Cuda<T>` and `rt::Omp<T>`: element types that put tensors and models on a device.
+#pragma once
+
+#include "ragtag/ragtag.hpp"
+
+#include "ragtag/kernels/device/matmul.hpp"
+#include "ragtag/kernels/device/reduce.hpp"
+#ifdef __CUDACC__
+#include "ragtag/kernels/device/cuda_system.hpp"
+#endif
+#ifdef _OPENMP
+#include "ragtag/kernels/device/omp_system.hpp"
+#endif
+
+namespace ragtag {
+
+/// `T` on the GPU. Compile with nvcc, and link cuBLAS.
+template <class T>
+struct Cuda {};
+
+/// The GPU's kernels on Thrust's OpenMP system, to test device code without a GPU. Compile with -fopenmp.
+template <class T>
+struct Omp {};
+
+namespace detail {
+
+template <class T>
+struct Backend<Cuda<T>>
+#ifdef __CUDACC__
+    : DeviceBackend<Cuda, T, CudaSystem> {
+#else
+{
+  static_assert(sizeof(T) == 0, "rt::Cuda needs this file to be compiled by nvcc");
+#endif
+};
+
+template <class T>
+struct Backend<Omp<T>>
+#ifdef _OPENMP
+    : DeviceBackend<Omp, T, OmpSystem> {
+#else
+{
+  static_assert(sizeof(T) == 0, "rt::Omp needs this file to be compiled with -fopenmp");
+#endif
+};
+
+}  // namespace detail
+
+/// Waits until `E`'s device has done all that it was given. Only timing needs this.
+template <class E>
+void synchronize() {
+  if constexpr (detail::DeviceElement<E>) {
+    ++detail::Space<E>::counters().waits;
+    detail::SystemOf<E>::wait();
+  }
+}
+
+template <detail::DeviceElement E>
+DeviceCounts device_counts() {
+  const auto& counters = detail::Space<E>::counters();
+  return {counters.launches, counters.uploads, counters.waits};
+}
+
+#ifdef __CUDACC__
+/// Lets float matrix products round their factors to 10 bits, which is faster from Ampere on. Off at first.
+inline void allow_tf32(bool allowed) { detail::CudaSystem::set_tf32(allowed); }
+#endif
+
+}  // namespace ragtag

@@ -1,0 +1,46 @@
+# The op tests and the device's own, on rt::Omp or, with RAGTAG_DEVICE=cuda, on rt::Cuda.
+
+# The files are joined into a few units, since each unit parses Thrust and compiles the common kernels anew.
+set(RAGTAG_DEVICE_UNITS 2 CACHE STRING "Translation units for the device's op tests")
+file(GLOB sources CONFIGURE_DEPENDS ../ops/*.cpp training.cpp)
+set(count 0)
+foreach(source IN LISTS sources)
+  math(EXPR unit "${count} % ${RAGTAG_DEVICE_UNITS}")
+  math(EXPR count "${count} + 1")
+  string(APPEND text_${unit} "#include \"${source}\"\n")
+  list(APPEND units ${unit})
+endforeach()
+list(REMOVE_DUPLICATES units)
+
+set(elements rt::Omp<float>)
+if(RAGTAG_DEVICE STREQUAL "cuda")
+  set(elements "rt::Cuda<float>, rt::Cuda<double>")
+else()
+  set(RAGTAG_DEVICE omp)
+endif()
+foreach(unit IN LISTS units)
+  file(CONFIGURE OUTPUT unit_${unit}.cpp CONTENT "#define TEST_ELEMENTS ${elements}\n${text_${unit}}")
+  list(APPEND unit_files ${CMAKE_CURRENT_BINARY_DIR}/unit_${unit}.cpp)
+endforeach()
+
+add_executable(device_tests)
+target_link_libraries(device_tests PRIVATE test_support)
+add_test(NAME device_tests COMMAND device_tests --test-suite-exclude=without_gpu)
+if(RAGTAG_DEVICE STREQUAL "cuda")
+  ragtag_device_sources(device_tests ${unit_files} cuda.cu)
+  add_test(NAME without_gpu COMMAND device_tests --test-suite=without_gpu)
+  set_tests_properties(without_gpu PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
+else()
+  ragtag_device_sources(device_tests ${unit_files} locked_memory.cpp)
+  set_tests_properties(device_tests PROPERTIES RUN_SERIAL ON)  # OpenMP's threads spin, and crawl on a busy machine
+endif()
+
+find_library(RAGTAG_CBLAS NAMES openblas cblas)
+if(RAGTAG_CBLAS AND RAGTAG_DEVICE STREQUAL "omp")
+  add_executable(device_cblas cblas.cpp)
+  target_link_libraries(device_cblas PRIVATE test_support ragtag::omp ${RAGTAG_CBLAS})
+  add_test(NAME device_cblas COMMAND device_cblas)
+elseif(RAGTAG_DEVICE STREQUAL "omp")
+  add_test(NAME device_cblas COMMAND ${CMAKE_COMMAND} -E false)
+  set_tests_properties(device_cblas PROPERTIES DISABLED ON)  # CTest lists it as not run
+endif()
