@@ -47,10 +47,10 @@ struct Maker {
   Seed seed;
 
   template <class M>
-    requires requires(M& module) { module.on_make(sizes); }
-  void enter(const std::string& path, M& module) const {
+    requires requires(M& layer) { layer.on_make(sizes); }
+  void enter(const std::string& path, M& layer) const {
     try {
-      module.on_make(sizes);
+      layer.on_make(sizes);
     } catch (const ShapeError& error) {
       fail<ShapeError>("make: ", path, path.empty() ? "" : ": ", error.what());
     }

@@ -36,9 +36,9 @@ template <class E, class Dims, class Given>
 struct ExtentsCheck;
 template <class E, class... Ds, class Given>
 struct ExtentsCheck<E, Types<Ds...>, Given> {
-  template <class... All>
-  static auto check(Types<All...>)
-      -> detail::All<typename Given::template Knows<All>..., typename Given::template AllUsedBy<All...>>;
+  template <class... Sized>
+  static auto check(Types<Sized...>)
+      -> All<typename Given::template Knows<Sized>..., typename Given::template AllUsedBy<Sized...>>;
   using Type = decltype(check(Join<Types<Ds...>, typename ElementTraits<E>::ClassDims>{}));
 };
 
