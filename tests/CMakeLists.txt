@@ -45,6 +45,7 @@ if(RAGTAG_EXAMPLES)
   set_source_files_properties(speech/program.cpp PROPERTIES COMPILE_DEFINITIONS SPEECH_PROGRAM="$<TARGET_FILE:speech>")
   add_dependencies(speech_tests speech)
   add_test(NAME first_program COMMAND first_program)
+  add_test(NAME own_layer COMMAND own_layer)
 endif()
 
 # Real failing compiles, under this compiler and under the other one if it is installed.

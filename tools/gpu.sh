@@ -26,7 +26,7 @@ else
 fi
 build=$build/gpu
 use_device $device
-build_targets all -DRAGTAG_EXAMPLES=OFF -DRAGTAG_DEVICE_UNITS="$jobs"
+build_targets all -DRAGTAG_EXAMPLES=OFF -DRAGTAG_DEVICE_UNITS="$jobs" -DRAGTAG_DEVICE_DOUBLE=ON
 
 # Every step runs even if one fails, since the next turn on a GPU may be far off.
 failed=()

@@ -126,7 +126,13 @@ def check_tidy(build: Path) -> list[str]:
     (build / "tidy").mkdir(exist_ok=True)
     (build / "tidy" / "compile_commands.json").write_text(json.dumps(entries))
     sources = [name for name in files("*.cpp") if not name.startswith("bench/peers/")]  # those need libtorch
-    return failures(["clang-tidy-19", "--quiet", "-p", str(build / "tidy"), name] for name in sources)
+
+    def extra(name: str) -> list[str]:
+        if "RAGTAG_DEVICE_ELEMENT" in Path(name).read_text():
+            return ["--extra-arg=-fopenmp"]
+        return ["--extra-arg=-DTEST_ELEMENTS=double"] if name.startswith("tests/ops/") else []  # one is enough
+
+    return failures(["clang-tidy-19", "--quiet", "-p", str(build / "tidy"), *extra(name), name] for name in sources)
 
 
 CHECKS: dict[str, Callable[[Path], list[str]]] = {

@@ -1,7 +1,7 @@
 # Installing and building, for ./run. It all goes to standard error, which leaves standard output to the program.
 
 build_packages=(g++ cmake ninja-build ccache pkg-config git libxsimd-dev libxtensor-dev xtl-dev doctest-dev
-  libsndfile1-dev libsoxr-dev libcli11-dev)
+  libsndfile1-dev libsoxr-dev libcli11-dev zlib1g-dev)
 test_packages=(clang-19 libthrust-dev libopenblas-dev)
 jobs=${RAGTAG_JOBS:-$(getconf _NPROCESSORS_ONLN)}
 

@@ -30,7 +30,7 @@ std::vector<double> pattern(std::int64_t count, double scale) {
 /// 20, 32, ..., 200 frames, over and over.
 std::vector<int> frame_counts(int sequences) {
   std::vector<int> counts;
-  for (int i = 0; i < sequences; ++i) counts.insert(counts.end(), 20 + 12 * (i % 16));
+  for (int i = 0; i < sequences; ++i) counts.push_back(20 + 12 * (i % 16));
   return counts;
 }
 
@@ -67,7 +67,7 @@ void ctc(const rt::Lengths<Time>& lengths, int classes, int repeats) {
   std::vector<std::int64_t> counts, labels;
   for (const std::int64_t frames : lengths) counts.push_back(frames / 4);
   const rt::Lengths<Words> words{counts};
-  for (std::int64_t i = 0; i < words.total(); ++i) labels.insert(labels.end(), i * 7 % (classes - 1));
+  for (std::int64_t i = 0; i < words.total(); ++i) labels.push_back(i * 7 % (classes - 1));
   const rt::Size<Vocab> vocab{classes - 1};
   const rt::Tensor<rt::Index<Vocab>, Batch, Words> targets{labels, words, vocab};
   const rt::Tensor<E, Batch, Time, rt::WithBlank<Vocab>> logits{pattern(lengths.total() * classes, 4), lengths, vocab};

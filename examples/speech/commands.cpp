@@ -58,7 +58,7 @@ void train_command(const Engine& engine, const fs::path& manifest, const fs::pat
   std::size_t frames = 0, labels = 0;
   for (std::size_t i = 0; i < all.size(); ++i) {
     all[i].labels = settings.encode(recordings[i].transcript);
-    if (!all[i].fits_labels()) {
+    if (!all[i].fits_labels(settings.stride())) {
       std::fprintf(stderr, "%sskipping %s, which is too short for its transcript\n", recordings[i].origin.c_str(),
                    recordings[i].audio.c_str());
       continue;

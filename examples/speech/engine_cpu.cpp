@@ -1,3 +1,3 @@
 #include "engine_impl.hpp"
 
-speech::Engine speech::cpu_engine() { return {train<float>, recognize<float>}; }
+speech::Engine speech::cpu_engine() { return engine_on<float>(); }

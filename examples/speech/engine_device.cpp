@@ -9,5 +9,5 @@
 speech::Engine speech::device_engine() {
   using E = RAGTAG_DEVICE_ELEMENT<float>;
   rt::synchronize<E>();  // without a GPU this throws, before any audio is read
-  return {train<E>, recognize<E>};
+  return engine_on<E>();
 }

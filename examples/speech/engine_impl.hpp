@@ -37,10 +37,10 @@ inline std::vector<std::span<const Utterance>> in_batches(std::span<const Uttera
   return batches;
 }
 
-template <class E>
+template <class E, class Model>
 void train(std::vector<Utterance> utterances, const Settings& settings, const TrainOptions& options,
            const std::filesystem::path& model_file) {
-  auto model = make_recognizer<E>(settings, rt::Seed{options.seed});
+  auto model = Model::make(settings, rt::Seed{options.seed});
   const auto batches = in_batches(utterances, static_cast<std::size_t>(options.batch));
   const rt::Schedule schedule = rt::one_cycle(options.learning_rate, options.epochs * std::ssize(batches));
   rt::AdamW optimizer{{.learning_rate = schedule, .beta2 = 0.98, .weight_decay = 0.05}};
@@ -53,7 +53,7 @@ void train(std::vector<Utterance> utterances, const Settings& settings, const Tr
     double total_labels = 0;
     for (const auto batch : batches) {
       std::vector<Utterance> perturbed;
-      for (const Utterance& utterance : batch) perturbed.push_back(utterance.perturbed(rng));
+      for (const Utterance& utterance : batch) perturbed.push_back(utterance.perturbed(rng, settings.stride()));
       const auto labels = batch_labels(batch, settings);
       const auto label_count = static_cast<double>(labels.values().size());
       rt::TrainStep step{rng};
@@ -73,10 +73,10 @@ void train(std::vector<Utterance> utterances, const Settings& settings, const Tr
   rt::save(model, model_file, {.metadata = settings.to_metadata()});
 }
 
-template <class E>
+template <class E, class Model>
 std::vector<std::string> recognize(const std::vector<Utterance>& utterances, const Settings& settings,
                                    const std::filesystem::path& model_file) {
-  auto model = make_recognizer<E>(settings, rt::Seed{0});
+  auto model = Model::make(settings, rt::Seed{0});
   rt::load(model, model_file);
   std::vector<std::string> transcripts;
   Progress progress("recognising", utterances.size());
@@ -87,6 +87,19 @@ std::vector<std::string> recognize(const std::vector<Utterance>& utterances, con
     progress.advance(batch.size());
   }
   return transcripts;
+}
+
+template <class E>
+Engine engine_on() {
+  return {[](std::vector<Utterance> utterances, const Settings& settings, const TrainOptions& options,
+             const std::filesystem::path& file) {
+            (settings.model == "blstm" ? train<E, Blstm<E>> : train<E, Conformer<E>>)(std::move(utterances), settings,
+                                                                                      options, file);
+          },
+          [](const std::vector<Utterance>& utterances, const Settings& settings, const std::filesystem::path& file) {
+            return (settings.model == "blstm" ? recognize<E, Blstm<E>> : recognize<E, Conformer<E>>)(utterances,
+                                                                                                     settings, file);
+          }};
 }
 
 }  // namespace speech

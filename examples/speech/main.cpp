@@ -35,7 +35,7 @@ int run(int argc, char** argv) {
   bool show_all = false;
   const auto count_up_to = [](int most) { return CLI::Range(1, most); };
 
-  CLI::App* train = app.add_subcommand("train", "Train a BLSTM-CTC model, and write it to DIR/model.safetensors");
+  CLI::App* train = app.add_subcommand("train", "Train a CTC model, and write it to DIR/model.safetensors");
   train->option_defaults()->always_capture_default();
   train->add_option("MANIFEST", manifest, "The recordings to learn from")->required();
   train->add_option("--out", folder, "The folder for the model")->type_name("DIR")->required();
@@ -43,11 +43,13 @@ int run(int argc, char** argv) {
   train->add_option("--seed", options.seed, "Decides the first weights, the order and the dropout");
   train->add_option("--units", settings.units, "What the model writes; characters can spell new words")
       ->check(CLI::IsMember({"words", "characters"}));
+  train->add_option("--model", settings.model, "The kind of network")->check(CLI::IsMember({"blstm", "conformer"}));
   train->add_option("--batch", options.batch, "Recordings in one update")->check(count_up_to(65536));
   train->add_option("--learning-rate", options.learning_rate, "The peak of the one-cycle schedule")
       ->check(CLI::Range(1e-9, 10.0));
-  train->add_option("--layers", settings.layers, "BLSTM layers")->check(count_up_to(speech::max_layers));
-  train->add_option("--hidden", settings.hidden, "Units in each direction of a layer")
+  train->add_option("--layers", settings.layers, "BLSTM layers or Conformer blocks")
+      ->check(count_up_to(speech::max_layers));
+  train->add_option("--hidden", settings.hidden, "Units in each direction, or the Conformer's width")
       ->check(count_up_to(speech::max_hidden));
   train->add_option("--rate", settings.sample_rate, "The model's sample rate in Hz")
       ->check(CLI::Range(speech::min_sample_rate, speech::max_sample_rate));

@@ -28,7 +28,8 @@ std::string Settings::decode(const std::vector<int>& labels) const {
 }
 
 std::map<std::string, std::string> Settings::to_metadata() const {
-  return {{"speech.sample_rate", std::to_string(sample_rate)},
+  return {{"speech.model", model},
+          {"speech.sample_rate", std::to_string(sample_rate)},
           {"speech.hidden", std::to_string(hidden)},
           {"speech.layers", std::to_string(layers)},
           {"speech.units", units},
@@ -49,13 +50,16 @@ Settings Settings::from_metadata(const std::map<std::string, std::string>& metad
       throw std::runtime_error(file + " has the impossible " + key + " '" + digits + "'");
     return value;
   };
-  Settings settings{number("speech.sample_rate", min_sample_rate, max_sample_rate),
+  Settings settings{entry("speech.model"),
+                    number("speech.sample_rate", min_sample_rate, max_sample_rate),
                     number("speech.hidden", 1, max_hidden),
                     number("speech.layers", 1, max_layers),
                     entry("speech.units"),
                     {}};
   if (settings.units != "words" && settings.units != "characters")
     throw std::runtime_error(file + " has the unknown speech.units '" + settings.units + "'");
+  if (settings.model != "blstm" && settings.model != "conformer")
+    throw std::runtime_error(file + " has the unknown speech.model '" + settings.model + "'");
   std::istringstream lines(entry("speech.vocabulary"));
   for (std::string unit; std::getline(lines, unit);) settings.vocabulary.push_back(unit);
   return settings;

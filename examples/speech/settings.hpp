@@ -8,11 +8,15 @@
 namespace speech {
 
 struct Settings {
+  std::string model = "blstm";  // or "conformer"
   int sample_rate = 8000;
-  int hidden = 128;  // units in each direction
+  int hidden = 128;  // units in each direction, or the Conformer's width
   int layers = 2;
   std::string units = "words";          // or "characters"
   std::vector<std::string> vocabulary;  // sorted
+
+  /// How many frames make one step of the model.
+  std::size_t stride() const { return model == "blstm" ? 3 : 4; }
 
   /// A transcript's words or characters.
   std::vector<std::string> split(const std::string& transcript) const;

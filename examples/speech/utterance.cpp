@@ -18,15 +18,15 @@ std::vector<float> features_of(const std::vector<float>& samples, int sample_rat
 
 }  // namespace
 
-bool Utterance::fits_labels() const {
+bool Utterance::fits_labels(std::size_t stride) const {
   std::size_t steps = labels.size();
   for (std::size_t i = 1; i < labels.size(); ++i) steps += labels[i] == labels[i - 1] ? 1U : 0U;
-  return steps <= frames() / stacked_frames;
+  return steps <= frames() / stride;
 }
 
 // Normalising each recording makes a word's features depend on the words around it. A random gain and a smooth
 // random tilt of the spectrum teach the model to look past that.
-Utterance Utterance::perturbed(rt::Rng& rng) const {
+Utterance Utterance::perturbed(rt::Rng& rng, std::size_t stride) const {
   const auto within = [&](double spread) { return 1 + spread * (2 * rng.uniform() - 1); };
   const double pace = within(0.15);
   const auto gain = static_cast<float>(within(0.2));
@@ -37,14 +37,14 @@ Utterance Utterance::perturbed(rt::Rng& rng) const {
       tilt[band] += static_cast<float>(height * std::cos(step * static_cast<double>(band)));
   }
   Utterance changed{{}, labels};
-  const double start = 0.5 + (stacked_frames - 1) * rng.uniform();
+  const double start = 0.5 + static_cast<double>(stride - 1) * rng.uniform();
   for (std::size_t count = 0;; ++count) {
     const auto frame = static_cast<std::size_t>(start + pace * static_cast<double>(count));
     if (frame >= frames()) break;
     for (std::size_t band = 0; band < mel_bands; ++band)
       changed.features.push_back(gain * features[frame * mel_bands + band] + tilt[band]);
   }
-  return changed.fits_labels() ? changed : *this;
+  return changed.fits_labels(stride) ? changed : *this;
 }
 
 std::vector<Utterance> read_utterances(const std::vector<Recording>& recordings, int sample_rate) {

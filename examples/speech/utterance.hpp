@@ -9,7 +9,6 @@
 namespace speech {
 
 inline constexpr int mel_bands = 40;
-inline constexpr int stacked_frames = 3;
 
 struct Utterance {
   std::vector<float> features;  // log-mel frames of 25 ms every 10 ms, each band with mean 0 and variance 1
@@ -18,10 +17,10 @@ struct Utterance {
   std::size_t frames() const { return features.size() / mel_bands; }
 
   /// CTC needs a step of the model for each label, and one more between equal neighbours.
-  bool fits_labels() const;
+  bool fits_labels(std::size_t stride) const;
 
   /// For training: as if spoken at another pace and through another microphone.
-  Utterance perturbed(ragtag::Rng& rng) const;
+  Utterance perturbed(ragtag::Rng& rng, std::size_t stride) const;
 };
 
 /// Features without labels. An error names the recording's file and line.

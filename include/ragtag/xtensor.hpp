@@ -14,6 +14,14 @@
 
 #include "ragtag/ragtag.hpp"
 
+// From version 19 on, clang finds two of the older xtensor's specialisations equally good. This one is better.
+#if defined(__clang__) && XTENSOR_VERSION_MAJOR == 0 && XTENSOR_VERSION_MINOR < 26
+template <class X, class T, std::size_t N>
+struct xt::rebind_container<X, xt::svector<T, N, std::allocator<T>, true>> {
+  using type = xt::svector<X, N, std::allocator<X>, true>;
+};
+#endif
+
 namespace ragtag {
 namespace detail {
 

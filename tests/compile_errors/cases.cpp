@@ -90,6 +90,14 @@ struct Model {
   auto y = rt::cross_entropy(b, words);
 #elif defined(unreduced_loss)  // expected_dims< but_got< Batch>
   auto y = tape.gradients(rt::sum<Time, A>(a));
+#elif defined(heads_do_not_divide)  // size_must_be_a_multiple<B A>
+  rt::SelfAttention<B, A> y;
+#elif defined(conv_over_too_few)  // cannot_run_over<Time>
+  auto y = rt::Conv2d<A, B>{}(a, rt::over<Time>);
+#elif defined(merge_size)  // sizes_differ<Wide dims<A C>
+  auto y = rt::merge<Wide, A, C>(rt::expand<C>(a));
+#elif defined(unexpected_dims)  // expected_dims< B> but_got< A>
+  rt::expect_dims<Batch, Time, B>(a);
 #elif defined(forgotten_member)  // name
   struct Forgetful { rt::Linear<A, B> first, second; RAGTAG_MODULE(first); };
 #endif

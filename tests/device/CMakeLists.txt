@@ -1,7 +1,8 @@
 # The op tests and the device's own, on rt::Omp or, with RAGTAG_DEVICE=cuda, on rt::Cuda.
 
 # The files are joined into a few units, since each unit parses Thrust and compiles the common kernels anew.
-set(RAGTAG_DEVICE_UNITS 2 CACHE STRING "Translation units for the device's op tests")
+set(RAGTAG_DEVICE_UNITS 4 CACHE STRING "Translation units for the device's op tests")
+option(RAGTAG_DEVICE_DOUBLE "Test rt::Cuda<double> too, which doubles the build time" OFF)
 file(GLOB sources CONFIGURE_DEPENDS ../ops/*.cpp training.cpp)
 set(count 0)
 foreach(source IN LISTS sources)
@@ -14,7 +15,10 @@ list(REMOVE_DUPLICATES units)
 
 set(elements rt::Omp<float>)
 if(RAGTAG_DEVICE STREQUAL "cuda")
-  set(elements "rt::Cuda<float>, rt::Cuda<double>")
+  set(elements rt::Cuda<float>)
+  if(RAGTAG_DEVICE_DOUBLE)
+    string(APPEND elements ", rt::Cuda<double>")
+  endif()
 else()
   set(RAGTAG_DEVICE omp)
 endif()

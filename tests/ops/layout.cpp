@@ -2,7 +2,6 @@
 
 namespace {
 
-struct Six : rt::Dim<6> {};
 struct Seven : rt::Dim<7> {};
 
 }  // namespace

@@ -12,7 +12,6 @@ TEST_CASE_TEMPLATE("recurrent layers agree with PyTorch", E, TEST_ELEMENTS) {
 }
 
 TEST_CASE_TEMPLATE("both of an LSTM's biases count", E, TEST_ELEMENTS) {
-  struct One : rt::Dim<1> {};
   auto lstm = rt::make(rt::Lstm<One, One, E>{}, seed);
   using Gates = typename decltype(lstm)::Gates;
   lstm.weight_hh_l0 = rt::full_like(lstm.weight_hh_l0, 0);

@@ -45,10 +45,9 @@ TEST_CASE("speech trains, evaluates and transcribes") {
   write_set(folder, "train", 64, rng);
   write_set(folder, "test", 8, rng);
   const std::string listed = folder.read("test.tsv"), first = listed.substr(10, listed.find('\n') - 9);
-  for (const std::string units : {"words", "characters"}) {
-    CAPTURE(units);
-    const Outcome trained =
-        speech(folder, "train train.tsv --out model --hidden 32 --batch 4 --epochs 40 --units " + units);
+  for (const std::string options : {"--units words", "--units characters", "--model conformer"}) {
+    CAPTURE(options);
+    const Outcome trained = speech(folder, "train train.tsv --out model --hidden 32 --batch 4 --epochs 40 " + options);
     CHECK(trained.succeeded);
     CHECK(std::regex_match(trained.out, std::regex(R"((epoch \d+ loss \d+\.\d{4} seconds \d+\.\d\d\n){40})")));
     CHECK(speech(folder, "eval model test.tsv").out.ends_with("\nWER 0.00%\n"));

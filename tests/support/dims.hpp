@@ -14,6 +14,9 @@ struct A : rt::Dim<3> {};
 struct B : rt::Dim<4> {};
 struct C : rt::Dim<2> {};
 struct Wide : rt::Dim<19> {};  // a whole vector and a tail on every instruction set
+struct One : rt::Dim<1> {};
+struct Six : rt::Dim<6> {};
+struct Eight : rt::Dim<8> {};
 struct Any : rt::Dim<> {};
 
 inline rt::Lengths<Time> times() { return rt::Lengths<Time>{3, 0, 1, 5}; }

@@ -3,7 +3,7 @@
 
 #include "support.hpp"
 
-Values pytorch_values(const std::string& key);
+inline Values pytorch_values(const std::string& key) { return fixture_values("pytorch.safetensors", key); }
 
 /// Stands for an input of this shape, whose values come from the fixture.
 template <class E, class... Ds>

@@ -2,8 +2,6 @@
 
 #include <fstream>
 
-#include "pytorch.hpp"
-
 void check_close(const Values& actual, const Values& expected, double allowed) {
   REQUIRE(actual.size() == expected.size());
   std::size_t position = 0;
@@ -22,12 +20,12 @@ void check_message(const std::string& message, const std::string& part) {
 
 std::filesystem::path fixture_file(const std::string& name) { return std::filesystem::path(RAGTAG_FIXTURES) / name; }
 
-Values pytorch_values(const std::string& key) {
-  static const rt::detail::MappedFile mapped(fixture_file("pytorch.safetensors"));
-  static const rt::detail::Safetensors file(mapped.bytes(), "the fixtures");
+Values fixture_values(const std::string& name, const std::string& key) {
+  const rt::detail::MappedFile mapped(fixture_file(name));
+  const rt::detail::Safetensors file(mapped.bytes(), name);
   const auto tensor = std::ranges::find(file.tensors, key, &rt::detail::FileTensor::name);
   REQUIRE_MESSAGE(tensor != file.tensors.end(), "no fixture is called ", key);
-  Values values(static_cast<std::size_t>(tensor->end - tensor->begin) / sizeof(double));
+  Values values(static_cast<std::size_t>((tensor->end - tensor->begin) / rt::detail::dtype_size(tensor->dtype)));
   rt::detail::decode(tensor->dtype, file.data.data() + tensor->begin, std::ssize(values), values.data());
   return values;
 }

@@ -65,6 +65,7 @@ X gradient_of(const F& f, const X& x) {
 }
 
 std::filesystem::path fixture_file(const std::string& name);
+Values fixture_values(const std::string& name, const std::string& key);
 
 /// A folder that is removed with all in it.
 class ScratchFolder {

@@ -52,11 +52,11 @@ void add_custom(const std::tuple<CustomSource<Xs>...>& sources, const Gradient& 
 template <class Forward, class Backward, detail::AnyTensor... Xs>
 auto custom_op(const Forward& forward, Backward backward, const Xs&... inputs) {
   std::tuple sources{detail::CustomSource<Xs>(inputs)...};
-  const auto y = [&] {
+  auto y = [&] {
     const detail::RecordingScope unrecorded{nullptr};
     return detach(forward(detach(inputs)...));
   }();
-  using Y = std::remove_const_t<decltype(y)>;
+  using Y = decltype(y);
   if (!std::apply([](const auto&... source) { return (static_cast<bool>(source) || ...); }, sources)) return y;
 
   auto kept = [&] {

@@ -33,7 +33,8 @@ class Gradients {
  public:
   /// All zero: the start of a sum over batches.
   Gradients() = default;
-  explicit Gradients(detail::LeafGradients leaves) : leaves_(std::move(leaves)) {}
+  explicit Gradients(detail::Recording&& tape)
+      : leaves_(std::move(tape.leaves)), statistics_(std::move(tape.statistics)) {}
 
   /// The gradient of a parameter or of a watched tensor; zeros if the loss does not depend on it.
   template <class Element, class... Ds>
@@ -53,6 +54,7 @@ class Gradients {
   }
 
   Gradients& operator+=(Gradients other) {
+    statistics_.insert(statistics_.end(), other.statistics_.begin(), other.statistics_.end());
     for (auto& [id, part] : other.leaves_) {
       if (const auto [total, fresh] = leaves_.try_emplace(id, part); !fresh)
         part.accumulate(total->second.values, std::move(part.values));
@@ -68,8 +70,11 @@ class Gradients {
   friend detail::LeafGradients& leaves_of(Gradients& gradients) { return gradients.leaves_; }
   friend const detail::LeafGradients& leaves_of(const Gradients& gradients) { return gradients.leaves_; }
 
+  friend const auto& statistics_of(const Gradients& gradients) { return gradients.statistics_; }
+
  private:
   detail::LeafGradients leaves_;
+  detail::List<detail::StatisticUpdate> statistics_;
 };
 
 }  // namespace ragtag

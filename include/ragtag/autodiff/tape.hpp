@@ -16,7 +16,7 @@ class Tape {
 
   /// `x` as a new input of this tape, whose gradient can be looked up.
   template <class E, class... Ds>
-    requires(!detail::LabelElement<E>)
+    requires(!detail::Broken<detail::Numbers<E>>)
   Tensor<E, Ds...> watch(const Tensor<E, Ds...>& x) {
     check_alive("watch");
     auto array = detail::array_of(x).detached();
@@ -42,7 +42,7 @@ class Tape {
     scope_.clear();
     to_loss.add(detail::filled<E>(detail::array_of(loss).shape, 1));
     recording_.run_backward();
-    return Gradients<E>(std::move(recording_.leaves));
+    return Gradients<E>(std::move(recording_));
   }
 
   /// A loss must be reduced first: rt::mean(loss) or rt::sum(loss).

@@ -49,5 +49,24 @@ template <class Kind = Error, class... Parts>
   throw Kind(text(parts...));
 }
 
+// The usual checks of an option, which name the layer or op that has it.
+
+inline void check_not_negative(const char* owner, const char* option, auto value) {
+  if (!(value >= 0)) fail(owner, ": ", option, " must not be negative, but is ", value);
+}
+
+inline void check_positive(const char* owner, const char* option, auto value) {
+  if (!(value > 0)) fail(owner, ": ", option, " must be positive, but is ", value);
+}
+
+inline void check_probability(const char* owner, const char* option, double value) {
+  if (!(value >= 0 && value <= 1)) fail(owner, ": ", option, " must be from 0 to 1, but is ", value);
+}
+
+inline void check_divides(const char* owner, const char* part, Int parts, std::string_view whole, Int size) {
+  if (parts < 1 || size % parts != 0)
+    fail<ShapeError>(owner, ": ", part, " (", parts, ") must divide the size of ", whole, " (", size, ")");
+}
+
 }  // namespace detail
 }  // namespace ragtag

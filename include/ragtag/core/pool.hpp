@@ -63,6 +63,11 @@ class BufferPool {
     return lent_bytes_;
   }
 
+  std::size_t peak_bytes() {
+    const std::lock_guard lock(mutex_);
+    return peak_bytes_;
+  }
+
  private:
   // Sizes run 256, 320, 384, 448, 512, 640, ...: rounding up wastes at most a fifth.
   static constexpr std::size_t classes_per_octave = 4;

@@ -83,6 +83,36 @@ struct Index {
   using Classes = D;
 };
 
+/// The element type of truth values on `E`'s backend, held as its 0 and 1.
+template <class E>
+struct Mask {};
+
+/// Names the result of an op that changes a dim's fixed size: `rt::over<Time, rt::To<Mel, Mel2>>`.
+template <class From, class Result>
+struct To {};
+
+/// A dim of a parameter whose size follows from its layer's options: see `Param::set_size`.
+struct LayerDim : Dim<> {};
+
+namespace detail {
+
+template <class D>
+struct Change {
+  using From = D;
+  using Result = D;
+};
+template <class A, class B>
+struct Change<To<A, B>> {
+  using From = A;
+  using Result = B;
+};
+template <class D>
+using FromDim = typename Change<D>::From;
+template <class D>
+using ToDim = typename Change<D>::Result;
+
+}  // namespace detail
+
 template <class... Ds>
 struct Over {};
 

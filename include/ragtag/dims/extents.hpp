@@ -162,5 +162,12 @@ Axis axis_like(std::string_view op, const Axis& axis) {
   return axis.ragged() ? Axis{type_name<D>, 0, axis.lengths} : sized_axis<D>(op, axis.size);
 }
 
+/// Likewise within `shape`, where a ragged `D` can also take one size for all sequences.
+template <class D>
+Axis axis_like(std::string_view op, const Axis& axis, const Shape& shape) {
+  if (RaggedDim<D> && !axis.ragged()) return {type_name<D>, 0, share(List<Int>(shape[0].size, axis.size))};
+  return axis_like<D>(op, axis);
+}
+
 }  // namespace detail
 }  // namespace ragtag

@@ -34,6 +34,8 @@ template <class...> struct no_operand_has_every_dim;
 template <class...> struct ctc_needs_a_blank;
 template <class...> struct concat_needs_a_dim_for_each_operand;
 template <class...> struct size_must_be_even;
+template <class...> struct size_must_be_a_multiple;
+template <class...> struct expected_mask;
 template <class...> struct stage_gives_dim;
 template <class...> struct but_next_stage_needs;
 template <class...> struct stage_cannot_take;
@@ -97,6 +99,11 @@ using Listed = typename Dims::template Into<dims>;
 
 template <class Dims, class... Wanted>
 using Has = All<Need<Dims::template has<Wanted>, op_needs_dim<Wanted, InputHas<Dims>>>...>;
+
+template <class Dims, class... Wanted>
+struct HasAll {
+  using Type = Has<Dims, Wanted...>;
+};
 
 template <class D, class Dims>
 using LayerInput = Need<Dims::template has<D>, layer_needs_dim<D, InputHas<Dims>>>;

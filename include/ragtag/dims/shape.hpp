@@ -24,6 +24,12 @@ struct Axis {
   bool ragged() const { return lengths != nullptr; }
   Int extent(Int sequence) const { return ragged() ? (*lengths)[sequence] : size; }
 
+  Int longest() const {
+    Int most = size;
+    for (Int sequence = 0; ragged() && sequence < lengths->size(); ++sequence) most = larger(most, extent(sequence));
+    return most;
+  }
+
   /// This axis with `f` applied to its size, or to each of its lengths.
   template <class F>
   Axis resized(const F& f) const {
@@ -122,6 +128,13 @@ class Shape {
   }
 
   Shape with_back(Axis replacement) const { return with(rank() - 1, std::move(replacement)); }
+
+  /// With the axes from `first` up to `last` replaced by others.
+  Shape spliced(int first, int last, const List<Axis>& middle) const {
+    List<Axis> axes = data_->axes;
+    axes.insert(axes.erase(axes.begin() + first, axes.begin() + last), middle.begin(), middle.end());
+    return Shape(std::move(axes));
+  }
 
   Shape appended(Axis last) const {
     List<Axis> axes = data_->axes;

@@ -72,6 +72,9 @@ struct Combines {
 template <class Op, class A, class B>
 auto combine(A&& a, B&& b) {
   using Result = ResultOf<PairRule<A, B>>;
+  static_assert(!std::is_integral_v<ElementOf<Result>> || !(std::is_floating_point_v<std::remove_cvref_t<A>> ||
+                                                            std::is_floating_point_v<std::remove_cvref_t<B>>),
+                "an integer tensor would round this number: convert it first, with rt::to<double>");
   if constexpr (!AnyTensor<A>)
     return fuse_into<Result>(Op::name, [&](auto x) { return formula(Op{}, a, x); }, std::forward<B>(b));
   else if constexpr (!AnyTensor<B>)

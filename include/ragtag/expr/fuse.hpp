@@ -27,16 +27,24 @@ using LeadingDims = First<Join<KeepIf<covers<DimsOf<Xs>, AllDims<Xs...>>, DimsOf
 template <class... Xs>
 using Alike = All<Numbers<ElementOf<Xs>>..., SameElement<ElementOf<First<Types<Xs...>>>, ElementOf<Xs>>...>;
 
+/// In a formula a mask counts as its 0 and 1.
+template <class X>
+using FormulaElement = std::conditional_t<MaskElement<ElementOf<X>>, Core<ElementOf<X>>, ElementOf<X>>;
+
+template <class... Xs>
+using Fusable =
+    All<Arithmetic<FormulaElement<Xs>>..., SameElement<FormulaElement<First<Types<Xs...>>>, FormulaElement<Xs>>...>;
+
 /// Empty for other operands: clang forms an operator's return type before it checks the constraints.
 template <class... Xs>
 struct FuseRules {};
 
 template <AnyTensor... Xs>
 struct FuseRules<Xs...> {
-  using E = ElementOf<First<Types<Xs...>>>;
-  using Outer = Gives<E, BatchFirst<AllDims<Xs...>>, Alike<Xs...>>;
+  using E = FormulaElement<First<Types<Xs...>>>;
+  using Outer = Gives<E, BatchFirst<AllDims<Xs...>>, Fusable<Xs...>>;
   static constexpr bool led = !std::is_void_v<LeadingDims<Xs...>>;
-  using Inner = Gives<E, std::conditional_t<led, LeadingDims<Xs...>, Types<>>, Alike<Xs...>,
+  using Inner = Gives<E, std::conditional_t<led, LeadingDims<Xs...>, Types<>>, Fusable<Xs...>,
                       Need<led, no_operand_has_every_dim<Listed<DimsOf<Xs>>...>>>;
 };
 
@@ -63,7 +71,7 @@ void release(X&& x) {
 
 template <class Result, class F, class... Xs>
 Result fuse_into(std::string_view op, const F& f, Xs&&... xs) {
-  using E = ElementOf<Result>;
+  using E = Core<ElementOf<Result>>;
   constexpr int count = sizeof...(Xs);
   Result y(map(op, capture(f, std::make_integer_sequence<int, count>{}),
                Operands<E, count>{Operand<E>{&array_of(xs), axes_of<DimsOf<Xs>, DimsOf<Result>>, Temporary<Xs>}...}));

@@ -141,6 +141,13 @@ class MapGradient {
   Each<Array<E>> kept_;
 };
 
+/// Integers and comparisons have no gradient.
+template <class E, std::size_t count, class F>
+  requires(!differentiable<E> || !has_slope(F::degree))
+Array<E> map(std::string_view op, const F& f, const std::array<Operand<E>, count>& operands) {
+  return evaluate(joint_shape<E>(op, operands), f, operands);
+}
+
 template <class E, std::size_t count, class F>
 Array<E> map(std::string_view op, const F& f, const std::array<Operand<E>, count>& operands) {
   const Shape shape = joint_shape<E>(op, operands);

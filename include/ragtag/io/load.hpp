@@ -8,7 +8,14 @@
 
 namespace ragtag {
 
-/// Both options match whole parts of a dotted name from its start: "encoder" matches "encoder.weight",
+/// What `rt::load` does with a tensor whose shape differs from the model's.
+enum class Misshapen : std::uint8_t {
+  refuse,
+  skip,
+  overlap,  ///< copies the part that both have; of a recurrent layer, each gate by itself
+};
+
+/// `rename` and `ignore` match whole parts of a dotted name from its start: "encoder" matches "encoder.weight",
 /// but not "encoder2.weight".
 struct LoadOptions {
   /// Pairs of a name in the file and what the model calls it. The first that matches applies.
@@ -16,6 +23,17 @@ struct LoadOptions {
 
   /// Names to leave out, of the file (before or after renaming) and of the model.
   std::vector<std::string> ignore{};
+
+  /// Applied after `rename`: from a name in the file to the model's.
+  std::function<std::string(const std::string&)> rename_with{};
+
+  Misshapen misshapen = Misshapen::refuse;
+};
+
+/// The model's tensors that a load which succeeded did not fill whole.
+struct LoadReport {
+  std::vector<std::string> skipped;  ///< optional and missing, or misshapen
+  std::vector<std::string> partial;
 };
 
 namespace detail {
@@ -40,7 +58,8 @@ class TensorMatcher {
  public:
   TensorMatcher(const Safetensors& file, const LoadOptions& options) : options_(options) {
     for (const FileTensor& tensor : file.tensors) {
-      const std::string name = renamed(tensor.name, options);
+      std::string name = renamed(tensor.name, options);
+      if (options.rename_with) name = options.rename_with(name);
       if (ignored(tensor.name) || ignored(name)) continue;
       if (const auto [other, fresh] = unused_.emplace(name, &tensor); !fresh) {
         problems_ += text("\n  ambiguous: ", other->second->name, " and ", tensor.name, " are both renamed to ", name);
@@ -48,17 +67,26 @@ class TensorMatcher {
     }
   }
 
+  LoadReport report;
+
   /// Null if the model's tensor is to stay as it is.
-  const FileTensor* match(const std::string& name, const Shape& shape, bool is_parameter) {
+  const FileTensor* match(const std::string& name, const Shape& shape, bool is_parameter, bool optional) {
     if (ignored(name)) return nullptr;
     const auto found = unused_.find(name);
     if (found == unused_.end()) {
-      problems_ += text("\n  missing: ", name, " ", json_list(sizes_of(shape)));
+      if (optional) report.skipped.push_back(name);
+      else problems_ += text("\n  missing: ", name, " ", json_list(sizes_of(shape)));
       return nullptr;
     }
     const FileTensor* tensor = found->second;
     unused_.erase(found);
-    if (tensor->shape != sizes_of(shape)) {
+    const bool fits = tensor->shape == sizes_of(shape);
+    if (!fits && options_.misshapen == Misshapen::skip) {
+      report.skipped.push_back(name);
+      return nullptr;
+    }
+    if (!fits) report.partial.push_back(name);
+    if (!fits && (options_.misshapen == Misshapen::refuse || tensor->shape.size() != shape.rank())) {
       problems_ += text("\n  misshapen: ", name, " is ", json_list(tensor->shape), " in the file and ",
                         json_list(sizes_of(shape)), " in the model");
     } else if (dtype_size(tensor->dtype) == 0 || (is_parameter && !is_floating(tensor->dtype))) {
@@ -92,8 +120,27 @@ Storage read_values(const Safetensors& file, const FileTensor& tensor, Int count
   else return upload<E>(host.read(), count).storage;
 }
 
+/// The model's values, with the file's where both have an entry. The first axis consists of `parts` equal parts.
+template <class E>
+Storage read_overlap(const Safetensors& file, const FileTensor& tensor, const Array<E>& own, Int parts) {
+  List<Axis> axes;
+  for (const Int size : tensor.shape) axes.push_back({{}, size});
+  const Shape shape(std::move(axes));
+  if (shape[0].size % parts != 0) fail<FileError>("'", tensor.name, "' does not consist of ", parts, " gates");
+  const Array<E> stored(shape, Memory<E>(read_values<E>(file, tensor, shape.size())));
+  Array<E> merged = own.detached();
+  for (Int part = 0; part < parts; ++part) {
+    const auto boxes = plan_copy(shape, shape.all(), own.shape, [&](Block& from, Block& to) {
+      for (Block* block : {&from, &to}) block->start = part * (block->extents[0] /= parts) * block->strides[0];
+      for (int axis = 0; axis < shape.rank(); ++axis) to.extents[axis] = smaller(to.extents[axis], from.extents[axis]);
+    });
+    copy_boxes(Backend<E>{}, boxes, stored.read(), merged.edit());
+  }
+  return merged.storage;
+}
+
 template <class M>
-void load_bytes(M& model, std::span<const std::byte> bytes, std::string_view source, const LoadOptions& options) {
+LoadReport load_bytes(M& model, std::span<const std::byte> bytes, std::string_view source, const LoadOptions& options) {
   const Safetensors file(bytes, source);
   if (const auto version = file.metadata.find(format_key);
       version != file.metadata.end() && version->second != format_version) {
@@ -103,12 +150,15 @@ void load_bytes(M& model, std::span<const std::byte> bytes, std::string_view sou
   TensorMatcher matcher(file, options);
   List<std::pair<Storage*, Storage>> staged;
   for_each_stored(model, "load", [&]<class E>(const std::string& name, const StoredRef<E>& leaf) {
-    if (const FileTensor* tensor = matcher.match(name, leaf.array.shape, leaf.is_parameter)) {
-      staged.emplace_back(&leaf.array.storage, read_values<E>(file, *tensor, leaf.array.size()));
+    if (const FileTensor* tensor = matcher.match(name, leaf.array.shape, leaf.is_parameter, leaf.options.optional)) {
+      const bool fits = tensor->shape == sizes_of(leaf.array.shape);
+      staged.emplace_back(&leaf.array.storage, fits ? read_values<E>(file, *tensor, leaf.array.size())
+                                                    : read_overlap(file, *tensor, leaf.array, leaf.options.parts));
     }
   });
   matcher.throw_problems(source);
   for (auto& [target, values] : staged) *target = std::move(values);
+  return matcher.report;
 }
 
 }  // namespace detail
@@ -116,15 +166,15 @@ void load_bytes(M& model, std::span<const std::byte> bytes, std::string_view sou
 /// Converts from any floating type. One `FileError` lists all that is missing, unused or misshapen.
 template <detail::Model M>
   requires(!std::is_const_v<M>)
-void load(M& model, const detail::Path& path, const LoadOptions& options = {}) {
-  detail::load_bytes(model, detail::MappedFile(path.name).bytes(), path.name, options);
+LoadReport load(M& model, const detail::Path& path, const LoadOptions& options = {}) {
+  return detail::load_bytes(model, detail::MappedFile(path.name).bytes(), path.name, options);
 }
 
 /// From a file's bytes in memory.
 template <detail::Model M>
   requires(!std::is_const_v<M>)
-void load(M& model, std::span<const std::byte> bytes, const LoadOptions& options = {}) {
-  detail::load_bytes(model, bytes, "the data", options);
+LoadReport load(M& model, std::span<const std::byte> bytes, const LoadOptions& options = {}) {
+  return detail::load_bytes(model, bytes, "the data", options);
 }
 
 /// A file's metadata, which may say how to make the model that it fits.

@@ -31,7 +31,14 @@ struct Cos {
 struct Power {
   static constexpr const char* name = "pow";
   template <class V> RAGTAG_FORMULA V operator()(V a, V b) const {
-    return math::select(b == math::all<V>(0), math::all<V>(1), math::pow(a, b));  // xsimd 8 gives 0 for 0^0
+    if constexpr (std::is_integral_v<V>) {
+      if (b < 0) fail("pow: an integer cannot have the negative exponent ", b);
+      std::make_unsigned_t<V> result = 1, base = static_cast<std::make_unsigned_t<V>>(a);
+      for (; b > 0; b /= 2, base *= base) result *= b % 2 == 1 ? base : 1;
+      return static_cast<V>(result);
+    } else {
+      return math::select(b == math::all<V>(0), math::all<V>(1), math::pow(a, b));  // xsimd 8 gives 0 for 0^0
+    }
   }
   template <class V> RAGTAG_FORMULA V back_left(V g, V a, V b, V) const {
     return g * gated((*this)(a, b - math::all<V>(1)), b);

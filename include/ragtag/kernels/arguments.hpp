@@ -93,6 +93,15 @@ struct Box {
   }
 };
 
+/// The same boxes, copied the other way.
+inline List<Box> reversed(List<Box> boxes) {
+  for (Box& box : boxes) {
+    std::swap(box.from, box.to);
+    for (Box::Side& side : box.sides) std::swap(side.from_stride, side.to_stride);
+  }
+  return boxes;
+}
+
 /// A row-major matrix, or the transpose of one.
 template <class E>
 struct Factor {

@@ -36,7 +36,10 @@ struct Multiply {
 struct Divide {
   static constexpr const char* name = "/";
   static constexpr bool affine(Degree, Degree b) { return b == Degree::constant; }
-  template <class V> RAGTAG_FORMULA V operator()(V a, V b) const { return a / b; }
+  template <class V> RAGTAG_FORMULA V operator()(V a, V b) const {
+    static_assert(!std::is_integral_v<V>, "integer tensors divide with rt::floor_divide, or after rt::to<double>");
+    return a / b;
+  }
   template <class V> RAGTAG_FORMULA V back_left(V g, V, V b, V) const { return g / b; }
   template <class V> RAGTAG_FORMULA V back_right(V g, V, V b, V y) const { return -g * y / b; }
 };

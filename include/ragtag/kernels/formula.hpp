@@ -10,7 +10,10 @@
 namespace ragtag::detail {
 
 /// How a formula depends on its arguments. The gradient of an affine one needs no saved values.
-enum class Degree : std::uint8_t { constant, affine, general };
+enum class Degree : std::uint8_t { constant, stepwise, affine, general };
+
+/// Whether a gradient flows into a formula of this degree.
+RAGTAG_FORMULA constexpr bool has_slope(Degree degree) { return degree >= Degree::affine; }
 
 template <class F>
 concept Formula = std::is_same_v<decltype(F::degree), const Degree>;
@@ -32,8 +35,8 @@ struct Leaf {
   RAGTAG_FORMULA auto evaluate(const At& at) const {
     return Evaluated<typename At::Value>{static_cast<const Self&>(*this)(at)};
   }
-  template <class Values, class V>
-  RAGTAG_FORMULA void back(const Values&, V, V*) const {}
+  template <class Values, class V, class Sums>
+  RAGTAG_FORMULA void back(const Values&, V, Sums&) const {}
 };
 
 struct Constant : Leaf<Constant> {
@@ -111,8 +114,8 @@ struct Argument {
   RAGTAG_FORMULA auto evaluate(const At& at) const {
     return Evaluated<typename At::Value>{at.arguments[I]};
   }
-  template <class Values, class V>
-  RAGTAG_FORMULA void back(const Values&, V gradient, V* sums) const {
+  template <class Values, class V, class Sums>
+  RAGTAG_FORMULA void back(const Values&, V gradient, Sums& sums) const {
     sums[I] = sums[I] + gradient;
   }
 };
@@ -123,9 +126,13 @@ struct WithArguments : At {
   typename At::Value arguments[std::size_t{count}];
 };
 
+/// The base of ops that are flat between jumps, such as comparisons: no gradient passes them.
+struct Stepwise {};
+
 template <class Op, class... Operands>
 constexpr Degree degree_of() {
   if constexpr (((Operands::degree == Degree::constant) && ...)) return Degree::constant;
+  else if constexpr (std::is_base_of_v<Stepwise, Op> || !(has_slope(Operands::degree) || ...)) return Degree::stepwise;
   else if constexpr (((Operands::degree == Degree::general) || ...)) return Degree::general;
   else if constexpr (requires { Op::affine(Operands::degree...); })
     return Op::affine(Operands::degree...) ? Degree::affine : Degree::general;
@@ -148,9 +155,9 @@ struct Unary {
     auto x = a.evaluate(at);
     return Evaluated<typename At::Value, decltype(x)>{op(x.value), x};
   }
-  template <class Values, class V>
-  RAGTAG_FORMULA void back(const Values& y, V gradient, V* sums) const {
-    if constexpr (degree != Degree::constant) a.back(y.a, op.back(gradient, y.a.value, y.value), sums);
+  template <class Values, class V, class Sums>
+  RAGTAG_FORMULA void back(const Values& y, V gradient, Sums& sums) const {
+    if constexpr (has_slope(degree)) a.back(y.a, op.back(gradient, y.a.value, y.value), sums);
   }
 };
 
@@ -172,11 +179,11 @@ struct Binary {
     auto right = b.evaluate(at);
     return Evaluated<typename At::Value, decltype(left), decltype(right)>{op(left.value, right.value), left, right};
   }
-  template <class Values, class V>
-  RAGTAG_FORMULA void back(const Values& y, V gradient, V* sums) const {
-    if constexpr (A::degree != Degree::constant)
+  template <class Values, class V, class Sums>
+  RAGTAG_FORMULA void back(const Values& y, V gradient, Sums& sums) const {
+    if constexpr (has_slope(degree) && has_slope(A::degree))
       a.back(y.a, op.back_left(gradient, y.a.value, y.b.value, y.value), sums);
-    if constexpr (B::degree != Degree::constant)
+    if constexpr (has_slope(degree) && has_slope(B::degree))
       b.back(y.b, op.back_right(gradient, y.a.value, y.b.value, y.value), sums);
   }
 };

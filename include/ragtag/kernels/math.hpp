@@ -47,7 +47,7 @@ RAGTAG_FORMULA V keep_if(auto mask, V value) {
 /// Takes `if_nan` in the lanes where x is NaN.
 template <class V>
 RAGTAG_FORMULA V where_nan(V x, V if_nan, V otherwise) {
-  return math::select(x == x, otherwise, if_nan);  // NOLINT(misc-redundant-expression)
+  return math::select(x == x, otherwise, if_nan);
 }
 
 /// These two let a NaN in `x` through.

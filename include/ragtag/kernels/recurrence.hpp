@@ -14,7 +14,7 @@ namespace ragtag::detail {
 template <class E>
 struct StepPlan {
   Int frames = 0;
-  List<Int> lengths, team_starts{0};
+  List<Int> sequences, lengths, team_starts{0};
   Memory<E, Int> first_frames;  // of each sequence going forward, then of each going backward
 
   StepPlan(const List<Int>& starts, Int teams) : frames(starts.back()) {
@@ -29,6 +29,7 @@ struct StepPlan {
         firsts[lengths.size()] = starts[sorted[i]];
         firsts[count + lengths.size()] = starts[sorted[i] + 1] - 1;
         lengths.push_back(length(sorted[i]));
+        sequences.push_back(sorted[i]);
       }
       team_starts.push_back(lengths.size());
     }
@@ -57,8 +58,9 @@ class Recurrence {
   Int frames() const { return plan_.frames; }
   const Direction& direction(Int i) const { return directions_[i]; }
 
-  /// `y` gets each direction's units side by side. With `keep`, `backward` may follow.
-  void forward(In<E> x, Out<E> y, bool keep) {
+  /// `y` gets each direction's units side by side. With `keep`, `backward` may follow. `state` is null for zeros,
+  /// or holds a row for each sequence: the hidden states of each direction, then their carries. It is updated.
+  void forward(In<E> x, Out<E> y, Out<E> state, bool keep) {
     for (Direction& direction : directions_) {
       direction.gates = Memory<E>(frames() * Cell::gates * units_);
       multiply(direction.input.forward(frames(), x, direction.gates.write()));
@@ -66,11 +68,12 @@ class Recurrence {
       direction.previous = Memory<E>(frames() * units_);
       direction.extra = Memory<E>(frames() * units_);
     }
-    run<true>(y, {});
+    run<true>(y, {}, state);
   }
 
-  /// Leaves the gradient of x W_ih' + b_ih in each direction's `gates`.
-  void backward(In<E> dy) { run<false>({}, dy); }
+  /// Leaves the gradient of x W_ih' + b_ih in each direction's `gates`, and turns that of the final
+  /// state, if there is one, into that of the first.
+  void backward(In<E> dy, Out<E> state) { run<false>({}, dy, state); }
 
  private:
   Int teams_for(Int frame_count) const {
@@ -79,19 +82,20 @@ class Recurrence {
   }
 
   template <bool forward>
-  void run(Out<E> y, In<E> dy) {
+  void run(Out<E> y, In<E> dy, Out<E> state) {
     in_tasks(Backend<E>{}, directions_.size() * plan_.teams(), [&](Int task) {
       const Int side = task % directions_.size(), team = task / directions_.size();
       CellBuffers<E> buffers{units_};
       if constexpr (forward) buffers.y = y + side * units_;
       else buffers.dy = dy + side * units_;
       buffers.y_stride = directions_.size() * units_;
-      run_team<forward>(directions_[side], plan_.team_starts[team], plan_.team_starts[team + 1], buffers);
+      run_team<forward>(directions_[side], plan_.team_starts[team], plan_.team_starts[team + 1], buffers,
+                        state ? state + side * units_ : state);
     });
   }
 
   template <bool forward>
-  void run_team(Direction& direction, Int first, Int last, CellBuffers<E> buffers) const {
+  void run_team(Direction& direction, Int first, Int last, CellBuffers<E> buffers, Out<E> outer_state) const {
     const Int count = last - first, steps = plan_.lengths[first];
     Memory<E> state = filled<E>(2 * count * units_, 0), recurrent(count * Cell::gates * units_);
     buffers.hidden_bias = direction.hidden_bias.read();
@@ -103,6 +107,9 @@ class Recurrence {
     buffers.carry = buffers.hidden + count * units_;
     buffers.recurrent = recurrent.write();
 
+    const List<Box> state_boxes = outer_state ? boxes_of_states(first, last) : List<Box>();
+    if (outer_state) copy_boxes(Backend<E>{}, state_boxes, outer_state, buffers.hidden);
+
     Int running = forward ? count : 0;
     for (Int i = 0; i < steps; ++i) {
       const Int step = forward ? i : steps - 1 - i;
@@ -111,8 +118,22 @@ class Recurrence {
       buffers.advance = direction.reversed ? -step : step;
       if constexpr (forward) multiply(direction.hidden.forward(running, state.read(), buffers.recurrent));
       for_each(Grid<E>{running, units_}, CellStep<E, Cell, forward>{buffers});
-      if (!forward && step > 0) multiply(direction.hidden.backward(running, recurrent.read(), buffers.hidden));
+      if (!forward && (step > 0 || outer_state))
+        multiply(direction.hidden.backward(running, recurrent.read(), buffers.hidden));
     }
+    if (outer_state) copy_boxes(Backend<E>{}, reversed(state_boxes), buffers.hidden, outer_state);
+  }
+
+  /// From the caller's states to a team's.
+  List<Box> boxes_of_states(Int first, Int last) const {
+    const Int width = directions_.size() * units_;
+    List<Box> boxes(last - first);
+    for (Int i = 0; i < boxes.size(); ++i) {
+      boxes[i] = {plan_.sequences[first + i] * 2 * width, i * units_};
+      boxes[i].add({2, width, boxes.size() * units_});
+      boxes[i].add({units_, 1, 1});
+    }
+    return boxes;
   }
 
   List<Direction> directions_;

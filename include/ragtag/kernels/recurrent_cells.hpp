@@ -137,6 +137,26 @@ struct GruCell {
   }
 };
 
+/// h' = tanh(x W_ih' + b_ih + h W_hh' + b_hh)
+struct RnnCell {
+  static constexpr const char* name = "Rnn";
+  static constexpr int gates = 1;
+  static constexpr bool last_gate_is_reset = false;
+
+  template <class Place, class At>
+  RAGTAG_FORMULA static void forward(const Place& p, const At& at) {
+    const auto h = math::tanh(p.gate_sum(0));
+    at.store(p.gate(0), h);
+    p.emit(h);
+  }
+
+  template <class Place, class At>
+  RAGTAG_FORMULA static void backward(const Place& p, const At& at) {
+    const auto h = at.load(p.gate(0));
+    p.pass_back(0, Tanh{}.back(p.hidden_gradient(), h, h));
+  }
+};
+
 template <class E, class Cell, bool forward>
 struct CellStep {
   CellBuffers<E> buffers;

@@ -21,7 +21,7 @@ struct Pending {
   F formula;
 
   auto finish() && {
-    if constexpr (!std::is_same_v<Layer, NoProduct>) return with_epilogue(*layer, value, formula);
+    if constexpr (!std::is_same_v<Layer, NoProduct>) return with_epilogue(*layer, value, formula, O{}...);
     else if constexpr (!std::is_same_v<F, Argument<0>>)
       return fuse([&](Argument<0>) { return formula; }, std::move(value));
     else return std::move(value);
@@ -34,7 +34,7 @@ struct Pending {
     } else {
       auto x = std::move(*this).finish();
       value = X();  // this object lasts until the chain's end, and should not keep a buffer that long
-      if constexpr (requires { with_epilogue(stage, x, Argument<0>{}); }) {
+      if constexpr (requires { with_epilogue(stage, x, Argument<0>{}, O{}...); }) {
         return Pending<decltype(x), S, Argument<0>, O...>{std::move(x), &stage, {}};
       } else {
         auto y = call_stage(stage, std::move(x), O{}...);
@@ -82,7 +82,7 @@ auto with_parts(S stage, const F& f) {
 
 }  // namespace detail
 
-/// Neighbouring element-wise stages run as one pass, and after a `Linear` inside its matrix product.
+/// Neighbouring element-wise stages run as one pass, and after a `Linear` or a convolution inside its matrix product.
 template <class... Ss>
 class Chain {
   template <class X, class... O>

@@ -10,23 +10,28 @@ struct DropoutOptions {
   double rate = 0.5;
 };
 
-struct Dropout {
+/// One mask over the dims `Varying` serves all others: `DropoutOver<Batch, Hidden>` drops a feature for a whole
+/// sequence.
+template <class... Varying>
+struct DropoutOver {
   static constexpr bool keeps_dims = true;
 
   DropoutOptions options;
   RandomKey key;
   RAGTAG_MODULE(options, key);
 
-  Dropout() = default;
-  Dropout(DropoutOptions chosen) : options(chosen) { detail::check_dropout_rate(options.rate); }
-  explicit Dropout(std::floating_point auto rate) : Dropout(DropoutOptions{rate}) {}
+  DropoutOver() = default;
+  DropoutOver(DropoutOptions chosen) : options(chosen) { detail::check_dropout_rate(options.rate); }
+  explicit DropoutOver(std::floating_point auto rate) : DropoutOver(DropoutOptions{rate}) {}
 
   template <detail::AnyTensor X>
-  typename detail::FuseRule<X>::Result operator()(X&& x) const {
-    return detail::drop(std::forward<X>(x), options.rate, key);
+  typename detail::DropoutRule<X, Varying...>::Result operator()(X&& x) const {
+    return detail::drop<Varying...>(std::forward<X>(x), options.rate, key);
   }
   template <detail::AnyTensor X>
-  typename detail::FuseRule<X>::Error operator()(X&&) const;
+  typename detail::DropoutRule<X, Varying...>::Error operator()(X&&) const;
 };
+
+using Dropout = DropoutOver<>;
 
 }  // namespace ragtag

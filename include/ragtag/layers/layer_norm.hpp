@@ -25,7 +25,7 @@ struct LayerNorm {
 
   LayerNorm() = default;
   LayerNorm(LayerNormOptions chosen) : options(chosen) {
-    if (!(options.epsilon >= 0)) detail::fail("LayerNorm: epsilon must not be negative, but is ", options.epsilon);
+    detail::check_not_negative("LayerNorm", "epsilon", options.epsilon);
     if (!options.bias) bias.reset();
   }
 
@@ -35,6 +35,35 @@ struct LayerNorm {
     const auto shift = bias ? detail::array_of(*bias) : detail::filled<E>(scale.shape, 0);
     return detail::moved_back<detail::PlainTensor<X>, D>(
         detail::layer_norm(detail::array_of(detail::moved_last<D>(x)), scale, shift, options.epsilon));
+  }
+  template <detail::AnyTensor X>
+  typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;
+};
+
+struct RmsNormOptions {
+  double epsilon = 1e-5;
+};
+
+/// x / sqrt(mean(x^2) + epsilon) along D, then a learned scale.
+template <class D, class E = float>
+struct RmsNorm {
+  using Input = D;
+  using Output = D;
+
+  RmsNormOptions options;
+  Param<E, D> weight{init::constant(1)};
+  RAGTAG_MODULE(options, weight);
+
+  RmsNorm() = default;
+  RmsNorm(RmsNormOptions chosen) : options(chosen) {
+    detail::check_not_negative("RmsNorm", "epsilon", options.epsilon);
+  }
+
+  template <detail::AnyTensor X>
+  typename detail::FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
+    const auto& scale = detail::array_of(weight);
+    return detail::moved_back<detail::PlainTensor<X>, D>(detail::layer_norm(
+        detail::array_of(detail::moved_last<D>(x)), scale, detail::filled<E>(scale.shape, 0), options.epsilon, false));
   }
   template <detail::AnyTensor X>
   typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;

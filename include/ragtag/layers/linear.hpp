@@ -38,8 +38,8 @@ struct Linear {
   typename detail::FeatureRule<In, Out, E, X>::Error operator()(const X&) const;
 
   /// How a chain folds the element-wise stages after this layer into its product.
-  template <class X, detail::Formula F>
-  friend auto with_epilogue(const Linear& layer, const X& x, const F& activation) {
+  template <class X, detail::Formula F, class... O>
+  friend auto with_epilogue(const Linear& layer, const X& x, const F& activation, O...) {
     return layer.activated(x, activation);
   }
 

@@ -1,15 +1,33 @@
-// `Lstm`, `Gru`, `BiLstm` and `BiGru`: `layer(x, rt::over<Time>)` turns the dim In into Out.
+// `Lstm`, `Gru`, `Rnn` and their bidirectional forms: `layer(x, rt::over<Time>)` turns the dim In into Out.
 #pragma once
 
 #include "ragtag/module/make.hpp"
+#include "ragtag/module/state.hpp"
+#include "ragtag/ops/concat.hpp"
 #include "ragtag/ops/recurrent.hpp"
+#include "ragtag/ops/slice.hpp"
 
 namespace ragtag {
+
+struct RecurrentOptions {
+  bool reverse = false;  ///< runs from each sequence's end to its start
+};
+
+/// What a recurrent layer carries from call to call. A member without values stands for zeros.
+template <class E, class... Ds>
+struct RecurrentState {
+  Tensor<E, Ds...> hidden{};
+  Tensor<E, Ds...> cell{};  ///< an LSTM's only
+  RAGTAG_STATE(hidden, cell);
+};
+
 namespace detail {
 
-/// `times` entries for each unit of one direction.
-template <class Out, Int directions, Int times>
-struct PerUnit : DerivedFrom<Out, directions, times, 0> {};
+/// The units of one direction, and their gates.
+template <class Out, Int directions>
+struct UnitsOf : DerivedFrom<Out, directions, 1, 0> {};
+template <class Out, Int directions, Int gates>
+struct GatesOf : DerivedFrom<Out, directions, gates, 0> {};
 
 struct Absent {};
 
@@ -21,23 +39,33 @@ template <class Cell, Int directions, class In, class Out, class E>
 struct Recurrent {
   using Input = In;
   using Output = Out;
-  using Gates = PerUnit<Out, directions, Cell::gates>;
-  using Units = PerUnit<Out, directions, 1>;
+  using Gates = GatesOf<Out, directions, Cell::gates>;
+  using Units = UnitsOf<Out, directions>;
   template <class... Ds>
   using Reverse = std::conditional_t<directions == 2, Param<E, Ds...>, Absent>;
 
+  RecurrentOptions options{};
   Param<E, Gates, In> weight_ih_l0;
   Param<E, Gates, Units> weight_hh_l0;
   Param<E, Gates> bias_ih_l0, bias_hh_l0;
   Reverse<Gates, In> weight_ih_l0_reverse;
   Reverse<Gates, Units> weight_hh_l0_reverse;
   Reverse<Gates> bias_ih_l0_reverse, bias_hh_l0_reverse;
-  RAGTAG_MODULE(weight_ih_l0, weight_hh_l0, bias_ih_l0, bias_hh_l0, weight_ih_l0_reverse, weight_hh_l0_reverse,
+  RAGTAG_MODULE(options, weight_ih_l0, weight_hh_l0, bias_ih_l0, bias_hh_l0, weight_ih_l0_reverse, weight_hh_l0_reverse,
                 bias_ih_l0_reverse, bias_hh_l0_reverse);
+
+  Recurrent() = default;
+  Recurrent(RecurrentOptions chosen) : options(chosen) {}
+
+  /// For input over Batch, time and In.
+  using State = RecurrentState<E, Batch, Out>;
 
   void on_make(const auto& sizes) {
     const Initializer initializer = uniform_for(sizes.template size<Units>());
-    for_each_leaf(*this, [&](const std::string&, auto& leaf) { default_initializer(leaf, initializer); });
+    for_each_leaf(*this, [&](const std::string&, auto& leaf) {
+      default_initializer(leaf, initializer);
+      untyped(leaf).options.parts = Cell::gates;
+    });
   }
 
   template <class X, class Time>
@@ -45,23 +73,56 @@ struct Recurrent {
 
   template <AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& x, Over<Time>) const {
-    return moved_back<ResultOf<Rule<X, Time>>, Time, Out>(run(array_of(moved_last<Time, In>(x))));
+    return moved_back<ResultOf<Rule<X, Time>>, Time, Out>(run(array_of(moved_last<Time, In>(x)), nullptr));
   }
   template <AnyTensor X, class Time>
   typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
   template <AnyTensor X>
   layer_needs_over<InputHas<DimsOf<X>>> operator()(const X&) const;
 
+  /// The state has the input's other dims, then Out.
+  template <class X, class Time, class... Ds>
+  using StateRule =
+      detail::Rule<typename Rule<X, Time>::Result,
+                   Need<std::is_same_v<Types<Ds...>, Join<Without<DimsOf<X>, Types<Time, In>>, Types<Out>>>,
+                        expected_dims<Listed<Join<Without<DimsOf<X>, Types<Time, In>>, Types<Out>>>, but_got<Ds...>>>>;
+
+  /// Starts from `state`, and leaves in it each sequence's final state. Gradients pass both.
+  template <AnyTensor X, class Time, class... Ds>
+  typename StateRule<X, Time, Ds...>::Result operator()(const X& x, Over<Time>, RecurrentState<E, Ds...>& state) const {
+    const auto& moved = moved_last<Time, In>(x);
+    const Array<E>& input = array_of(moved);
+    const int time = X::rank - 2;
+    const Shape shape =
+        input.shape.spliced(time, time + 2, {{type_name<Out>, directions * array_of(weight_hh_l0).shape[1].size}});
+    const auto part = [&](const Tensor<E, Ds...>& given) {
+      if (!given.has_values()) return filled<E>(shape, 0);
+      check_same(Cell::name, shape, array_of(given).shape);
+      return array_of(given);
+    };
+    // A GRU passes part of its hidden state's gradient through the carry.
+    constexpr bool has_cell = std::is_same_v<Cell, LstmCell>;
+    const Array<E> hidden = part(state.hidden), carry = has_cell ? part(state.cell) : hidden;
+    const Int width = shape.back().size;
+    Array<E> both = concat_along(List<Array<E>>{hidden, carry}, time, {"the state", 2 * width});
+    Array<E> y = run(input, &both);
+    state.hidden = typed<Tensor<E, Ds...>>(Cell::name, slice_along(both, time, {.start = 0, .end = width}));
+    if constexpr (has_cell) state.cell = typed<Tensor<E, Ds...>>(Cell::name, slice_along(both, time, {.start = width}));
+    return moved_back<ResultOf<Rule<X, Time>>, Time, Out>(std::move(y));
+  }
+  template <AnyTensor X, class Time, class... Ds>
+  typename StateRule<X, Time, Ds...>::Error operator()(const X&, Over<Time>, RecurrentState<E, Ds...>&) const;
+
  private:
-  Array<E> run(const Array<E>& x) const {
+  Array<E> run(const Array<E>& x, Array<E>* state) const {
     const RecurrentWeights<E> forward{array_of(weight_ih_l0), array_of(weight_hh_l0), array_of(bias_ih_l0),
                                       array_of(bias_hh_l0)};
     if constexpr (directions == 1) {
-      return recurrent<Cell>(x, {forward}, type_name<Out>);
+      return recurrent<Cell>(x, {forward}, type_name<Out>, options.reverse, state);
     } else {
       const RecurrentWeights<E> backward{array_of(weight_ih_l0_reverse), array_of(weight_hh_l0_reverse),
                                          array_of(bias_ih_l0_reverse), array_of(bias_hh_l0_reverse)};
-      return recurrent<Cell>(x, {forward, backward}, type_name<Out>);
+      return recurrent<Cell>(x, {forward, backward}, type_name<Out>, false, state);
     }
   }
 };
@@ -69,20 +130,37 @@ struct Recurrent {
 }  // namespace detail
 
 template <class In, class Out, class E = float>
-struct Lstm : detail::Recurrent<detail::LstmCell, 1, In, Out, E> {};
+struct Lstm : detail::Recurrent<detail::LstmCell, 1, In, Out, E> {
+  using detail::Recurrent<detail::LstmCell, 1, In, Out, E>::Recurrent;
+};
 
 template <class In, class Out, class E = float>
-struct Gru : detail::Recurrent<detail::GruCell, 1, In, Out, E> {};
+struct Gru : detail::Recurrent<detail::GruCell, 1, In, Out, E> {
+  using detail::Recurrent<detail::GruCell, 1, In, Out, E>::Recurrent;
+};
+
+template <class In, class Out, class E = float>
+struct Rnn : detail::Recurrent<detail::RnnCell, 1, In, Out, E> {
+  using detail::Recurrent<detail::RnnCell, 1, In, Out, E>::Recurrent;
+};
 
 /// `Out` is both directions together: the forward units, then the backward ones.
 template <class In, class Out, class E = float>
 struct BiLstm : detail::Recurrent<detail::LstmCell, 2, In, Out, E> {
   static_assert(sizeof(detail::SplitsInTwo<Out>) > 0);
+  BiLstm() = default;
 };
 
 template <class In, class Out, class E = float>
 struct BiGru : detail::Recurrent<detail::GruCell, 2, In, Out, E> {
   static_assert(sizeof(detail::SplitsInTwo<Out>) > 0);
+  BiGru() = default;
+};
+
+template <class In, class Out, class E = float>
+struct BiRnn : detail::Recurrent<detail::RnnCell, 2, In, Out, E> {
+  static_assert(sizeof(detail::SplitsInTwo<Out>) > 0);
+  BiRnn() = default;
 };
 
 }  // namespace ragtag

@@ -1,8 +1,11 @@
 // How parameters get their first values.
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <numeric>
 #include <span>
+#include <vector>
 
 #include "ragtag/core/random.hpp"
 
@@ -11,6 +14,7 @@ namespace ragtag {
 /// Of a weight laid out as [out, in, kernel...]: how many inputs an output sees, and the reverse.
 struct Fans {
   std::int64_t in = 1, out = 1;
+  std::int64_t rows = 1;  ///< the size of the first dim
 };
 
 /// Fills a parameter's values, which are row-major in the order of its dims.
@@ -35,6 +39,63 @@ inline Initializer normal(double mean = 0, double deviation = 1) {
   if (!(deviation >= 0)) detail::fail("init::normal: the deviation must not be negative, but is ", deviation);
   return [mean, deviation](std::span<double> values, Fans, Rng& rng) {
     for (double& entry : values) entry = mean + deviation * rng.normal();
+  };
+}
+
+struct VarianceScaling {
+  double scale = 1;
+  double in_share = 1;  ///< the fan is this share of the fan in, and the rest of the fan out
+  bool normal = false;  ///< else uniform
+};
+
+/// Values of mean 0 and variance scale / fan.
+inline Initializer variance_scaling(VarianceScaling options) {
+  if (!(options.scale > 0 && options.in_share >= 0 && options.in_share <= 1)) {
+    detail::fail("init::variance_scaling: the scale (", options.scale, ") must be positive, and in_share (",
+                 options.in_share, ") from 0 to 1");
+  }
+  return [options](std::span<double> values, Fans fans, Rng& rng) {
+    if (values.empty()) return;
+    const double fan =
+        options.in_share * static_cast<double>(fans.in) + (1 - options.in_share) * static_cast<double>(fans.out);
+    const double deviation = std::sqrt(options.scale / fan), bound = std::sqrt(3.0) * deviation;
+    (options.normal ? normal(0, deviation) : uniform(-bound, bound))(values, fans, rng);
+  };
+}
+
+inline Initializer glorot_uniform() { return variance_scaling({.in_share = 0.5}); }
+inline Initializer glorot_normal() { return variance_scaling({.in_share = 0.5, .normal = true}); }
+inline Initializer he_uniform() { return variance_scaling({.scale = 2}); }
+inline Initializer he_normal() { return variance_scaling({.scale = 2, .normal = true}); }
+
+/// Orthogonal rows of length `gain`; or columns, if there are fewer of those.
+inline Initializer orthogonal(double gain = 1) {
+  return [gain](std::span<double> values, Fans fans, Rng& rng) {
+    if (values.empty()) return;
+    const auto rows = static_cast<std::size_t>(fans.rows);
+    const std::size_t columns = values.size() / rows, count = std::min(rows, columns), length = std::max(rows, columns);
+    std::vector<double> basis(values.size());
+    normal()(basis, fans, rng);
+    for (std::size_t i = 0; i < count; ++i) {  // Gram-Schmidt
+      double* const own = &basis[i * length];
+      for (const double* other = basis.data(); other < own; other += length) {
+        const double overlap = std::inner_product(own, own + length, other, 0.0);
+        for (std::size_t k = 0; k < length; ++k) own[k] -= overlap * other[k];
+      }
+      const double norm = std::sqrt(std::inner_product(own, own + length, own, 0.0));
+      for (std::size_t k = 0; k < length; ++k)
+        values[rows <= columns ? i * columns + k : k * columns + i] = gain * (own[k] /= norm);
+    }
+  };
+}
+
+/// The given values, such as a tensor's `values()`.
+template <class Range>
+Initializer from_values(const Range& given) {
+  return [copy = std::vector<double>(std::begin(given), std::end(given))](std::span<double> values, Fans, Rng&) {
+    if (copy.size() != values.size())
+      detail::fail<ShapeError>("init::from_values: got ", copy.size(), " values for a parameter of ", values.size());
+    std::copy(copy.begin(), copy.end(), values.begin());
   };
 }
 

@@ -10,6 +10,7 @@ namespace detail {
 template <class T>
 constexpr auto stored_dims() {
   if constexpr (StoredLeaf<T>) return DimsOf<T>{};
+  else if constexpr (requires { typename T::SizedDims; }) return typename T::SizedDims{};
   else if constexpr (Module<T>)
     return []<class... Ts>(Types<Ts...>) { return Union<decltype(stored_dims<Ts>())...>{}; }(MemberKinds<T>{});
   else if constexpr (holds_leaves<T>() && !ModuleLeaf<T>) return stored_dims<typename Content<T>::Type>();
@@ -17,7 +18,8 @@ constexpr auto stored_dims() {
 }
 
 template <class Given, class... Ds>
-All<typename Given::template Knows<Ds>...> knows_all(Types<Ds...>);
+All<std::conditional_t<std::is_base_of_v<LayerDim, Ds>, Fine<>, typename Given::template Knows<Ds>>...> knows_all(
+    Types<Ds...>);
 
 template <class M, class... Given>
 using MakeRule = Rule<M, decltype(knows_all<Extents<Given...>>(stored_dims<M>()))>;
@@ -27,6 +29,7 @@ void initialize(const StoredRef<E>& leaf, const Shape& shape, std::uint64_t key)
   const int rank = shape.rank();
   Fans fans{shape.size(), shape.size()};
   if (rank >= 2) fans = {shape.product(1, rank), shape[0].size * shape.product(2, rank)};
+  if (rank >= 1) fans.rows = shape[0].size;
   List<double> values(shape.size());
   Rng rng{Seed{key}};
   if (leaf.options.initializer) leaf.options.initializer(values, fans, rng);
@@ -40,6 +43,9 @@ template <StoredLeaf L>
 void default_initializer(L& leaf, Initializer initializer) {
   if (Initializer& chosen = untyped(leaf).options.initializer; !chosen) chosen = std::move(initializer);
 }
+
+template <int I>
+struct Sized : LayerDim {};
 
 template <class Sizes>
 struct Maker {
@@ -56,11 +62,30 @@ struct Maker {
     }
   }
 
+  template <class M>
+    requires requires(const M& layer) { layer.own_sizes(); }
+  auto inside(const M& layer) const {
+    return Maker<decltype(layer.own_sizes())>{layer.own_sizes(), seed};
+  }
+
   void operator()(const std::string& path, RandomKey& key) const { key = RandomKey(subkey(seed.value, path)); }
 
   template <bool is_parameter, class E, class... Ds>
   void operator()(const std::string& path, Stored<is_parameter, E, Ds...>& leaf) const {
-    initialize(untyped(leaf), sizes.template shape<Ds...>(), subkey(seed.value, path));
+    const StoredRef<E> stored = untyped(leaf);
+    initialize(stored, Shape(List<Axis>{axis<Ds>(stored.options, axis_of<Ds, Types<Ds...>>, path)...}),
+               subkey(seed.value, path));
+  }
+
+  template <class D>
+  Axis axis(const LeafOptions& options, int position, const std::string& path) const {
+    if constexpr (std::is_base_of_v<LayerDim, D>) {
+      if (options.layer_sizes.empty() || options.layer_sizes[position] < 0)
+        fail("make: '", path, "' needs set_size for ", type_name<D>);
+      return {type_name<D>, options.layer_sizes[position]};
+    } else {
+      return sizes.template axis<D>();
+    }
   }
 };
 

@@ -50,7 +50,7 @@ using MemberKinds = typename decltype(std::declval<const M&>().ragtag_members())
     __VA_OPT__({ [[maybe_unused]] const auto& [__VA_ARGS__] = *this; })                              \
     _Pragma("GCC diagnostic pop")                                                                    \
     static_assert(sizeof(#__VA_ARGS__) > 1 || std::is_empty_v<std::remove_cvref_t<decltype(*this)>>, \
-                  "RAGTAG_MODULE must list every member");                                           \
+                  "every member must be listed");                                                    \
     return ::ragtag::detail::members(#__VA_ARGS__ __VA_OPT__(,) __VA_ARGS__);                        \
   }                                                                                                  \
   static_assert(true)

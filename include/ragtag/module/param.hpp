@@ -1,6 +1,8 @@
 // The leaves of a module: parameters, buffers and random keys.
 #pragma once
 
+#include <optional>
+
 #include "ragtag/autodiff/scopes.hpp"
 #include "ragtag/module/initializer.hpp"
 #include "ragtag/tensor/tensor.hpp"
@@ -11,6 +13,10 @@ namespace detail {
 struct LeafOptions {
   Initializer initializer{};
   bool trainable = true;
+  bool optional = false;
+  Int parts = 1;  // equal parts along the first axis, such as gates
+  std::optional<double> weight_decay{};
+  List<Int> layer_sizes{};  // by axis, for those that are a LayerDim
 };
 
 /// A parameter or buffer without its tags.
@@ -46,6 +52,17 @@ class Stored : public Tensor<E, Ds...> {
     return {Access::array(static_cast<Tensor<E, Ds...>&>(leaf)), leaf.options_, is_parameter};
   }
 
+  /// The size that `rt::make` will give a `LayerDim`. A layer calls this in its constructor or in `on_make`.
+  template <std::derived_from<LayerDim> D>
+    requires(Types<Ds...>::template has<D>)
+  void set_size(Size<D> size) {
+    options_.layer_sizes.resize(sizeof...(Ds), -1);
+    options_.layer_sizes[axis_of<D, Types<Ds...>>] = size.value;
+  }
+
+  /// If optional, `rt::load` leaves it as it is when the file lacks it.
+  void set_optional(bool optional) { options_.optional = optional; }
+
  protected:
   void assign(const Tensor<E, Ds...>& values) {
     if (this->has_values()) check_same("assigning a parameter", array_of(*this).shape, array_of(values).shape);
@@ -75,6 +92,12 @@ class Param : public detail::Stored<true, E, Ds...> {
     return *this;
   }
 
+  /// Replaces the optimiser's weight decay for this parameter.
+  void set_weight_decay(double decay) {
+    if (!(decay >= 0)) detail::fail("set_weight_decay: the decay must not be negative, but is ", decay);
+    this->options_.weight_decay = decay;
+  }
+
   bool trainable() const { return this->options_.trainable; }
 
   /// No gradient is computed for a parameter that is not trainable, and optimisers leave it alone.
@@ -93,6 +116,22 @@ class Buffer : public detail::Stored<false, E, Ds...> {
   Buffer& operator=(const Tensor<E, Ds...>& values) {
     this->assign(values);
     return *this;
+  }
+
+  /// In a training step, asks for `buffer += rate * (target - buffer)`. The request travels with the step's
+  /// gradients, and the optimiser's `update` carries it out, so that calling a model never changes it.
+  void blend(const Tensor<E, Ds...>& target, double rate) const { request(target, 1 - rate, rate); }
+
+  /// Likewise for `buffer += amount`.
+  void add(const Tensor<E, Ds...>& amount) const { request(amount, 1, 1); }
+
+ private:
+  void request(const Tensor<E, Ds...>& values, double keep, double take) const {
+    auto* tape = static_cast<detail::Recording*>(detail::RecordingScope::current());
+    if (tape == nullptr || !is_training()) return;
+    const auto& own = detail::array_of(*this);
+    detail::check_same("updating a buffer", own.shape, detail::array_of(values).shape);
+    tape->statistics.push_back({own.trace.leaf(), detail::array_of(values).detached(), keep, take});
   }
 };
 

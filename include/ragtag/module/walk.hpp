@@ -63,6 +63,7 @@ class PathStep {
 };
 
 /// Calls `visitor.enter(path, module)`, if there is one, before a module's members, and `visitor(path, leaf)`.
+/// `visitor.inside(module)`, if there is one, gives the visitor for its members.
 template <class T, class Visitor>
 void walk(T& node, std::string& path, Visitor& visitor);
 
@@ -87,7 +88,12 @@ void walk(T& node, std::string& path, Visitor& visitor) {
     visitor(path, node);
   } else if constexpr (Module<T>) {
     if constexpr (requires { visitor.enter(path, node); }) visitor.enter(path, node);
-    walk_members(node.ragtag_members(), path, visitor);
+    if constexpr (requires { visitor.inside(node); }) {
+      auto inner = visitor.inside(node);
+      walk_members(node.ragtag_members(), path, inner);
+    } else {
+      walk_members(node.ragtag_members(), path, visitor);
+    }
   } else if constexpr (Maybe<T>) {
     if (node) walk(*node, path, visitor);
   } else if constexpr (Sequence<T>) {

@@ -13,10 +13,10 @@ struct ColumnIfHit {
   }
 };
 
-/// Along the last axis. The first of equal extremes wins, and a NaN beats any number.
+/// Along the last axis. The first of equal extremes wins, a NaN beats any number, and an empty sequence gives 0.
 template <class Op, class E>
 Array<Label> arg_extreme(const Array<E>& x) {
-  const Axis& classes = x.shape.back();
+  const Axis classes{x.shape.back().name, larger(x.shape.back().longest(), x.shape.back().ragged() ? 1 : 0)};
   const Rows<E> rows = rows_of<E>(x.shape);
   constexpr Int exact_in_float = Int{1} << 24;
   if (classes.size > exact_in_float || (classes.size == 0 && rows.rows > 0)) {
@@ -30,14 +30,16 @@ Array<Label> arg_extreme(const Array<E>& x) {
     const auto hits = formula(Matches{}, cells(x.read()), per_row(extremes.read()));
     reduce_rows(block, Minimum{}, formula(ColumnIfHit{}, hits, ColumnNumber{}), column);
   });
-  auto labels =
-      from_values<Label>(x.shape.pick(Axes::range(0, x.shape.rank() - 1)), download<E>(columns.storage, rows.rows));
+  auto positions = download<E>(columns.storage, rows.rows);
+  for (auto& position : positions) position = std::isinf(position) ? 0 : position;
+  auto labels = from_values<Label>(x.shape.pick(Axes::range(0, x.shape.rank() - 1)), positions);
   labels.classes = classes.size;
   return labels;
 }
 
 template <class D, class E, class... Ds>
-using ArgRule = Gives<Index<D>, Without<Types<Ds...>, Types<D>>, Numbers<E>, Has<Types<Ds...>, D>, NotRagged<D>>;
+using ArgRule =
+    Gives<Index<D>, Without<Types<Ds...>, Types<D>>, Numbers<E>, Has<Types<Ds...>, D>, CanMoveLast<D, Types<Ds...>>>;
 
 template <class Op, class D, class E, class... Ds>
 auto arg_extreme_of(const Tensor<E, Ds...>& x) {

@@ -6,15 +6,6 @@
 namespace ragtag {
 namespace detail {
 
-/// The same boxes, copied the other way.
-inline List<Box> reversed(List<Box> boxes) {
-  for (Box& box : boxes) {
-    std::swap(box.from, box.to);
-    for (Box::Side& side : box.sides) std::swap(side.from_stride, side.to_stride);
-  }
-  return boxes;
-}
-
 /// The axis that the parts' axes at `axis` add up to, after checking that all others agree.
 template <class E>
 Axis joined_axis(const List<Array<E>>& parts, int axis) {

@@ -19,7 +19,7 @@ using RenameRule =
 template <class To, class From>
 Array<To> converted(const Array<From>& x) {
   Array<To> y = from_values<To>(x.shape, download<From>(x.storage, x.size()));
-  if constexpr (differentiable<From>) {
+  if constexpr (differentiable<From> && differentiable<To>) {
     if (const auto to_x = source(x))
       record(y, [to_x](const Array<To>& dy) {
         to_x.add(from_values<From>(dy.shape, download<To>(dy.storage, dy.size())));
@@ -58,9 +58,12 @@ permute(const Tensor<E, Ds...>&);
 
 /// `x` in another precision or on another backend, with a gradient. Labels become their numbers.
 template <class To, class E, class... Ds>
-  requires(!detail::LabelElement<To>)
+  requires(!detail::LabelElement<To> && (detail::MaskElement<E> || !detail::MaskElement<To>))
 Tensor<To, Ds...> to(const Tensor<E, Ds...>& x) {
   if constexpr (std::is_same_v<To, E>) return x;
+  else if constexpr (std::is_same_v<E, Mask<To>>) return Tensor<To, Ds...>(detail::array_of(x));
+  else if constexpr (detail::MaskElement<To>)
+    return Tensor<To, Ds...>(detail::converted<detail::Core<To>>(detail::array_of(x)));
   else return Tensor<To, Ds...>(detail::converted<To>(detail::array_of(x)));
 }
 

@@ -1,4 +1,5 @@
 // y = (x - mean) / sqrt(variance + epsilon) * scale + shift along the last axis, with the biased variance.
+// RMS norm is the same with a mean of zero.
 #pragma once
 
 #include "ragtag/tensor/recording.hpp"
@@ -15,9 +16,11 @@ struct RowMoments {
 };
 
 template <class E>
-Array<E> layer_norm(const Array<E>& x, const Array<E>& scale, const Array<E>& shift, double epsilon) {
-  check_same("LayerNorm", x.shape.back(), scale.shape[0]);
-  check_same("LayerNorm", x.shape.back(), shift.shape[0]);
+Array<E> layer_norm(const Array<E>& x, const Array<E>& scale, const Array<E>& shift, double epsilon,
+                    bool centers = true) {
+  const char* const op = centers ? "LayerNorm" : "RmsNorm";
+  check_same(op, x.shape.back(), scale.shape[0]);
+  check_same(op, x.shape.back(), shift.shape[0]);
   const Grid<E> grid = rows_of<E>(x.shape);
   const auto count = static_cast<double>(larger(grid.columns, 1));
   RowMoments<E> moments{Memory<E>(grid.rows), Memory<E>(grid.rows)};
@@ -25,8 +28,12 @@ Array<E> layer_norm(const Array<E>& x, const Array<E>& scale, const Array<E>& sh
   const Out<E> mean = moments.mean.write(), spread = moments.inverse_deviation.write(), out = y.write();
   in_row_blocks(grid, [&](const Grid<E>& block) {
     const Int first = block.first_row;
-    reduce_rows(block, Add{}, cells(x.read()), mean);
-    assign(row_values(block), mean + first, cells(mean + first) / count);
+    if (centers) {
+      reduce_rows(block, Add{}, cells(x.read()), mean);
+      assign(row_values(block), mean + first, cells(mean + first) / count);
+    } else {
+      fill<E>(mean + first, block.rows, 0);
+    }
     reduce_rows(block, Add{}, formula(Square{}, moments.centered(x.read())), spread);
     assign(row_values(block), spread + first, 1 / formula(Sqrt{}, cells(spread + first) / count + epsilon));
     assign(block, out, moments.normalized(x.read()) * per_column(scale.read()) + per_column(shift.read()));
@@ -43,7 +50,8 @@ Array<E> layer_norm(const Array<E>& x, const Array<E>& scale, const Array<E>& sh
       const Out<E> plain = sums.write(), weighted = plain + grid.rows, gradient = dx.write();
       const auto g = cells(dy.read()) * per_column(scale.read());
       in_row_blocks(grid, [&](const Grid<E>& block) {
-        reduce_rows(block, Add{}, g, plain);
+        if (centers) reduce_rows(block, Add{}, g, plain);
+        else fill<E>(plain + block.first_row, block.rows, 0);
         reduce_rows(block, Add{}, g * normalized, weighted);
         assign(block, gradient,
                (g - (per_row(plain) + normalized * per_row(weighted)) * (1 / count)) *

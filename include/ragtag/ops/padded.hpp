@@ -68,10 +68,8 @@ typename detail::PaddingRule<Time, Padded, Time, Padded, E, Ds...>::Result to_pa
   if (detail::LabelElement<E> && !(padding >= 0 && padding < static_cast<double>(array.classes))) {
     detail::fail<ShapeError>("to_padded: the padding ", padding, " is no label: there are ", array.classes, " classes");
   }
-  detail::Axis padded{detail::type_name<Padded>, detail::larger(Padded::extent, 0)};
-  if constexpr (!detail::StaticDim<Padded>) {
-    for (const auto length : *array.shape[axis].lengths) padded.size = detail::larger(padded.size, length);
-  }
+  const detail::Axis padded{detail::type_name<Padded>,
+                            detail::StaticDim<Padded> ? Padded::extent : array.shape[axis].longest()};
   detail::check_fits("to_padded", array.shape[axis], padded);
   return detail::ResultOf<detail::PaddingRule<Time, Padded, Time, Padded, E, Ds...>>(
       detail::crop_or_pad(array, array.shape.with(axis, padded), padding));

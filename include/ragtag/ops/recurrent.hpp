@@ -75,29 +75,37 @@ void check_recurrent(const Array<E>& x, const RecurrentWeights<E>& w, Int units)
   check_same(Cell::name, Axis{"the hidden state", units}, w.weight_hh.shape[1]);
 }
 
-/// A second direction runs backward, from each sequence's own end. `output` names the result's last axis.
+/// The second of two directions runs backward, from each sequence's own end; with `reversed`, the first does.
+/// `output` names the result's last axis. `state`, unless null, has a row for each sequence: the hidden
+/// state and the carry to start from, which become those at the end.
 template <class Cell, class E>
-Array<E> recurrent(const Array<E>& x, std::initializer_list<RecurrentWeights<E>> weights, std::string_view output) {
+Array<E> recurrent(const Array<E>& x, std::initializer_list<RecurrentWeights<E>> weights, std::string_view output,
+                   bool reversed, Array<E>* state) {
   const Int units = weights.begin()->weight_hh.shape[1].size;
   const auto to_x = source(x);
-  bool recorded = static_cast<bool>(to_x);
+  const auto to_state = state != nullptr ? source(*state) : Source<E>();
+  bool recorded = to_x || to_state;
   List<typename Recurrence<E, Cell>::Direction> directions;
   List<RecurrentGradient<E, Cell>> gradients;
   for (const RecurrentWeights<E>& w : weights) {
     check_recurrent<Cell>(x, w, units);
     directions.push_back({affine_of(w.weight_ih, w.bias_ih), affine_of(w.weight_hh, {}), Memory<E>(w.bias_hh.storage),
-                          !directions.empty()});
+                          directions.empty() == reversed});
     recorded = static_cast<bool>(gradients.emplace_back(w)) || recorded;
   }
   const int time = x.shape.rank() - 2;
   Array<E> y(x.shape.with_back({output, directions.size() * units}));
   Recurrence<E, Cell> recurrence(std::move(directions), x.shape.row_starts(time, time + 1));
-  recurrence.forward(x.read(), y.write(), recorded);
+  if (state != nullptr) *state = state->detached();
+  recurrence.forward(x.read(), y.write(), state != nullptr ? state->edit() : Out<E>{}, recorded);
   if (!recorded) return y;
 
-  record(y, [to_x, x = x.detached(), gradients = std::move(gradients),
+  // The final state's step runs first. It leaves its gradient here, and makes sure that the step for y runs.
+  const auto state_gradient = std::make_shared<Array<E>>(state != nullptr ? filled<E>(state->shape, 0) : Array<E>());
+  record(y, [to_x, to_state, state_gradient, x = x.detached(), gradients = std::move(gradients),
              recurrence = std::move(recurrence)](const Array<E>& dy) mutable {
-    recurrence.backward(dy.read());
+    recurrence.backward(dy.read(), *state_gradient ? state_gradient->edit() : Out<E>{});
+    to_state.add(*state_gradient);
     Array<E> dx = to_x ? Array<E>(x.shape) : Array<E>();
     for (Int side = 0; side < gradients.size(); ++side) {
       const auto& direction = recurrence.direction(side);
@@ -108,6 +116,11 @@ Array<E> recurrent(const Array<E>& x, std::initializer_list<RecurrentWeights<E>>
       multiply(product);
     }
     to_x.add(std::move(dx));
+  });
+  if (state == nullptr) return y;
+  record(*state, [state_gradient, to_y = source(y), shape = y.shape](Array<E> gradient) {
+    *state_gradient = std::move(gradient);
+    to_y.add(filled<E>(shape, 0));
   });
   return y;
 }

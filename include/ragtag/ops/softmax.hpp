@@ -75,8 +75,9 @@ Array<E> logsumexp_last(const Array<E>& x) {
 template <class D, class E, class... Ds>
 using SoftmaxRule = Rule<Tensor<E, Ds...>, Numbers<E>, Has<Types<Ds...>, D>, CanMoveLast<D, Types<Ds...>>>;
 
-template <class D, class E, class... Ds>
-using LogSumExpRule = Gives<E, Without<Types<Ds...>, Types<D>>, SoftmaxRule<D, E, Ds...>>;
+template <class Reduced, class E, class... Ds>
+using LogSumExpRule = Gives<E, Without<Types<Ds...>, Reduced>, SoftmaxRule<First<Reduced>, E, Ds...>,
+                            typename Reduced::template Into<HasAll, Types<Ds...>>::Type>;
 
 }  // namespace detail
 
@@ -94,12 +95,15 @@ typename detail::SoftmaxRule<D, E, Ds...>::Result log_softmax(const Tensor<E, Ds
 template <class D, class E, class... Ds>
 typename detail::SoftmaxRule<D, E, Ds...>::Error log_softmax(const Tensor<E, Ds...>&);
 
-template <class D, class E, class... Ds>
-typename detail::LogSumExpRule<D, E, Ds...>::Result logsumexp(const Tensor<E, Ds...>& x) {
-  return detail::ResultOf<detail::LogSumExpRule<D, E, Ds...>>(
+/// Over one dim or several. Name Batch after the ragged dims.
+template <class D, class... More, class E, class... Ds>
+typename detail::LogSumExpRule<detail::Types<D, More...>, E, Ds...>::Result logsumexp(const Tensor<E, Ds...>& x) {
+  detail::TensorOf<E, detail::Without<detail::Types<Ds...>, detail::Types<D>>> y(
       detail::logsumexp_last(detail::array_of(detail::moved_last<D>(x))));
+  if constexpr (sizeof...(More) == 0) return y;
+  else return logsumexp<More...>(y);
 }
-template <class D, class E, class... Ds>
-typename detail::LogSumExpRule<D, E, Ds...>::Error logsumexp(const Tensor<E, Ds...>&);
+template <class D, class... More, class E, class... Ds>
+typename detail::LogSumExpRule<detail::Types<D, More...>, E, Ds...>::Error logsumexp(const Tensor<E, Ds...>&);
 
 }  // namespace ragtag

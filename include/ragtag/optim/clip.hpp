@@ -4,13 +4,6 @@
 #include "ragtag/autodiff/gradients.hpp"
 
 namespace ragtag {
-namespace detail {
-
-inline void check_limit(const char* op, double limit) {
-  if (!(limit >= 0)) fail(op, ": the limit must not be negative, but is ", limit);
-}
-
-}  // namespace detail
 
 /// The Euclidean norm of all the gradients together.
 template <class E>
@@ -33,7 +26,7 @@ Tensor<E> norm(const Gradients<E>& gradients) {
 /// Scales the gradients down, in place, if their norm is over `limit`.
 template <class E>
 Gradients<E>& clip_norm(Gradients<E>& gradients, double limit) {
-  detail::check_limit("clip_norm", limit);
+  detail::check_not_negative("clip_norm", "the limit", limit);
   const detail::Array<E> length = detail::array_of(norm(gradients));
   detail::Memory<E> factor(1);
   assign(detail::flat<E>(1), factor.write(),
@@ -45,7 +38,7 @@ Gradients<E>& clip_norm(Gradients<E>& gradients, double limit) {
 /// Cuts each entry to the range from -limit to limit, in place.
 template <class E>
 Gradients<E>& clip_value(Gradients<E>& gradients, double limit) {
-  detail::check_limit("clip_value", limit);
+  detail::check_not_negative("clip_value", "the limit", limit);
   detail::transform<E>(leaves_of(gradients), [&](auto value) {
     return formula(detail::Maximum{}, formula(detail::Minimum{}, value, limit), -limit);
   });

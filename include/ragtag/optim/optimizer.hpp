@@ -26,11 +26,7 @@ inline void check_share(const char* optimizer, const char* option, double value)
   if (!(value >= 0 && value < 1)) fail(optimizer, ": ", option, " must be at least 0 and under 1, but is ", value);
 }
 
-inline void check_not_negative(const char* optimizer, const char* option, double value) {
-  if (!(value >= 0)) fail(optimizer, ": ", option, " must not be negative, but is ", value);
-}
-
-/// `Method` has `check(options)` and `apply(options, rate, weights, gradient, state)`.
+/// `Method` has `check(options)` and `apply(options, rate, decay, weights, gradient, state)`.
 template <class Options, class Method>
 class Optimizer {
  public:
@@ -44,7 +40,7 @@ class Optimizer {
   std::int64_t steps() const { return steps_; }
   double learning_rate() const { return options.learning_rate(steps_); }
 
-  /// Changes each trainable parameter of `model` that has a gradient.
+  /// Changes each trainable parameter of `model` that has a gradient, and its running statistics.
   template <Model M, class Loss>
     requires(!std::is_const_v<M>)
   void update(M& model, const Gradients<Loss>& gradients) {
@@ -53,13 +49,21 @@ class Optimizer {
     const LeafGradients& leaves = leaves_of(gradients);
     bool any = false;
     for_each_stored(model, "update", [&]<class E>(const std::string&, const StoredRef<E>& leaf) {
+      for (const StatisticUpdate& update : statistics_of(gradients)) {
+        if (update.buffer != leaf.array.trace.leaf()) continue;
+        any = true;
+        const Out<E> values = leaf.array.edit();
+        assign(flat<E>(leaf.array.size()), values,
+               cells(values) * update.keep + cells(Array<E>(update.values).read()) * update.take);
+      }
       const auto found = leaves.find(leaf.array.trace.leaf());
       if (found == leaves.end()) return;
       any = true;
       if (!leaf.options.trainable) return;
       ParameterState& state = states_[found->first];
       ++state.steps;
-      Method::apply(options, rate, leaf.array, Array<E>(found->second.values).read(), state);
+      const double decay = leaf.options.weight_decay.value_or(options.weight_decay);
+      Method::apply(options, rate, decay, leaf.array, Array<E>(found->second.values).read(), state);
     });
     if (!any && !leaves.empty())
       fail("update: none of these gradients is for a parameter of this model; a clone has parameters of its own");

@@ -37,23 +37,19 @@ inline double along_cosine(double from, double to, double position, double end) 
   return position >= end ? to : to + (from - to) * (1 + std::cos(std::numbers::pi * position / end)) / 2;
 }
 
-inline void check_steps(const char* schedule, Int steps) {
-  if (steps < 1) fail(schedule, ": the number of steps must be positive, but is ", steps);
-}
-
 }  // namespace detail
 
-/// From `peak` down to `floor` in `steps` steps.
-inline Schedule cosine_decay(double peak, std::int64_t steps, double floor = 0) {
-  detail::check_steps("cosine_decay", steps);
+/// From `peak` down to `last` in `steps` steps.
+inline Schedule cosine_decay(double peak, std::int64_t steps, double last = 0) {
+  detail::check_positive("cosine_decay", "the number of steps", steps);
   return [=](std::int64_t step) {
-    return detail::along_cosine(peak, floor, static_cast<double>(step), static_cast<double>(steps));
+    return detail::along_cosine(peak, last, static_cast<double>(step), static_cast<double>(steps));
   };
 }
 
 /// `rate`, multiplied by `factor` after every `steps` steps.
 inline Schedule step_decay(double rate, std::int64_t steps, double factor) {
-  detail::check_steps("step_decay", steps);
+  detail::check_positive("step_decay", "the number of steps", steps);
   return [=](std::int64_t step) {
     const std::int64_t decays = step / steps;
     return rate * std::pow(factor, static_cast<double>(decays));
@@ -62,7 +58,7 @@ inline Schedule step_decay(double rate, std::int64_t steps, double factor) {
 
 /// Rises in a line to the first rate of `then` in `steps` steps, and follows `then` from its start.
 inline Schedule warmup(std::int64_t steps, Schedule then) {
-  detail::check_steps("warmup", steps);
+  detail::check_positive("warmup", "the number of steps", steps);
   return [steps, then = std::move(then)](std::int64_t step) {
     return step < steps ? then(0) * static_cast<double>(step + 1) / static_cast<double>(steps) : then(step - steps);
   };
@@ -70,7 +66,7 @@ inline Schedule warmup(std::int64_t steps, Schedule then) {
 
 /// PyTorch's OneCycleLR: from peak / 25 up to `peak` in the first `rising_share` of the steps, then to nearly 0.
 inline Schedule one_cycle(double peak, std::int64_t steps, double rising_share = 0.3) {
-  detail::check_steps("one_cycle", steps);
+  detail::check_positive("one_cycle", "the number of steps", steps);
   if (!(rising_share >= 0 && rising_share <= 1))
     detail::fail("one_cycle: the rising share must be from 0 to 1, but is ", rising_share);
   const double top = rising_share * static_cast<double>(steps) - 1, end = static_cast<double>(steps) - 1;

@@ -7,7 +7,7 @@ namespace ragtag {
 namespace detail {
 
 template <class E, class Dims, class... Given>
-using CreateRule = Gives<E, Dims, Numbers<E>, typename ExtentsCheck<E, Dims, Extents<Given...>>::Type>;
+using CreateRule = Gives<E, Dims, Arithmetic<E>, typename ExtentsCheck<E, Dims, Extents<Given...>>::Type>;
 
 /// Drawn on the host, so that every backend gets the same values.
 template <class E, class Draw>
@@ -60,7 +60,7 @@ typename detail::CreateRule<E, detail::Types<Ds...>, Given...>::Error randn(Rng&
 
 /// A constant with the dims, sizes and lengths of `x`.
 template <class E, class... Ds>
-  requires(!detail::LabelElement<E>)
+  requires std::is_same_v<E, detail::Core<E>>
 Tensor<E, Ds...> full_like(const Tensor<E, Ds...>& x, double value) {
   return Tensor<E, Ds...>(detail::filled<E>(detail::array_of(x).shape, value));
 }

@@ -21,6 +21,9 @@ struct ElementTraits<Index<D>> {
   using ClassDims = Types<D>;
 };
 
+template <class E>
+struct ElementTraits<Mask<E>> : ElementTraits<E> {};
+
 /// The element type of the untyped core, in which all labels are alike.
 template <class E>
 using Core = typename ElementTraits<E>::Core;
@@ -29,7 +32,15 @@ template <class E>
 concept LabelElement = ElementTraits<E>::ClassDims::size == 1;
 
 template <class E>
-using Numbers = Need<!LabelElement<E>, expected_numbers<but_got<E>>>;
+concept MaskElement = !LabelElement<E> && !std::is_same_v<E, Core<E>>;
+
+/// Real numbers, on any backend.
+template <class E>
+using Numbers = Need<std::is_same_v<E, Core<E>> && !std::is_integral_v<E>, expected_numbers<but_got<E>>>;
+
+/// Real numbers, or integers, which live on the host.
+template <class E>
+using Arithmetic = Need<std::is_same_v<E, Core<E>>, expected_numbers<but_got<E>>>;
 
 template <class E>
 using Labelling = Need<LabelElement<E>, expected_labels<but_got<E>>>;
@@ -64,7 +75,15 @@ Array<E> from_values(const Shape& shape, const Range& values) {
 }
 
 template <class Range>
-Array<Label> from_labels(const Shape& shape, const Range& labels, const Axis& classes) {
+void check_truth_values(const Range& values) {
+  for (const auto value : values) {
+    if (value != 0 && value != 1) fail("a mask holds only 0 and 1, but got ", static_cast<double>(value));
+  }
+}
+
+template <class Range>
+Array<Label> from_labels(const Shape& shape, const Range& labels, const Axis& indexed) {
+  const Axis classes{indexed.name, indexed.longest()};  // of a ragged dim, `gather` checks each sequence's own
   if (classes.size > std::numeric_limits<Label>::max())
     fail<ShapeError>(classes.name, " has too many classes for labels: ", classes.size);
   Int position = 0;

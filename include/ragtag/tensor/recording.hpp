@@ -15,11 +15,12 @@ namespace ragtag::detail {
 /// total += part, where a missing total is zero.
 template <class E>
 void accumulate(RawArray& total, RawArray part) {
-  if (!total) {
-    total = std::move(part);
+  const Array<E> a(std::exchange(total, {}));
+  Array<E> b(std::move(part));
+  if (!a) {
+    total = std::move(b);
     return;
   }
-  const Array<E> a(std::move(total)), b(std::move(part));
   Array<E> sum = a.storage.unique() ? a : b.storage.unique() ? b : Array<E>(a.shape);
   assign(flat<E>(a.size()), sum.write(), cells(a.read()) + cells(b.read()));
   total = std::move(sum);
@@ -32,6 +33,13 @@ struct LeafGradient {
   std::string_view element;
 };
 using LeafGradients = std::map<LeafId, LeafGradient>;
+
+/// buffer = keep * buffer + take * values
+struct StatisticUpdate {
+  LeafId buffer;
+  RawArray values;
+  double keep, take;
+};
 
 class Recording : public RecordingBase {
  public:
@@ -48,6 +56,7 @@ class Recording : public RecordingBase {
 
   List<Slot> slots;
   LeafGradients leaves;
+  List<StatisticUpdate> statistics;
 
   /// Runs the steps last to first, and frees each with all that it kept.
   void run_backward() {

@@ -49,7 +49,7 @@ struct ExtentsCheck<E, Types<Ds...>, Given> {
 template <class E, class... Ds>
 class Tensor {
   using Array = detail::Array<detail::Core<E>>;
-  using Literal = std::conditional_t<detail::LabelElement<E>, std::int64_t, double>;
+  using Literal = std::conditional_t<std::is_integral_v<detail::Core<E>>, std::int64_t, double>;
   static_assert(sizeof(detail::Verdict<detail::ValidLayout<detail::Types<Ds...>>>) > 0);
   static_assert(sizeof...(Ds) <= detail::max_rank, "a tensor has at most 8 dims");
 
@@ -138,7 +138,8 @@ class Tensor {
         return detail::from_labels(extents.template shape<Ds...>(), values,
                                    extents.template axis<typename E::Classes>());
       } else {
-        return detail::from_values<E>(extents.template shape<Ds...>(), values);
+        if constexpr (detail::MaskElement<E>) detail::check_truth_values(values);
+        return detail::from_values<detail::Core<E>>(extents.template shape<Ds...>(), values);
       }
     }
   }
@@ -189,6 +190,35 @@ decltype(auto) moved_last(const Tensor<E, Ds...>& x) {
 
 template <class X>
 using BatchMajor = TensorOf<ElementOf<X>, Union<Types<Batch>, DimsOf<X>>>;
+
+template <class... Ds>
+Shape tagged(std::string_view op, const Shape& shape, Types<Ds...>) {
+  [[maybe_unused]] int axis = 0;
+  return Shape(List<Axis>{axis_like<Ds>(op, shape[axis++], shape)...});
+}
+
+/// A `Result` from an array whose sizes an op worked out. They must fit the result's tags.
+template <class Result, class E>
+Result typed(std::string_view op, Array<E> y) {
+  y.shape = tagged(op, y.shape, DimsOf<Result>{});
+  return Result(std::move(y));
+}
+
+template <class Dims, class... Changes>
+struct Changed {
+  template <class D>
+  using One = First<Join<KeepIf<std::is_same_v<D, FromDim<Changes>>, ToDim<Changes>>..., Types<D>>>;
+  template <class... Ds>
+  static Types<One<Ds>...> each(Types<Ds...>);
+  using Type = decltype(each(Dims{}));
+};
+
+/// The rule of an op that changes the sizes of dims, each given as itself or as a `To`.
+template <class X, class... Changes>
+using ResizeRule =
+    Gives<ElementOf<X>, typename Changed<DimsOf<X>, Changes...>::Type, Has<DimsOf<X>, FromDim<Changes>...>,
+          CanMoveLast<FromDim<Changes>, DimsOf<X>>...,
+          Need<!RaggedDim<FromDim<Changes>> || RaggedDim<ToDim<Changes>>, dim_must_be_ragged<ToDim<Changes>>>...>;
 
 /// A `Result` from a kernel's array, which has the dims `Tail` last.
 template <class Result, class... Tail, class E>

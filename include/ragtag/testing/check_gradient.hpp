@@ -75,7 +75,7 @@ void compare_derivatives(GradientCheck& check, const std::string& name, Array<E>
 }
 
 template <class X>
-concept FloatTensor = AnyTensor<X> && differentiable<Core<ElementOf<X>>>;
+concept FloatTensor = AnyTensor<X> && !Broken<Numbers<ElementOf<X>>>;
 
 template <class X>
 auto own_copy(const X& x) {

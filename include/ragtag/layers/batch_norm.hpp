@@ -1,0 +1,111 @@
+// `BatchNorm<D>`: normalises each entry of D over all real frames of the batch, or by running statistics.
+#pragma once
+
+#include "ragtag/expr/operators.hpp"
+#include "ragtag/module/make.hpp"
+#include "ragtag/ops/batch_norm.hpp"
+#include "ragtag/ops/reduce.hpp"
+#include "ragtag/tensor/create.hpp"
+
+namespace ragtag {
+
+struct BatchNormOptions {
+  double epsilon = 1e-5;
+  double momentum = 0.1;  ///< running += momentum * (batch - running)
+  bool scale = true;
+  bool shift = true;
+  bool unbiased = true;           ///< the running variance, as in PyTorch; the batch's own never is
+  double running_share = 0;       ///< of the running statistics in those that training normalises by
+  bool always_use_batch = false;  ///< outside training too
+};
+
+template <class D, class E = float>
+struct BatchNorm {
+  using Input = D;
+  using Output = D;
+
+  BatchNormOptions options;
+  std::optional<Param<E, D>> weight{std::in_place, init::constant(1)}, bias{std::in_place, init::constant(0)};
+  Buffer<E, D> running_mean, running_var{init::constant(1)};
+  Buffer<E> num_batches_tracked;
+  RAGTAG_MODULE(options, weight, bias, running_mean, running_var, num_batches_tracked);
+
+  BatchNorm() : BatchNorm(BatchNormOptions{}) {}
+  BatchNorm(BatchNormOptions chosen) : options(chosen) {
+    detail::check_not_negative("BatchNorm", "epsilon", options.epsilon);
+    detail::check_probability("BatchNorm", "momentum", options.momentum);
+    detail::check_probability("BatchNorm", "running_share", options.running_share);
+    if (!options.scale) weight.reset();
+    if (!options.shift) bias.reset();
+    num_batches_tracked.set_optional(true);
+  }
+
+  template <detail::AnyTensor X>
+  typename detail::FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
+    return detail::moved_back<detail::PlainTensor<X>, D>(normalize(detail::array_of(detail::moved_last<D>(x))));
+  }
+  template <detail::AnyTensor X>
+  typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;
+
+ private:
+  detail::Array<E> normalize(const detail::Array<E>& x) const {
+    using detail::array_of;
+    const detail::Shape& shape = array_of(running_mean).shape;
+    detail::check_same("BatchNorm", x.shape.back(), shape[0]);
+    const double share = is_training() ? 1 - options.running_share : options.always_use_batch ? 1 : 0;
+    detail::ColumnMoments<E> used{array_of(running_mean), array_of(running_var)};
+    const detail::ColumnMoments<E> batch = is_training() || share > 0 ? detail::column_moments(x) : used;
+    const Tensor<E, D> mean(batch.mean), variance(batch.variance);
+    if (const auto frames = static_cast<double>(x.shape.rows(x.shape.rank() - 1)); is_training() && frames > 0) {
+      running_mean.blend(mean, options.momentum);
+      running_var.blend(variance * (options.unbiased && frames > 1 ? frames / (frames - 1) : 1), options.momentum);
+      num_batches_tracked.add(ones<E>());
+    }
+    if (share == 1) used = batch;
+    else if (share > 0)
+      used = {array_of(share * mean + (1 - share) * running_mean),
+              array_of(share * variance + (1 - share) * running_var)};
+    return detail::batch_norm(x, used, batch.mean, share, weight ? array_of(*weight) : detail::filled<E>(shape, 1),
+                              bias ? array_of(*bias) : detail::filled<E>(shape, 0), options.epsilon);
+  }
+};
+
+struct RunningMeanOptions {
+  double rate = 0.1;
+  double initial = 0;
+  bool distribution = false;  ///< starts at 1 / size instead
+};
+
+/// Gives the running mean of its input over all dims but D. A training step moves it towards the batch's.
+template <class D, class E = float>
+struct RunningMean {
+  RunningMeanOptions options;
+  Buffer<E, D> mean;
+  RAGTAG_MODULE(options, mean);
+
+  RunningMean() = default;
+  RunningMean(RunningMeanOptions chosen) : options(chosen) {
+    detail::check_probability("RunningMean", "the rate", options.rate);
+  }
+
+  void on_make(const auto& sizes) {
+    detail::default_initializer(
+        mean,
+        init::constant(options.distribution ? 1 / static_cast<double>(sizes.template size<D>()) : options.initial));
+  }
+
+  template <class X>
+  using Rule = detail::Rule<Tensor<E, D>, detail::FeatureRule<D, D, E, X>>;
+
+  template <detail::AnyTensor X>
+  typename Rule<X>::Result operator()(const X& x) const {
+    const auto& moved = detail::moved_last<D>(x);
+    if (is_training() && detail::array_of(moved).size() > 0)
+      mean.blend(Tensor<E, D>(detail::column_moments(detail::array_of(moved)).mean), options.rate);
+    return mean;
+  }
+  template <detail::AnyTensor X>
+  typename Rule<X>::Error operator()(const X&) const;
+};
+
+}  // namespace ragtag

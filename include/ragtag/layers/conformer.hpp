@@ -1,0 +1,141 @@
+// The Conformer (Gulati and others, 2020): its block, and the convolutional subsampling in front.
+#pragma once
+
+#include "ragtag/layers/attention.hpp"
+#include "ragtag/layers/batch_norm.hpp"
+#include "ragtag/layers/conv.hpp"
+#include "ragtag/layers/dropout.hpp"
+#include "ragtag/layers/layer_norm.hpp"
+#include "ragtag/ops/gating.hpp"
+#include "ragtag/ops/reshape.hpp"
+
+namespace ragtag {
+
+struct ConformerOptions {
+  std::int64_t kernel = 31;
+  double dropout = 0.1;
+  bool causal = false;  ///< of the attention and the convolution
+  Positions positions = Positions::relative;
+  std::int64_t max_distance = 16;
+};
+
+namespace detail {
+
+template <class D, class Inner, class E>
+struct ConformerFeedForward {
+  LayerNorm<D, E> norm;
+  Linear<D, Inner, E> linear1;
+  Linear<Inner, D, E> linear2;
+  RAGTAG_MODULE(norm, linear1, linear2);
+
+  template <class X>
+  X half_step(const X& x, const Dropout& dropout) const {
+    const X y = dropout(linear2(dropout(with_epilogue(linear1, norm(x), silu(Argument<0>{})))));
+    return fuse([](auto before, auto change) { return before + 0.5 * change; }, x, y);
+  }
+};
+
+}  // namespace detail
+
+/// Half a feed-forward step, self-attention, a convolution block, another half step, and a layer norm.
+template <class D, class Heads, class Inner, class E = float>
+struct ConformerLayer {
+  using Input = D;
+  using Output = D;
+
+  ConformerOptions options;
+  detail::ConformerFeedForward<D, Inner, E> ffn1{}, ffn2{};
+  LayerNorm<D, E> attention_norm, conv_norm, final_norm;
+  SelfAttention<D, Heads, E> self_attn{{options.causal, options.dropout, options.positions, options.max_distance}};
+  Linear<D, detail::Times<D, 2>, E> pointwise1;
+  Conv1d<D, D, E> depthwise_conv{
+      {.kernel = options.kernel, .padding = options.causal ? causal : same, .groups = depthwise}};
+  BatchNorm<D, E> batch_norm;
+  Linear<D, D, E> pointwise2;
+  Dropout dropout{options.dropout};
+  RAGTAG_MODULE(options, ffn1, ffn2, attention_norm, conv_norm, final_norm, self_attn, pointwise1, depthwise_conv,
+                batch_norm, pointwise2, dropout);
+
+  ConformerLayer() = default;
+  ConformerLayer(ConformerOptions chosen) : options(chosen) {}
+
+  template <class X, class Time>
+  using Rule = typename SelfAttention<D, Heads, E>::template Rule<X, Time>;
+
+  template <detail::AnyTensor X, class Time>
+  typename Rule<X, Time>::Result operator()(const X& input, Over<Time> over) const {
+    auto x = ffn1.half_step(detail::MovedLast<X, Time, D>(input), dropout);
+    x += dropout(self_attn(attention_norm(x), over));
+    const auto gated = glu<D, detail::Times<D, 2>>(pointwise1(conv_norm(x)));
+    x += dropout(pointwise2(silu(batch_norm(depthwise_conv(gated, over)))));
+    return final_norm(ffn2.half_step(x, dropout));
+  }
+  template <detail::AnyTensor X, class Time>
+  typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
+  template <detail::AnyTensor X>
+  layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
+};
+
+struct ConvSubsamplingOptions {
+  std::int64_t channels = 32;
+};
+
+/// Two 3 by 3 convolutions of stride 2 over time and In, then a linear layer to Out: n frames become ceil(n / 4).
+template <class In, class Out, class E = float>
+struct ConvSubsampling {
+  using Input = In;
+  using Output = Out;
+
+  ConvSubsamplingOptions options;
+  Param<E, detail::Sized<0>, detail::Sized<1>, detail::Sized<2>, detail::Sized<3>> conv1_weight, conv2_weight;
+  Param<E, detail::Sized<0>> conv1_bias{init::constant(0)}, conv2_bias{init::constant(0)};
+  Param<E, Out, detail::Sized<0>> output_weight;
+  Param<E, Out> output_bias{init::constant(0)};
+  RAGTAG_MODULE(options, conv1_weight, conv2_weight, conv1_bias, conv2_bias, output_weight, output_bias);
+  using SizedDims = detail::Types<In, Out>;
+
+  ConvSubsampling() = default;
+  ConvSubsampling(ConvSubsamplingOptions chosen) : options(chosen) {
+    detail::check_positive("ConvSubsampling", "channels", options.channels);
+  }
+
+  void on_make(const auto& sizes) {
+    const auto channels = options.channels;
+    untyped(conv1_weight).options.layer_sizes = {channels, 1, 3, 3};
+    untyped(conv2_weight).options.layer_sizes = {channels, channels, 3, 3};
+    conv1_bias.set_size(Size<detail::Sized<0>>{channels});
+    conv2_bias.set_size(Size<detail::Sized<0>>{channels});
+    output_weight.set_size(Size<detail::Sized<0>>{channels * detail::ceil_div(sizes.template size<In>(), 4)});
+  }
+
+  template <class X, class Time>
+  using Rule = detail::FeatureRule<In, Out, E, X, detail::RunsOver<Time, detail::DimsOf<X>, In>>;
+
+  template <detail::AnyTensor X, class Time>
+  typename Rule<X, Time>::Result operator()(const X& x, Over<Time>) const {
+    using Result = detail::ResultOf<Rule<X, Time>>;
+    return detail::typed<detail::MovedLast<Result, Time, Out>>(name,
+                                                               run(detail::array_of(detail::moved_last<Time, In>(x))));
+  }
+  template <detail::AnyTensor X, class Time>
+  typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
+  template <detail::AnyTensor X>
+  layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
+
+ private:
+  static constexpr const char* name = "ConvSubsampling";
+
+  detail::Array<E> run(const detail::Array<E>& x) const {
+    using detail::array_of;
+    const detail::Convolution halving{name, detail::slidings(name, 2, 3, 2, 1, same), 1, false, 0};
+    const auto activation = relu(detail::Argument<0>{});
+    auto y = detail::reshape(x, x.shape.appended({{}, 1}));
+    y = detail::convolve(halving, y, array_of(conv1_weight), array_of(conv1_bias), activation);
+    y = detail::convolve(halving, y, array_of(conv2_weight), array_of(conv2_bias), activation);
+    const int rank = y.shape.rank();
+    return detail::linear(name, detail::reshape(y, detail::merged(y.shape, rank - 2, rank)), array_of(output_weight),
+                          array_of(output_bias));
+  }
+};
+
+}  // namespace ragtag

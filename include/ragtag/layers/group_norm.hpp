@@ -1,0 +1,73 @@
+// `GroupNorm<D>`: normalises each sequence over a group of D's entries and all its other dims.
+#pragma once
+
+#include "ragtag/module/make.hpp"
+#include "ragtag/ops/reduce.hpp"
+
+namespace ragtag {
+
+struct GroupNormOptions {
+  std::int64_t groups = 1;
+  double epsilon = 1e-5;
+};
+
+namespace detail {
+
+/// `x` is [batch, ..., channels]. Statistics are taken for each channel first, which runs along memory.
+template <class E>
+Array<E> group_norm(const Array<E>& x, const Array<E>& scale, const Array<E>& shift, const GroupNormOptions& o) {
+  check_same("GroupNorm", x.shape.back(), scale.shape[0]);
+  const int last = x.shape.rank() - 1;
+  const Axes each{0, last};
+  const Shape channels = x.shape.pick(each),
+              grouped({x.shape[0], {{}, o.groups}, {{}, x.shape.back().size / o.groups}});
+  const Array<E> zeros = filled<E>(grouped, 0);
+  const auto group_mean = [&](const Array<E>& values) {
+    const Array<E> means = mean_over(reshape(mean_over(values, Axes::range(1, last)), grouped), {2});
+    return reshape(map("GroupNorm", Argument<0>{} + Argument<1>{}, Operands<E, 2>{whole(zeros), {&means, {0, 1}}}),
+                   channels);
+  };
+  const Array<E> mean = group_mean(x);
+  const Array<E> centered = map("GroupNorm", Argument<0>{} - Argument<1>{}, Operands<E, 2>{whole(x), {&mean, each}});
+  const Array<E> variance = group_mean(map(formula(Square{}, Argument<0>{}), centered));
+  const Array<E> gain = map("GroupNorm", Argument<1>{} / formula(Sqrt{}, Argument<0>{} + o.epsilon),
+                            Operands<E, 2>{whole(variance), {&scale, {1}}});
+  return map("GroupNorm", Argument<0>{} * Argument<1>{} + Argument<2>{},
+             Operands<E, 3>{whole(centered), {&gain, each}, {&shift, {last}}});
+}
+
+}  // namespace detail
+
+template <class D, class E = float>
+struct GroupNorm {
+  using Input = D;
+  using Output = D;
+
+  GroupNormOptions options;
+  Param<E, D> weight{init::constant(1)}, bias{init::constant(0)};
+  RAGTAG_MODULE(options, weight, bias);
+
+  GroupNorm() = default;
+  GroupNorm(GroupNormOptions chosen) : options(chosen) {
+    detail::check_not_negative("GroupNorm", "epsilon", options.epsilon);
+  }
+
+  void on_make(const auto& sizes) const {
+    detail::check_divides("GroupNorm", "groups", options.groups, detail::type_name<D>, sizes.template size<D>());
+  }
+
+  template <class X>
+  using Rule = detail::FeatureRule<D, D, E, X, detail::LayerInput<Batch, detail::DimsOf<X>>>;
+
+  template <detail::AnyTensor X>
+  typename Rule<X>::Result operator()(const X& x) const {
+    using Ordered = detail::MovedLast<detail::BatchMajor<X>, D>;
+    const Ordered& ordered = x;
+    return Ordered(
+        detail::group_norm(detail::array_of(ordered), detail::array_of(weight), detail::array_of(bias), options));
+  }
+  template <detail::AnyTensor X>
+  typename Rule<X>::Error operator()(const X&) const;
+};
+
+}  // namespace ragtag

@@ -1,0 +1,149 @@
+// An autoencoder over several groups of inputs (modalities), any of which may be absent. A batch lists the groups
+// that it has; absent modalities cost no time and get no gradient.
+#pragma once
+
+#include "ragtag/layers/linear.hpp"
+#include "ragtag/ops/concat.hpp"
+#include "ragtag/ops/gradient_control.hpp"
+#include "ragtag/tensor/create.hpp"
+
+namespace ragtag {
+
+enum class Role : std::uint8_t {
+  encoded,        ///< and reconstructed
+  reconstructed,  ///< only
+  ignored,
+};
+
+/// `Features` is a run-time dim, since each modality has its own width.
+template <class E, class Features>
+struct ModalityGroup {
+  std::int64_t modality;  ///< from 0; a batch may list one twice
+  Role role;
+  Tensor<E, Batch, Features> values;
+};
+
+struct ModalityNoise {
+  double value_rate = 0;  ///< the chance that a value is zeroed; the rest are not scaled up
+  double group_rate = 0;  ///< the chance that an encoded group is only reconstructed
+};
+
+template <class Features, class Hidden, class E = float>
+struct MultimodalAutoencoder {
+  using Group = ModalityGroup<E, Features>;
+  using Groups = std::vector<Group>;
+  using Joined = Tensor<E, Batch, Features>;
+
+  struct Modality {
+    using SizedDims = detail::Types<>;
+    detail::Int width = 0, hidden = 0;
+    Linear<Features, Hidden, E> encoder{{.bias = false}};
+    Linear<Hidden, Features, E> decoder{{.bias = false}};
+    Param<E, Features> bias{init::constant(0)};
+    RAGTAG_MODULE(width, hidden, encoder, decoder, bias);
+
+    auto own_sizes() const { return detail::Extents(Size<Features>{width}, Size<Hidden>{hidden}); }
+  };
+
+  using SizedDims = detail::Types<Hidden>;
+  std::vector<Modality> modalities;
+  RandomKey key;
+  RAGTAG_MODULE(modalities, key);
+
+  MultimodalAutoencoder() = default;
+  explicit MultimodalAutoencoder(const std::vector<std::int64_t>& widths) {
+    for (const std::int64_t width : widths) modalities.emplace_back().width = width;
+  }
+
+  void on_make(const auto& sizes) {
+    for (Modality& modality : modalities) modality.hidden = sizes.template size<Hidden>();
+  }
+
+  /// The sum over the encoded groups of their values times their modality's weights; zeros if there are none.
+  Tensor<E, Batch, Hidden> encode(const Groups& groups) const {
+    check(groups);
+    auto hidden =
+        zeros<E, Batch, Hidden>(Size<Batch>{size<Batch>(groups[0].values)}, Size<Hidden>{of(groups[0]).hidden});
+    for (const Group& group : groups) {
+      if (group.role == Role::encoded) hidden += of(group).encoder(group.values);
+    }
+    return hidden;
+  }
+
+  // These three join a part for each group, in the order listed, with zeros for an ignored one.
+
+  Joined decode(const Tensor<E, Batch, Hidden>& hidden, const Groups& groups) const {
+    return joined(groups, [&](const Group& group) { return of(group).decoder(hidden); });
+  }
+  Joined biases(const Groups& groups) const {
+    return joined(groups, [&](const Group& group) { return full_like(group.values, 0) + of(group).bias; });
+  }
+  Joined targets(const Groups& groups) const {
+    return joined(groups, [](const Group& group) { return group.values; });
+  }
+
+  /// In training, the groups with noise. Take the targets from the clean ones.
+  Groups corrupted(Groups groups, const ModalityNoise& noise) const {
+    detail::check_probability("ModalityNoise", "value_rate", noise.value_rate);
+    detail::check_probability("ModalityNoise", "group_rate", noise.group_rate);
+    if (!is_training()) return groups;
+    Rng rng = key.draw();
+    for (Group& group : groups) {
+      if (group.role == Role::encoded && rng.uniform() < noise.group_rate) group.role = Role::reconstructed;
+      if (group.role != Role::encoded || noise.value_rate == 0) continue;
+      const detail::UniformNoise draw(rng());
+      group.values = fuse([&](auto value) { return value * (draw >= noise.value_rate); }, group.values);
+    }
+    return groups;
+  }
+
+  /// How often each modality's encoding or decoding weights are used: a factor for their regulariser.
+  std::vector<std::int64_t> encoder_uses(const Groups& groups) const { return uses(groups, Role::encoded); }
+  std::vector<std::int64_t> decoder_uses(const Groups& groups) const { return uses(groups, Role::reconstructed); }
+
+ private:
+  const Modality& of(const Group& group) const { return modalities[static_cast<std::size_t>(group.modality)]; }
+
+  void check(const Groups& groups) const {
+    if (groups.empty()) detail::fail("MultimodalAutoencoder: a batch must list at least one group");
+    for (const Group& group : groups) {
+      if (group.modality < 0 || group.modality >= std::ssize(modalities))
+        detail::fail("MultimodalAutoencoder: there is no modality ", group.modality, " among ", modalities.size());
+      detail::check_same("MultimodalAutoencoder", detail::array_of(group.values).shape[1],
+                         detail::Axis{{}, of(group).width});
+    }
+  }
+
+  template <class F>
+  Joined joined(const Groups& groups, const F& part_of) const {
+    check(groups);
+    detail::List<detail::Array<E>> parts;
+    for (const Group& group : groups)
+      parts.push_back(detail::array_of(group.role == Role::ignored ? full_like(group.values, 0) : part_of(group)));
+    return detail::typed<Joined>("MultimodalAutoencoder",
+                                 detail::concat_along(parts, 1, detail::joined_axis(parts, 1)));
+  }
+
+  std::vector<std::int64_t> uses(const Groups& groups, Role weakest) const {
+    check(groups);
+    std::vector<std::int64_t> counts(modalities.size());
+    for (const Group& group : groups) counts[static_cast<std::size_t>(group.modality)] += group.role <= weakest ? 1 : 0;
+    return counts;
+  }
+};
+
+template <class E, class... Ds>
+struct Filled {
+  Tensor<E, Ds...> values;
+  Tensor<Mask<E>, Ds...> present;
+};
+
+/// Replaces each NaN by `fill`, a number or a tensor. The gradient passes to `x` unchanged.
+template <class E, class... Ds, detail::TensorOrNumber Fill>
+Filled<E, Ds...> fill_missing(const Tensor<E, Ds...>& x, const Fill& fill) {
+  const auto present = x == x;
+  return {custom_op([&](const auto& raw) { return where(present, raw, fill); }, [](const auto& dy) { return dy; }, x),
+          present};
+}
+
+}  // namespace ragtag

@@ -1,0 +1,23 @@
+// For looking inside a network expression.
+#pragma once
+
+#include "ragtag/module/module.hpp"
+#include "ragtag/tensor/inspect.hpp"
+
+namespace ragtag {
+
+/// A stage that passes its input on, and prints it to standard error.
+struct Print {
+  static constexpr bool keeps_dims = true;
+
+  std::string title;
+  RAGTAG_MODULE(title);
+
+  template <detail::AnyTensor X>
+  detail::PlainTensor<X> operator()(const X& x) const {
+    std::fprintf(stderr, "%s%s%s\n", title.c_str(), title.empty() ? "" : ": ", to_string(x).c_str());
+    return x;
+  }
+};
+
+}  // namespace ragtag

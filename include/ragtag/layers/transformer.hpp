@@ -1,0 +1,103 @@
+// Transformer layers (Vaswani and others, 2017), with the parameters of PyTorch's.
+#pragma once
+
+#include "ragtag/layers/attention.hpp"
+#include "ragtag/layers/dropout.hpp"
+#include "ragtag/layers/layer_norm.hpp"
+#include "ragtag/ops/activations.hpp"
+
+namespace ragtag {
+
+struct TransformerOptions {
+  double dropout = 0.1;
+  bool norm_first = false;  ///< normalises each block's input, and not the sum after it
+  bool gelu = false;        ///< else relu
+  double epsilon = 1e-5;
+  bool causal = false;  ///< a decoder layer always is
+  Positions positions = Positions::none;
+  std::int64_t max_distance = 16;
+};
+
+namespace detail {
+
+/// x + block(x), with a layer norm before or after.
+template <class Layer, class Norm, class X, class Block>
+X transformer_block(const Layer& layer, const Norm& norm, const X& x, const Block& block) {
+  if (layer.options.norm_first) return x + layer.dropout(block(norm(x)));
+  return norm(x + layer.dropout(block(x)));
+}
+
+template <class Layer, class X>
+X transformer_feed_forward(const Layer& layer, const X& x) {
+  const Argument<0> sum;
+  return layer.linear2(layer.dropout(layer.options.gelu ? with_epilogue(layer.linear1, x, gelu(sum))
+                                                        : with_epilogue(layer.linear1, x, relu(sum))));
+}
+
+}  // namespace detail
+
+/// `layer(x, rt::over<Time>)`. `Inner` is the width of its feed-forward block.
+template <class D, class Heads, class Inner, class E = float>
+struct TransformerEncoderLayer {
+  using Input = D;
+  using Output = D;
+
+  TransformerOptions options;
+  SelfAttention<D, Heads, E> self_attn{{options.causal, options.dropout, options.positions, options.max_distance}};
+  Linear<D, Inner, E> linear1;
+  Linear<Inner, D, E> linear2;
+  LayerNorm<D, E> norm1{{.epsilon = options.epsilon}}, norm2{{.epsilon = options.epsilon}};
+  Dropout dropout{options.dropout};
+  RAGTAG_MODULE(options, self_attn, linear1, linear2, norm1, norm2, dropout);
+
+  TransformerEncoderLayer() = default;
+  TransformerEncoderLayer(TransformerOptions chosen) : options(chosen) {}
+
+  template <class X, class Time>
+  using Rule = typename SelfAttention<D, Heads, E>::template Rule<X, Time>;
+
+  template <detail::AnyTensor X, class Time>
+  typename Rule<X, Time>::Result operator()(const X& input, Over<Time> over) const {
+    using Y = detail::PlainTensor<X>;
+    const Y x = detail::transformer_block(*this, norm1, Y(input), [&](const Y& h) { return self_attn(h, over); });
+    return detail::transformer_block(*this, norm2, x,
+                                     [&](const Y& h) { return detail::transformer_feed_forward(*this, h); });
+  }
+  template <detail::AnyTensor X, class Time>
+  typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
+  template <detail::AnyTensor X>
+  layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
+};
+
+/// `layer(x, memory, rt::over<Time, MemoryTime>)`. Its self-attention is causal.
+template <class D, class Heads, class Inner, class E = float>
+struct TransformerDecoderLayer {
+  TransformerOptions options;
+  SelfAttention<D, Heads, E> self_attn{{true, options.dropout, options.positions, options.max_distance}};
+  CrossAttention<D, Heads, E> multihead_attn{{.dropout = options.dropout}};
+  Linear<D, Inner, E> linear1;
+  Linear<Inner, D, E> linear2;
+  LayerNorm<D, E> norm1{{.epsilon = options.epsilon}}, norm2{{.epsilon = options.epsilon}},
+      norm3{{.epsilon = options.epsilon}};
+  Dropout dropout{options.dropout};
+  RAGTAG_MODULE(options, self_attn, multihead_attn, linear1, linear2, norm1, norm2, norm3, dropout);
+
+  TransformerDecoderLayer() = default;
+  TransformerDecoderLayer(TransformerOptions chosen) : options(chosen) {}
+
+  template <class X, class M, class Time, class Keys>
+  using Rule = typename CrossAttention<D, Heads, E>::template Rule<X, M, Time, Keys>;
+
+  template <detail::AnyTensor X, detail::AnyTensor M, class Time, class Keys>
+  typename Rule<X, M, Time, Keys>::Result operator()(const X& input, const M& memory, Over<Time, Keys> both) const {
+    using Y = detail::PlainTensor<X>;
+    Y x = detail::transformer_block(*this, norm1, Y(input), [&](const Y& h) { return self_attn(h, over<Time>); });
+    x = detail::transformer_block(*this, norm2, x, [&](const Y& h) { return multihead_attn(h, memory, both); });
+    return detail::transformer_block(*this, norm3, x,
+                                     [&](const Y& h) { return detail::transformer_feed_forward(*this, h); });
+  }
+  template <detail::AnyTensor X, detail::AnyTensor M, class Time, class Keys>
+  typename Rule<X, M, Time, Keys>::Error operator()(const X&, const M&, Over<Time, Keys>) const;
+};
+
+}  // namespace ragtag

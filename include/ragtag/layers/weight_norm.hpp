@@ -1,0 +1,54 @@
+// `WeightNorm<Layer>` (Salimans and Kingma, 2016): weight = g v / |v|, with a norm for each entry of the weight's first
+// dim.
+#pragma once
+
+#include "ragtag/layers/stage.hpp"
+#include "ragtag/module/make.hpp"
+#include "ragtag/ops/reduce.hpp"
+
+namespace ragtag {
+
+/// `layer.weight` is v. g starts at 1, so each row starts with length 1.
+template <class Layer>
+struct WeightNorm {
+  using Input = detail::InputOf<Layer>;
+  using Output = detail::OutputOf<Layer>;
+  using E = detail::ElementOf<decltype(Layer::weight)>;
+
+  Layer layer;
+  Param<E, detail::First<detail::DimsOf<decltype(Layer::weight)>>> weight_g{init::constant(1)};
+  RAGTAG_MODULE(layer, weight_g);
+
+  WeightNorm() = default;
+  explicit WeightNorm(Layer inner) : layer(std::move(inner)) {}
+
+  template <detail::AnyTensor X, detail::AnyOver... O>
+  typename detail::StageRule<Layer, detail::PlainTensor<X>, O...>::Result operator()(const X& x, O... over) const {
+    using detail::Argument;
+    const auto &v = detail::array_of(layer.weight), &g = detail::array_of(weight_g);
+    const auto squares = detail::sum_over(detail::map(formula(detail::Square{}, Argument<0>{}), v),
+                                          detail::Axes::range(1, v.shape.rank()));
+    const auto weight =
+        detail::map("WeightNorm", Argument<0>{} * Argument<1>{} / formula(detail::Sqrt{}, Argument<2>{}),
+                    detail::Operands<E, 3>{whole(v), {&g, {0}}, {&squares, {0}}});
+    return detail::call_stage(with_weight(weight), x, over...);
+  }
+  template <detail::AnyTensor X, detail::AnyOver... O>
+  typename detail::StageRule<Layer, detail::PlainTensor<X>, O...>::Error operator()(const X&, O...) const;
+
+ private:
+  /// A copy of the layer that shares its other parameters, and sends their gradients to them.
+  Layer with_weight(const detail::Array<E>& weight) const {
+    detail::List<detail::Array<E>> values;
+    detail::for_each_stored(layer, "WeightNorm", [&](const std::string& name, const detail::StoredRef<E>& leaf) {
+      values.push_back(name == "weight" ? weight : leaf.array);
+    });
+    Layer copy = clone(layer);
+    detail::Int next = 0;
+    detail::for_each_stored(copy, "WeightNorm",
+                            [&](const std::string&, const detail::StoredRef<E>& leaf) { leaf.array = values[next++]; });
+    return copy;
+  }
+};
+
+}  // namespace ragtag

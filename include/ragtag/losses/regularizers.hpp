@@ -1,0 +1,68 @@
+// Penalties to add to a loss, each times a factor of the user's choice.
+#pragma once
+
+#include "ragtag/module/walk.hpp"
+#include "ragtag/ops/activations.hpp"
+#include "ragtag/ops/mix.hpp"
+#include "ragtag/ops/reduce.hpp"
+#include "ragtag/tensor/create.hpp"
+
+namespace ragtag {
+
+/// The sum of the squares of all parameters of a model or layer.
+template <class E = float, detail::Model M>
+Tensor<E> l2_penalty(const M& model) {
+  auto total = zeros<E>();
+  detail::for_each_stored(model, "l2_penalty", [&](const std::string&, const detail::StoredRef<E>& leaf) {
+    if (leaf.is_parameter)
+      total +=
+          Tensor<E>(detail::sum_over(detail::map(square(detail::Argument<0>{}), leaf.array), leaf.array.shape.all()));
+  });
+  return total;
+}
+
+namespace detail {
+
+template <class D, class X>
+using PenaltyRule =
+    Rule<Tensor<ElementOf<X>>, Numbers<ElementOf<X>>, Has<DimsOf<X>, D>, NotRagged<D>, CanMoveLast<D, DimsOf<X>>>;
+
+}  // namespace detail
+
+/// The largest, over `D`, of the sum of absolute values over all other dims (Kawaguchi and others, 2017).
+template <class D, detail::AnyTensor X>
+typename detail::PenaltyRule<D, X>::Result darc1_penalty(const X& x) {
+  const auto sizes = detail::array_of(abs(x));
+  return max(Tensor<detail::ElementOf<X>, D>(
+      detail::sum_over(sizes, sizes.shape.all() - detail::Axes{detail::axis_of<D, detail::DimsOf<X>>})));
+}
+template <class D, detail::AnyTensor X>
+typename detail::PenaltyRule<D, X>::Error darc1_penalty(const X&);
+
+/// Views `D` as a grid that wraps around, as square as its size allows, and sums the squares of each entry less
+/// the mean of its eight neighbours.
+template <class D, detail::AnyTensor X>
+typename detail::PenaltyRule<D, X>::Result spatial_smoothing_penalty(const X& x) {
+  using detail::Int;
+  const auto& array = detail::array_of(x);
+  constexpr int axis = detail::axis_of<D, detail::DimsOf<X>>;
+  const Int size = array.shape[axis].size;
+  auto width = static_cast<Int>(std::sqrt(static_cast<double>(size)));
+  while (width >= 3 && size % width != 0) --width;
+  if (width < 3)
+    detail::fail<ShapeError>("spatial_smoothing_penalty: the size of ", detail::type_name<D>, ", ", size,
+                             ", makes no grid of at least 3 by 3");
+  const Int height = size / width;
+  const auto filter = [&](const detail::MixEntry& entry) {
+    for (Int i = 0; i < 9; ++i) {
+      const Int row = (entry.position / width + height + i / 3 - 1) % height,
+                column = (entry.position + width + i % 3 - 1) % width;
+      entry.take(row * width + column, i == 4 ? 1 : -0.125);
+    }
+  };
+  return sum(square(detail::PlainTensor<X>(detail::mix_along(array, axis, array.shape[axis], filter))));
+}
+template <class D, detail::AnyTensor X>
+typename detail::PenaltyRule<D, X>::Error spatial_smoothing_penalty(const X&);
+
+}  // namespace ragtag

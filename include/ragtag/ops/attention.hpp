@@ -1,0 +1,144 @@
+// softmax(q k' / sqrt(head size)) v for each head. A query with no key to see gives zeros.
+#pragma once
+
+#include "ragtag/kernels/attention.hpp"
+#include "ragtag/ops/dropout.hpp"
+
+namespace ragtag {
+
+struct AttendOptions {
+  std::int64_t heads = 1;
+  bool causal = false;  ///< the last query sees the last key, so earlier keys may come from a cache
+  double dropout = 0;   ///< of the attention weights
+};
+
+namespace detail {
+
+/// Queries, keys and values as columns of arrays, which may be the same one.
+template <class E>
+struct AttentionInputs {
+  List<Array<E>> arrays;  // [..., time, features]
+  int holders[3];
+  Int offsets[3];
+  Int width;
+
+  Int stride(int part) const { return arrays[holders[part]].shape.back().size; }
+  Columns<In<E>> read(int part) const { return {arrays[holders[part]].read() + offsets[part], stride(part)}; }
+};
+
+/// `relative` is missing, or holds a score for each query, head and clipped distance.
+template <class E>
+Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relative, const AttendOptions& o,
+                const RandomKey& key) {
+  const Shape queries = inputs.arrays[inputs.holders[0]].shape, keys = inputs.arrays[inputs.holders[1]].shape;
+  const int time = queries.rank() - 2;
+  for (int axis = 0; axis < time; ++axis) check_same(op, queries[axis], keys[axis]);
+  check_divides(op, "heads", o.heads, queries.back().name, inputs.width);
+  check_probability(op, "dropout", o.dropout);
+  const AttentionPlan plan{o.heads,
+                           inputs.width / o.heads,
+                           o.causal,
+                           {relative ? relative.shape.back().size / 2 : 0},
+                           queries.row_starts(time, time + 1),
+                           keys.row_starts(time, time + 1)};
+  const double scale = 1 / std::sqrt(static_cast<double>(larger(plan.head_size, 1))),
+               rate = is_training() ? o.dropout : 0;
+
+  List<Source<E>> sources;
+  for (Array<E>& array : inputs.arrays) sources.push_back(source(std::exchange(array, array.detached())));
+  const auto to_relative = source(relative);
+  const bool recorded = to_relative || std::any_of(sources.begin(), sources.end(),
+                                                   [](const Source<E>& to) { return static_cast<bool>(to); });
+
+  Int longest = 0;
+  for (Int i = 0; i + 1 < plan.query_starts.size(); ++i)
+    longest = larger(longest, plan.query_starts[i + 1] - plan.query_starts[i]);
+  const std::uint64_t noise = rate > 0 ? key.draw()() : 0;
+  const auto factor = [=](Int tile) {
+    return formula(DropoutFactor{rate, rate < 1 ? 1 / (1 - rate) : 0},
+                   UniformNoise(subkey(noise, static_cast<std::uint64_t>(tile))));
+  };
+  const auto dropped = [=](const AttentionTile<E>& tile, Int number) {
+    if (rate == 0) return tile.weights;
+    Memory<E> thinned(tile.cells);
+    assign(flat<E>(tile.cells), thinned.write(), cells(tile.weights.read()) * factor(number));
+    return thinned;
+  };
+
+  Array<E> y(queries.with_back({queries.back().name, inputs.width}));
+  List<AttentionTile<E>> tiles;
+  for (Int number = 0; number * AttentionTile<E>::size < longest; ++number) {
+    AttentionTile<E> tile(plan, number * AttentionTile<E>::size);
+    tile.weights = Memory<E>(tile.cells);
+    const Out<E> scores = tile.weights.write();
+    tile.score(inputs.read(0), inputs.read(1), scores);
+    for_each(tile.grid, FinishScores<E>{tile.score_rows.read(), scale, o.causal, plan.window, relative.read(), scores});
+    const Normalizer<E> normalizer(tile.grid, scores, [&](const Grid<E>& block, const Normalizer<E>& known) {
+      assign(block, scores, known.probabilities(scores));
+    });
+    tile.gather(dropped(tile, number).read(), inputs.read(2), {y.write(), inputs.width});
+    if (recorded) tiles.push_back(std::move(tile));
+  }
+  if (!recorded) return y;
+
+  record(y, [=, tiles = std::move(tiles), window = plan.window, relative_shape = relative.shape](const Array<E>& dy) {
+    List<Array<E>> gradients;
+    for (const Array<E>& array : inputs.arrays) gradients.push_back(filled<E>(array.shape, 0));
+    const auto gradient = [&](int part) {
+      return Columns<Out<E>>{gradients[inputs.holders[part]].write() + inputs.offsets[part], inputs.stride(part)};
+    };
+    Array<E> d_relative = to_relative ? Array<E>(relative_shape) : Array<E>();
+    for (Int number = 0; number < tiles.size(); ++number) {
+      const AttentionTile<E>& tile = tiles[number];
+      Memory<E> scores(tile.cells), sums(tile.grid.rows);
+      const Out<E> ds = scores.write(), sum = sums.write();
+      tile.scatter(dropped(tile, number).read(), {dy.read(), inputs.width}, gradient(2));
+      tile.score({dy.read(), inputs.width}, inputs.read(2), ds);
+      if (rate > 0) assign(flat<E>(tile.cells), ds, cells(ds) * factor(number));
+      in_row_blocks(tile.grid, [&](const Grid<E>& block) {
+        reduce_rows(block, Add{}, cells(ds) * cells(tile.weights.read()), sum);
+        assign(block, ds, cells(tile.weights.read()) * (cells(ds) - per_row(sum)) * scale);
+      });
+      tile.gather(ds, inputs.read(1), gradient(0));
+      tile.scatter(ds, inputs.read(0), gradient(1));
+      if (to_relative)
+        for_each(Grid<E>{tile.grid.rows, window.width()},
+                 CollectRelative<E>{tile.grid, tile.score_rows.read(), window, ds, d_relative.write()});
+    }
+    for (Int i = 0; i < sources.size(); ++i) sources[i].add(std::move(gradients[i]));
+    to_relative.add(std::move(d_relative));
+  });
+  return y;
+}
+
+/// Queries over `Time` and keys over `Keys`, with the same other dims. The two may be one tag with other lengths.
+template <class D, class Memory, class Time, class Keys, class Q, class K>
+using AttentionRule = Rule<PlainTensor<Q>, Alike<Q, K>, LayerInput<D, DimsOf<Q>>, LayerInput<Memory, DimsOf<K>>,
+                           NotRagged<D>, RunsOver<Time, DimsOf<Q>, D>, RunsOver<Keys, DimsOf<K>, Memory>,
+                           SameDims<Without<DimsOf<Q>, Types<Time, D>>, Without<DimsOf<K>, Types<Keys, Memory>>>>;
+
+/// The keys' tensor in the order that goes with the queries'.
+template <class Q, class Time, class D, class Keys, class Memory>
+using KeyOrder = TensorOf<ElementOf<Q>, Join<Without<DimsOf<Q>, Types<Time, D>>, Types<Keys, Memory>>>;
+
+}  // namespace detail
+
+/// `rt::attend<D>(q, k, v, rt::over<Time, Keys>, {.heads = 4})`: the heads are equal parts of `D`.
+template <class D, class Time, class Keys, detail::AnyTensor Q, detail::AnyTensor K>
+typename detail::AttentionRule<D, D, Time, Keys, Q, K>::Result attend(const Q& queries, const K& keys,
+                                                                      const detail::PlainTensor<K>& values,
+                                                                      Over<Time, Keys>,
+                                                                      const AttendOptions& options = {}) {
+  using Ordered = detail::KeyOrder<Q, Time, D, Keys, D>;
+  const auto q = detail::array_of(detail::moved_last<Time, D>(queries)), k = detail::array_of(Ordered(keys)),
+             v = detail::array_of(Ordered(values));
+  detail::check_same("attend", k.shape, v.shape);
+  detail::check_same("attend", q.shape.back(), k.shape.back());
+  return detail::moved_back<detail::PlainTensor<Q>, Time, D>(
+      detail::attend<detail::ElementOf<Q>>("attend", {{q, k, v}, {0, 1, 2}, {}, q.shape.back().size}, {}, options, {}));
+}
+template <class D, class Time, class Keys, detail::AnyTensor Q, detail::AnyTensor K>
+typename detail::AttentionRule<D, D, Time, Keys, Q, K>::Error attend(const Q&, const K&, const detail::PlainTensor<K>&,
+                                                                     Over<Time, Keys>, const AttendOptions& = {});
+
+}  // namespace ragtag

@@ -1,0 +1,64 @@
+// Normalises each column over all rows: y = (x - mean) / sqrt(variance + epsilon) * scale + shift.
+#pragma once
+
+#include "ragtag/tensor/recording.hpp"
+
+namespace ragtag::detail {
+
+template <class E>
+struct ColumnMoments {
+  Array<E> mean, variance;  // the biased one; neither is recorded
+};
+
+template <class E>
+ColumnMoments<E> column_moments(const Array<E>& x) {
+  const Grid<E> grid = rows_of<E>(x.shape);
+  const Shape shape = x.shape.pick({x.shape.rank() - 1});
+  ColumnMoments<E> moments{Array<E>(shape), Array<E>(shape)};
+  const auto average = [&](const auto& summand, Out<E> out) {
+    sum_columns<E>(grid.rows, grid.columns, summand, out);
+    assign(flat<E>(grid.columns), out, cells(out) / larger(grid.rows, 1));
+  };
+  average(cells(x.read()), moments.mean.write());
+  average(formula(Square{}, cells(x.read()) - per_column(moments.mean.read())), moments.variance.write());
+  return moments;
+}
+
+/// `used` is `share` times the batch's own moments, plus constants.
+template <class E>
+Array<E> batch_norm(const Array<E>& x, const ColumnMoments<E>& used, const Array<E>& batch_mean, double share,
+                    const Array<E>& scale, const Array<E>& shift, double epsilon) {
+  const Grid<E> grid = rows_of<E>(x.shape);
+  const Grid<E> columns = flat<E>(grid.columns);
+  Memory<E> inverse(grid.columns), gain(grid.columns);
+  assign(columns, inverse.write(), 1 / formula(Sqrt{}, cells(used.variance.read()) + epsilon));
+  assign(columns, gain.write(), cells(inverse.read()) * cells(scale.read()));
+  Array<E> y(x.shape);
+  assign(grid, y.write(),
+         (cells(x.read()) - per_column(used.mean.read())) * per_column(gain.read()) + per_column(shift.read()));
+
+  const auto to_x = source(x), to_scale = source(scale), to_shift = source(shift);
+  if (!to_x && !to_scale && !to_shift) return y;
+  record(y, [=, x = x.detached(), shape = scale.shape](const Array<E>& dy) {
+    Array<E> d_scale(shape), d_shift(shape);
+    sum_columns<E>(grid.rows, grid.columns, cells(dy.read()), d_shift.write());
+    sum_columns<E>(grid.rows, grid.columns,
+                   cells(dy.read()) * (cells(x.read()) - per_column(used.mean.read())) * per_column(inverse.read()),
+                   d_scale.write());
+    if (to_x) {
+      Array<E> dx(x.shape);
+      const auto through_moments = per_column(d_shift.read()) + (cells(x.read()) - per_column(batch_mean.read())) *
+                                                                    per_column(inverse.read()) *
+                                                                    per_column(d_scale.read());
+      const double weight = share / static_cast<double>(larger(grid.rows, 1));
+      if (share == 0) assign(grid, dx.write(), cells(dy.read()) * per_column(gain.read()));
+      else assign(grid, dx.write(), (cells(dy.read()) - through_moments * weight) * per_column(gain.read()));
+      to_x.add(std::move(dx));
+    }
+    to_scale.add(std::move(d_scale));
+    to_shift.add(std::move(d_shift));
+  });
+  return y;
+}
+
+}  // namespace ragtag::detail

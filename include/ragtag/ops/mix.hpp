@@ -1,0 +1,134 @@
+// A sparse linear map along one axis: each entry of the result is a weighted sum of a few entries of the input.
+// Slicing, padding, resampling, gathering and scattering are all this, and so is its gradient.
+#pragma once
+
+#include "ragtag/tensor/tensor.hpp"
+
+namespace ragtag::detail {
+
+/// Rows are the stretches of memory behind an entry of the axis.
+struct MixTerm {
+  Int row;
+  double weight;
+};
+
+struct SparseRows {
+  List<Int> starts{0};  // of each row's terms
+  List<MixTerm> terms;
+
+  void end_row() { starts.push_back(terms.size()); }
+
+  SparseRows transposed(Int rows) const {
+    SparseRows flipped{List<Int>(rows + 1), List<MixTerm>(terms.size())};
+    for (const MixTerm& term : terms) ++flipped.starts[term.row];
+    for (Int row = 0; row < rows; ++row) flipped.starts[row + 1] += flipped.starts[row];
+    for (Int row = starts.size() - 2; row >= 0; --row) {
+      for (Int i = starts[row + 1] - 1; i >= starts[row]; --i)
+        flipped.terms[--flipped.starts[terms[i].row]] = {row, terms[i].weight};
+    }
+    return flipped;
+  }
+};
+
+template <class E>
+struct MixRows {
+  In<E, Int> starts;
+  In<E, MixTerm> terms;
+  Grid<E> from;
+  double fill;  // of a row without terms
+  In<E> x;
+  Out<E> y;
+
+  template <class At>
+  RAGTAG_FORMULA void operator()(const At& at) const {
+    using V = typename At::Value;
+    const Int first = starts[at.row], last = starts[at.row + 1];
+    V sum = math::all<V>(first == last ? fill : 0);
+    for (Int i = first; i < last; ++i)
+      sum = sum + math::all<V>(terms[i].weight) * at.load(x + (from.start(terms[i].row) + at.column));
+    at.store(y + at.index, sum);
+  }
+};
+
+/// The first `x_axes` axes of `x` and the first `y_axes` of `shape` count the rows. Not recorded.
+template <class E>
+Array<E> apply_mix(const SparseRows& map, const Array<E>& x, int x_axes, const Shape& shape, int y_axes, double fill) {
+  Array<E> y(shape);
+  y.classes = x.classes;
+  const auto starts = upload<E>(map.starts);
+  const auto terms = upload<E>(map.terms);
+  const Rows<E> from = rows_of<E>(x.shape, x_axes);
+  for_each(rows_of<E>(shape, y_axes), MixRows<E>{starts.read(), terms.read(), from, fill, x.read(), y.write()});
+  return y;
+}
+
+template <class E>
+Array<E> mix(SparseRows map, const Array<E>& x, int x_axes, const Shape& shape, int y_axes, double fill = 0) {
+  if (x.classes > 0 && !(fill >= 0 && fill < static_cast<double>(x.classes)))
+    fail<ShapeError>("the value ", fill, " is no label: there are ", x.classes, " classes");
+  Array<E> y = apply_mix(map, x, x_axes, shape, y_axes, fill);
+  if constexpr (differentiable<E>) {
+    if (const auto to_x = source(x)) {
+      record(y, [=, map = std::move(map), before = x.shape](const Array<E>& dy) {
+        to_x.add(apply_mix(map.transposed(before.rows(x_axes)), dy, y_axes, before, x_axes, 0));
+      });
+    }
+  }
+  return y;
+}
+
+/// One entry of a mix along an axis, to be told its terms.
+struct MixEntry {
+  Int sequence;  // the index along axis 0, or 0 if that is the mixed axis
+  Int line;      // counts the index combinations of all axes in front
+  Int length;    // of the input along the axis
+  Int position;  // in the result
+  SparseRows& map;
+  Int first_row;
+
+  /// A position outside the input adds nothing.
+  void take(Int from, double weight = 1) const {
+    if (from >= 0 && from < length) map.terms.push_back({first_row + from, weight});
+  }
+};
+
+/// Replaces `axis` by `result`, calling `plan` for each of its entries.
+template <class E>
+Array<E> mix_along(const Array<E>& x, int axis, const Axis& result, FunctionRef<const MixEntry&> plan,
+                   double fill = 0) {
+  const Shape shape = x.shape.with(axis, result);
+  SparseRows map;
+  map.starts.reserve(shape.rows(axis + 1) + 1);
+  Int line = 0, first_row = 0;
+  for (Int sequence = 0; sequence < (axis == 0 ? 1 : shape[0].size); ++sequence) {
+    const Int length = x.shape[axis].extent(sequence);
+    for (Int left = shape.product(1, axis, sequence); left > 0; --left, ++line, first_row += length) {
+      for (Int position = 0; position < result.extent(sequence); ++position) {
+        plan({sequence, line, length, position, map, first_row});
+        map.end_row();
+      }
+    }
+  }
+  return mix(std::move(map), x, axis + 1, shape, axis + 1, fill);
+}
+
+/// A public op that resizes the dim `D` of `x`, where `core(array, axis)` does the work.
+template <class D, class X, class F>
+auto resized(std::string_view op, const X& x, const F& core) {
+  return typed<ResultOf<ResizeRule<X, D>>>(op, core(array_of(x), axis_of<FromDim<D>, DimsOf<X>>));
+}
+
+/// For ops that take a number for each sequence.
+template <class X, class D>
+using PerSequenceRule = All<Need<std::is_same_v<First<DimsOf<X>>, Batch>, op_needs_dim<Batch, InputHas<DimsOf<X>>>>,
+                            RunsOver<D, DimsOf<X>>>;
+
+template <class Range>
+List<Int> per_sequence(std::string_view op, const Shape& shape, const Range& numbers) {
+  List<Int> list;
+  for (const auto number : numbers) list.push_back(static_cast<Int>(number));
+  check_same(op, shape[0], Axis{{}, list.size()});
+  return list;
+}
+
+}  // namespace ragtag::detail

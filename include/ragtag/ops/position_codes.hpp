@@ -1,0 +1,128 @@
+// Sinusoidal and rotary position codes. Pair i of n turns at the rate base^(-i / n), and positions start at 0
+// in each sequence.
+#pragma once
+
+#include "ragtag/expr/fuse.hpp"
+
+namespace ragtag {
+namespace detail {
+
+/// A position for each frame of [..., time, features], and a table with a row for each position.
+template <class E>
+struct PositionTable {
+  Memory<E, Int> positions;
+  Memory<E> values;
+
+  /// `entry(position, column)`
+  template <class F>
+  PositionTable(const Shape& shape, Int width, const F& entry) {
+    const List<Int> starts = shape.row_starts(shape.rank() - 2, shape.rank() - 1);
+    List<Int> each;
+    List<Scalar<E>> table;
+    Int longest = 0;
+    for (Int line = 0; line + 1 < starts.size(); ++line) {
+      longest = larger(longest, starts[line + 1] - starts[line]);
+      for (Int frame = starts[line]; frame < starts[line + 1]; ++frame) each.push_back(frame - starts[line]);
+    }
+    for (Int position = 0; position < longest; ++position) {
+      for (Int column = 0; column < width; ++column)
+        table.push_back(static_cast<Scalar<E>>(entry(static_cast<double>(position), column)));
+    }
+    positions = upload<E>(each);
+    values = upload<E>(table);
+  }
+};
+
+inline List<double> turning_rates(Int width, double base) {
+  List<double> rates;
+  for (Int column = 0; column < width; column += 2)
+    rates.push_back(std::pow(base, -static_cast<double>(column) / static_cast<double>(width)));
+  return rates;
+}
+
+template <class E>
+Array<E> add_sinusoids(const Array<E>& x, double base) {
+  const Int width = x.shape.back().size;
+  const List<double> rates = turning_rates(width, base);
+  const PositionTable<E> table(x.shape, width, [&](double position, Int column) {
+    return column % 2 == 0 ? std::sin(position * rates[column / 2]) : std::cos(position * rates[column / 2]);
+  });
+  Array<E> y(x.shape);
+  assign(rows_of<E>(x.shape), y.write(),
+         cells(x.read()) + GatheredRows<E>(table.values.read(), table.positions.read(), width));
+  if (const auto to_x = source(x)) record(y, [to_x](Array<E> dy) { to_x.add(std::move(dy)); });
+  return y;
+}
+
+/// Rows are the heads of each frame, and columns the pairs: entry i of a head's first half with entry i of its second.
+template <class E>
+struct RotatePairs {
+  In<E, Int> positions;
+  In<E> table;  // cosines, then sines
+  Int heads, turning_heads, pairs;
+  double direction;
+  In<E> x;
+  Out<E> y;
+
+  template <class At>
+  RAGTAG_FORMULA void operator()(const At& at) const {
+    const Int index = at.row * 2 * pairs + at.column, angle = positions[at.row / heads] * 2 * pairs + at.column;
+    const auto a = at.load(x + index), b = at.load(x + (index + pairs));
+    const auto cosine = at.load(table + angle),
+               sine = at.load(table + (angle + pairs)) * math::all<typename At::Value>(direction);
+    const bool turns = at.row % heads < turning_heads;
+    at.store(y + index, turns ? a * cosine - b * sine : a);
+    at.store(y + (index + pairs), turns ? b * cosine + a * sine : b);
+  }
+};
+
+/// The last axis consists of `heads` equal parts, of which the first `turning_heads` are turned.
+template <class E>
+Array<E> rotate(const char* op, const Array<E>& x, Int heads, Int turning_heads, double base) {
+  check_divides(op, "twice the heads", 2 * heads, x.shape.back().name, x.shape.back().size);
+  const Int pairs = x.shape.back().size / heads / 2;
+  const List<double> rates = turning_rates(2 * pairs, base);
+  const PositionTable<E> table(x.shape, 2 * pairs, [&](double position, Int column) {
+    return column < pairs ? std::cos(position * rates[column]) : std::sin(position * rates[column - pairs]);
+  });
+  const auto turn = [=](const Array<E>& from, double direction) {
+    Array<E> turned(from.shape);
+    for_each(Grid<E>{from.shape.rows(from.shape.rank() - 1) * heads, pairs},
+             RotatePairs<E>{table.positions.read(), table.values.read(), heads, turning_heads, pairs, direction,
+                            from.read(), turned.write()});
+    return turned;
+  };
+  Array<E> y = turn(x, 1);
+  if (const auto to_x = source(x)) record(y, [to_x, turn](const Array<E>& dy) { to_x.add(turn(dy, -1)); });
+  return y;
+}
+
+template <class D, class Time, class X>
+using PositionRule =
+    FeatureRule<D, D, ElementOf<X>, X, Numbers<ElementOf<X>>, NotRagged<D>, RunsOver<Time, DimsOf<X>, D>>;
+
+}  // namespace detail
+
+/// Adds sines to the even entries of `D` and cosines to the odd ones (Vaswani and others, 2017).
+template <class D, class Time, detail::AnyTensor X>
+typename detail::PositionRule<D, Time, X>::Result add_sinusoidal_positions(const X& x, Over<Time>,
+                                                                           double base = 10000) {
+  detail::check_positive("add_sinusoidal_positions", "the base", base);
+  return detail::moved_back<detail::PlainTensor<X>, Time, D>(
+      detail::add_sinusoids(detail::array_of(detail::moved_last<Time, D>(x)), base));
+}
+template <class D, class Time, detail::AnyTensor X>
+typename detail::PositionRule<D, Time, X>::Error add_sinusoidal_positions(const X&, Over<Time>, double = 0);
+
+/// Turns each head's first half against its second by the position (Su and others, 2021).
+template <class D, class Time, detail::AnyTensor X>
+typename detail::PositionRule<D, Time, X>::Result rotate_by_position(const X& x, Over<Time>, std::int64_t heads = 1,
+                                                                     double base = 10000) {
+  detail::check_positive("rotate_by_position", "the base", base);
+  return detail::moved_back<detail::PlainTensor<X>, Time, D>(
+      detail::rotate("rotate_by_position", detail::array_of(detail::moved_last<Time, D>(x)), heads, heads, base));
+}
+template <class D, class Time, detail::AnyTensor X>
+typename detail::PositionRule<D, Time, X>::Error rotate_by_position(const X&, Over<Time>, std::int64_t = 1, double = 0);
+
+}  // namespace ragtag

@@ -1,0 +1,163 @@
+// `rt::check_op`: the properties that any op on ragged batches should have, on seeded random input.
+#pragma once
+
+#include "ragtag/expr/operators.hpp"
+#include "ragtag/ops/convert.hpp"
+#include "ragtag/ops/select.hpp"
+#include "ragtag/testing/check_gradient.hpp"
+
+namespace ragtag {
+
+/// True if every property held. Else the message names the first that did not.
+struct OpCheck {
+  std::string message;
+
+  explicit operator bool() const { return message.empty(); }
+
+  template <class Traits>
+  friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const OpCheck& check) {
+    return out << (check ? "passed" : check.message);
+  }
+};
+
+struct OpCheckOptions {
+  Seed seed{1};
+  std::int64_t max_length = 7;
+};
+
+namespace detail {
+
+using Numbers64 = List<double>;
+
+template <class X>
+Numbers64 numbers_of(const X& x) {
+  Numbers64 numbers;
+  for (const auto value : download<Core<ElementOf<X>>>(array_of(x).storage, array_of(x).size()))
+    numbers.push_back(value);
+  return numbers;
+}
+
+template <class Dims>
+struct Reversed {
+  using Type = Types<>;
+};
+template <class D, class... Ds>
+struct Reversed<Types<D, Ds...>> {
+  using Type = Join<typename Reversed<Types<Ds...>>::Type, Types<D>>;
+};
+
+template <class E, class... Ds>
+class OpChecker {
+  using X = Tensor<E, Batch, Ds...>;
+  static constexpr double tolerance = 200 * double{std::numeric_limits<Scalar<E>>::epsilon()};
+
+ public:
+  template <class Sizes>
+  OpChecker(const OpCheckOptions& options, const Sizes& sizes)
+      : rng_(options.seed), max_length_(options.max_length), axes_{{type_name<Batch>, 0}, fixed_axis<Ds>(sizes)...} {}
+
+  template <class F>
+  OpCheck run(const F& f) {
+    // Lengths 0, 1 and 2 are shorter than most kernels.
+    const X x = draw({max_length_, 0, 1, 2, 3 + rng_.below(larger(max_length_ - 2, 1))});
+    const Outcome whole = outcome(f, x);
+    if constexpr (std::is_same_v<E, double>) {
+      if (const GradientCheck gradient = check_gradient(f, x); !gradient)
+        return {text("the gradient is wrong: ", gradient.message)};
+    } else {
+      compare("it differs from double on the host", whole, outcome(f, to<double>(x)));
+    }
+
+    for (const Int sequence : {0, 1, 2, 3, 4}) {
+      const Outcome alone = outcome(f, take(x, List<Int>{sequence}));
+      compare(text("sequence ", sequence, " differs between NaN neighbours"),
+              outcome(f, poisoned(x, sequence), sequence), alone);
+    }
+    if (!outcome(f, take(x, List<Int>{})).values.empty()) fail_with("an empty batch gives values");
+
+    using Y = decltype(f(x));
+    using Permuted = TensorOf<E, Join<Types<Batch>, typename Reversed<Types<Ds...>>::Type>>;
+    compare("it differs with permuted dims", outcome([&](const X& input) { return Y(f(Permuted(input))); }, x), whole);
+    return {problem_};
+  }
+
+ private:
+  struct Outcome {
+    Numbers64 values, gradient;
+  };
+
+  template <class D, class Sizes>
+  static Axis fixed_axis(const Sizes& sizes) {
+    if constexpr (RaggedDim<D>) return {type_name<D>, 0, share({})};
+    else return sizes.template axis<D>();
+  }
+
+  X draw(List<Int> lengths) {
+    List<Axis> axes = axes_;
+    axes[0].size = lengths.size();
+    for (Axis& axis : axes) {
+      if (!axis.ragged()) continue;
+      axis.lengths = share(lengths);
+      std::swap(lengths[1], lengths[2 + rng_.below(lengths.size() - 2)]);  // another ragged dim has other lengths
+    }
+    return X(drawn<E>(Shape(std::move(axes)), [&] { return rng_.normal(); }));
+  }
+
+  static X poisoned(const X& x, Int spared) {
+    const Shape& shape = array_of(x).shape;
+    Numbers64 values = numbers_of(x);
+    for (Int i = 0; i < values.size(); ++i) {
+      if (i < shape.start(spared) || i >= shape.start(spared + 1)) values[i] = std::numeric_limits<double>::quiet_NaN();
+    }
+    return X(from_values<E>(shape, values));
+  }
+
+  /// The values, and the gradient of a weighted sum of them; of all sequences, or of one.
+  template <class F, class Input>
+  static Outcome outcome(const F& f, const Input& x, Int only = -1) {
+    using Element = ElementOf<Input>;
+    const auto part = [&](const auto& all) { return only < 0 ? all : take(all, List<Int>{only}); };
+    Tape tape;
+    const Input watched = tape.watch(x);
+    const auto y = part(f(watched));
+    const decltype(y) weights(probe_weights<Element>(array_of(y).shape));
+    const auto gradients = tape.gradients(sum(y * weights));
+    return {numbers_of(y), numbers_of(part(gradients[watched]))};
+  }
+
+  void compare(const std::string& problem, const Outcome& got, const Outcome& expected) {
+    for (const auto side : {&Outcome::values, &Outcome::gradient}) {
+      const Numbers64 &a = got.*side, &b = expected.*side;
+      const char* const what = side == &Outcome::values ? "value" : "gradient";
+      if (a.size() != b.size()) return fail_with(text(problem, ": ", a.size(), " ", what, "s for ", b.size()));
+      for (Int i = 0; i < a.size(); ++i) {
+        if (a[i] != b[i] && !(std::abs(a[i] - b[i]) <= tolerance * std::max(1.0, std::abs(b[i]))))
+          return fail_with(text(problem, ": ", what, " ", i, " is ", a[i], " for ", b[i]));
+      }
+    }
+  }
+
+  void fail_with(std::string problem) {
+    if (problem_.empty()) problem_ = std::move(problem);
+  }
+
+  Rng rng_;
+  Int max_length_;
+  List<Axis> axes_;
+  std::string problem_;
+};
+
+}  // namespace detail
+
+/// Calls `f` on random tensors of `E` over Batch and `Ds...`, with a `Size` for each run-time dim. Its result must
+/// have Batch too. `f` must also take those dims in another order, and in double. The checks are:
+///  - in double, the gradient against differences; for any other `E`, value and gradient against double;
+///  - a sequence alone equals itself between neighbours full of NaN, in value and gradient;
+///  - lengths 0, 1 and 2, and an empty batch;
+///  - permuted dims give the same.
+template <class E, class... Ds, class F, class... Sized>
+OpCheck check_op(const F& f, const OpCheckOptions& options = {}, const Size<Sized>&... sizes) {
+  return detail::OpChecker<E, Ds...>(options, detail::Extents<Size<Sized>...>(sizes...)).run(f);
+}
+
+}  // namespace ragtag
