@@ -58,7 +58,8 @@ char find_separator(const std::vector<std::string>& lines, const fs::path& folde
   for (const std::string& line : lines) {
     for (const char separator : candidates) {
       const auto fields = split_fields(line, separator);
-      if (fields.size() > 1 && is_present(locate(folder, fields[0]))) return separator;
+      if (fields.size() > 1 && (is_present(locate(folder, fields[0])) || is_present(locate(folder, fields[1]))))
+        return separator;
     }
   }
   for (const char separator : candidates) {
@@ -84,6 +85,8 @@ std::vector<Recording> read_manifest(const fs::path& path) {
     std::erase_if(fields, [](const std::string& field) { return field.empty(); });
     if (fields.empty()) continue;
 
+    const auto names_a_file = [&](const std::string& field) { return is_present(locate(path.parent_path(), field)); };
+    if (fields.size() == 2 && !names_a_file(fields[0]) && names_a_file(fields[1])) std::swap(fields[0], fields[1]);
     const fs::path audio = locate(path.parent_path(), fields[0]);
     if (!is_present(audio) && (fields[0].starts_with('#') || (recordings.empty() && is_heading(fields[0])))) continue;
     if (!has_separator)
@@ -94,7 +97,7 @@ std::vector<Recording> read_manifest(const fs::path& path) {
                                std::to_string(fields.size()) +
                                " columns; remove the others, or put the transcript in double quotes");
     }
-    recordings.push_back({audio, fields.size() > 1 ? join(split_words(fields[1]), " ") : "", origin});
+    recordings.push_back({audio, fields.size() > 1 ? composed(join(split_words(fields[1]), " ")) : "", origin});
   }
   if (recordings.empty())
     throw std::runtime_error(path.string() +

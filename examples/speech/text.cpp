@@ -1,6 +1,7 @@
 #include "text.hpp"
 
 #include <iconv.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -82,6 +83,12 @@ std::vector<std::string> split_characters(std::string_view text) {
     characters.back() += byte;
   }
   return characters;
+}
+
+std::string composed(const std::string& text) {
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> bytes(
+      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
+  return bytes ? reinterpret_cast<const char*>(bytes.get()) : text;
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

@@ -17,6 +17,9 @@ std::vector<std::string> split_words(std::string_view text);
 /// The code points of the words, with one space between words.
 std::vector<std::string> split_characters(std::string_view text);
 
+/// Unicode's composed form, so that an accent is the same however it was typed.
+std::string composed(const std::string& text);
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 /// Without the spaces at either end.

@@ -33,6 +33,8 @@ TEST_CASE("a manifest reads the same however it was saved") {
   CHECK(read_as_manifest("My recordings\rpath\ttext\ra.wav \t one \xc2\xa0two \t\t\r\t\r# a.wav\r" + path +
                          "\tthree\r") == expected);
   CHECK(read_as_manifest("path,text\na.wav,one two\n\"" + path + "\",\"three\"\n") == expected);
+  CHECK(read_as_manifest("text\tpath\none two\ta.wav\nthree\t" + path) == expected);
+  CHECK(read_as_manifest("a.wav\te\xcc\x81") == "a.wav=\xc3\xa9;");
   CHECK(read_as_manifest("sep=;\na.wav;one two\nmy dir\\\xc3\xa9, b.wav;three\n") == expected);
   CHECK(read_as_manifest(std::string("\xff\xfe"
                                      "a\0.\0w\0a\0v\0\t\0\xe9\0",

@@ -100,8 +100,10 @@ using Listed = typename Dims::template Into<dims>;
 template <class Dims, class... Wanted>
 using Has = All<Need<Dims::template has<Wanted>, op_needs_dim<Wanted, InputHas<Dims>>>...>;
 
+template <class Dims, class List>
+struct HasAll;
 template <class Dims, class... Wanted>
-struct HasAll {
+struct HasAll<Dims, Types<Wanted...>> {
   using Type = Has<Dims, Wanted...>;
 };
 

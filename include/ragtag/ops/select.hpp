@@ -71,10 +71,9 @@ template <class X, class Labels>
 struct ScatterRules {
   using D = First<typename ElementTraits<ElementOf<Labels>>::ClassDims>;
   using Rest = Without<DimsOf<X>, DimsOf<Labels>>;
-  using Type =
-      Gives<ElementOf<X>, Join<Without<DimsOf<Labels>, Types<Last<DimsOf<Labels>>>>, Types<D>, Rest>,
-            Numbers<ElementOf<X>>, Labelling<ElementOf<Labels>>, NotRagged<D>, Has<DimsOf<X>, Last<DimsOf<Labels>>>,
-            typename DimsOf<Labels>::template Into<HasAll, DimsOf<X>>::Type>;
+  using Type = Gives<ElementOf<X>, Join<Without<DimsOf<Labels>, Types<Last<DimsOf<Labels>>>>, Types<D>, Rest>,
+                     Numbers<ElementOf<X>>, Labelling<ElementOf<Labels>>, NotRagged<D>,
+                     Has<DimsOf<X>, Last<DimsOf<Labels>>>, typename HasAll<DimsOf<X>, DimsOf<Labels>>::Type>;
 };
 
 /// The positions of the `k` largest entries along the last axis, largest first. NaN is larger than any number.

@@ -77,7 +77,7 @@ using SoftmaxRule = Rule<Tensor<E, Ds...>, Numbers<E>, Has<Types<Ds...>, D>, Can
 
 template <class Reduced, class E, class... Ds>
 using LogSumExpRule = Gives<E, Without<Types<Ds...>, Reduced>, SoftmaxRule<First<Reduced>, E, Ds...>,
-                            typename Reduced::template Into<HasAll, Types<Ds...>>::Type>;
+                            typename HasAll<Types<Ds...>, Reduced>::Type>;
 
 }  // namespace detail
 
