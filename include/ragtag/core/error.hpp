@@ -28,9 +28,10 @@ struct RAGTAG_SHARED FileError : Error {
 
 namespace detail {
 
-inline void append(std::string& out, std::string_view part) { out += part; }
-inline void append(std::string& out, std::integral auto part) { out += std::to_string(part); }
-inline void append(std::string& out, double part) {
+// Out of line, since every check in the library has a message to build.
+[[gnu::noinline]] inline void append(std::string& out, std::string_view part) { out += part; }
+[[gnu::noinline]] inline void append(std::string& out, std::integral auto part) { out += std::to_string(part); }
+[[gnu::noinline]] inline void append(std::string& out, double part) {
   char digits[32];
   std::snprintf(digits, sizeof digits, "%g", part);
   out += digits;
@@ -38,7 +39,7 @@ inline void append(std::string& out, double part) {
 
 /// Joins strings and numbers.
 template <class... Parts>
-std::string text(Parts... parts) {
+[[gnu::noinline]] std::string text(Parts... parts) {
   std::string out;
   (append(out, parts), ...);
   return out;

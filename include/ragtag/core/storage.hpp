@@ -67,7 +67,7 @@ inline void Storage::keep_derived(int slot, const Derived& value) const {
   if (!block_->derived[slot].compare_exchange_strong(vacant, fresh)) delete fresh;
 }
 
-inline void Storage::discard_derived(Block& block) {
+[[gnu::noinline]] inline void Storage::discard_derived(Block& block) {
   for (auto& slot : block.derived) {
     if (slot.load(std::memory_order_relaxed) != nullptr) delete slot.exchange(nullptr);
   }

@@ -53,7 +53,7 @@ class OnThisThread {
 };
 
 /// Runs task(0) to task(count - 1), in any order and with denormals flushed.
-inline void parallel_tasks(Int count, FunctionRef<Int> task) {
+[[gnu::noinline]] inline void parallel_tasks(Int count, FunctionRef<Int> task) {
   const auto run_here = [&] {
     for (Int i = 0; i < count; ++i) task(i);
   };
@@ -74,7 +74,7 @@ inline Int threads_for(Int work) {
 }
 
 /// Splits [0, count) into one range a thread, and calls body(begin, end) on each.
-inline void parallel_ranges(Int count, Int work, FunctionRef<Int, Int> body) {
+[[gnu::noinline]] inline void parallel_ranges(Int count, Int work, FunctionRef<Int, Int> body) {
   const Int parts = smaller(count, threads_for(work));
   parallel_tasks(parts, [&](Int part) { body(count * part / parts, count * (part + 1) / parts); });
 }

@@ -41,7 +41,7 @@ struct Axis {
 };
 
 /// Throws unless two operands agree on an axis.
-inline void check_same(std::string_view op, const Axis& a, const Axis& b) {
+[[gnu::noinline]] inline void check_same(std::string_view op, const Axis& a, const Axis& b) {
   if (a.lengths == b.lengths && a.size == b.size) return;
   if (!a.ragged() || !b.ragged()) {
     fail<ShapeError>(op, ": ", a.name, " has size ", a.size, " on one side and ", b.size, " on the other");
@@ -64,6 +64,12 @@ class Shape {
  public:
   Shape() = default;
   explicit Shape(List<Axis> axes) : data_(lay_out(std::move(axes))) {}
+
+  Shape(const Shape&) = default;
+  Shape(Shape&&) noexcept = default;
+  Shape& operator=(const Shape&) = default;
+  Shape& operator=(Shape&&) noexcept = default;
+  [[gnu::noinline]] ~Shape() = default;  // inlined at every exit of every op, it slows the build
 
   explicit operator bool() const { return data_ != nullptr; }
   int rank() const { return static_cast<int>(data_->axes.size()); }
@@ -94,7 +100,7 @@ class Shape {
   }
 
   /// The number of index combinations of the first `count` axes.
-  Int rows(int count) const {
+  [[gnu::noinline]] Int rows(int count) const {
     if (!ragged() || count < 2) return product(0, count);
     Int total = 0;
     for (Int sequence = 0; sequence < (*this)[0].size; ++sequence) total += product(1, count, sequence);
@@ -102,7 +108,7 @@ class Shape {
   }
 
   /// Where each of those rows starts, and where the last ends, counting only the axes before `last`.
-  List<Int> row_starts(int count, int last) const {
+  [[gnu::noinline]] List<Int> row_starts(int count, int last) const {
     if (count == 0) return {0, rows(last)};
     List<Int> starts{0};
     starts.reserve(rows(count) + 1);
@@ -113,7 +119,7 @@ class Shape {
     return starts;
   }
 
-  Shape pick(const Axes& picked) const {
+  [[gnu::noinline]] Shape pick(const Axes& picked) const {
     if (picked == all()) return *this;
     List<Axis> axes;
     axes.reserve(picked.size());
@@ -121,7 +127,7 @@ class Shape {
     return Shape(std::move(axes));
   }
 
-  Shape with(int axis, Axis replacement) const {
+  [[gnu::noinline]] Shape with(int axis, Axis replacement) const {
     List<Axis> axes = data_->axes;
     axes[axis] = std::move(replacement);
     return Shape(std::move(axes));
@@ -130,13 +136,13 @@ class Shape {
   Shape with_back(Axis replacement) const { return with(rank() - 1, std::move(replacement)); }
 
   /// With the axes from `first` up to `last` replaced by others.
-  Shape spliced(int first, int last, const List<Axis>& middle) const {
+  [[gnu::noinline]] Shape spliced(int first, int last, const List<Axis>& middle) const {
     List<Axis> axes = data_->axes;
     axes.insert(axes.erase(axes.begin() + first, axes.begin() + last), middle.begin(), middle.end());
     return Shape(std::move(axes));
   }
 
-  Shape appended(Axis last) const {
+  [[gnu::noinline]] Shape appended(Axis last) const {
     List<Axis> axes = data_->axes;
     axes.push_back(std::move(last));
     return Shape(std::move(axes));
@@ -200,7 +206,7 @@ inline void check_same(std::string_view op, const Shape& a, const Shape& b) {
 }
 
 /// For example "[Batch 2, Time {120, 87}, Mel 40]".
-inline std::string describe(const Shape& shape) {
+[[gnu::cold]] inline std::string describe(const Shape& shape) {
   constexpr Int most_lengths = 8;
   std::string out = "[";
   for (const Axis& axis : shape.axes()) {

@@ -129,8 +129,10 @@ class MapGradient {
       List<Array<E>> copies;
       for_each(line_up<E>(dy.shape, operands, kernel.read.readers, copies), kernel);
     }
-    for (std::size_t i = 0; i < count; ++i) {
-      gradients[i] = wanted[i] && gradients[i] ? sum_to(std::move(gradients[i]), places_[i]) : Array<E>();
+    if constexpr (count > 1) {  // a single operand has the result's shape
+      for (std::size_t i = 0; i < count; ++i) {
+        gradients[i] = wanted[i] && gradients[i] ? sum_to(std::move(gradients[i]), places_[i]) : Array<E>();
+      }
     }
     return gradients;
   }

@@ -25,14 +25,14 @@ inline List<Int> sizes_of(const Shape& shape) {
 class TensorWriter {
  public:
   template <class E>
-  void add(const std::string& name, const Array<E>& array) {
+  [[gnu::cold]] void add(const std::string& name, const Array<E>& array) {
     const Int begin = tensors_.empty() ? 0 : tensors_.back().end;
     tensors_.push_back({name, std::string(dtype_of<Scalar<E>>), sizes_of(array.shape), begin,
                         begin + array.size() * Int{sizeof(Scalar<E>)}});
     sources_.push_back({array.storage, &Space<E>::download});
   }
 
-  void write(const std::string& path, Metadata metadata) const {
+  [[gnu::cold]] void write(const std::string& path, Metadata metadata) const {
     metadata.emplace("format", "pt");  // the transformers package asks for this
     metadata.insert_or_assign(format_key, std::string(format_version));
     const std::string header = safetensors_header(tensors_, metadata);

@@ -91,7 +91,7 @@ struct Memory {
 };
 
 template <class E, class T>
-Memory<E, T> upload(const T* values, Int count) {
+[[gnu::noinline]] Memory<E, T> upload(const T* values, Int count) {
   Memory<E, T> memory(count);
   Space<E>::upload(memory.storage.write(), values, bytes_for<T>(count));
   return memory;

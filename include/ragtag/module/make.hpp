@@ -25,7 +25,7 @@ template <class M, class... Given>
 using MakeRule = Rule<M, decltype(knows_all<Extents<Given...>>(stored_dims<M>()))>;
 
 template <class E>
-void initialize(const StoredRef<E>& leaf, const Shape& shape, std::uint64_t key) {
+[[gnu::noinline]] void initialize(const StoredRef<E>& leaf, const Shape& shape, std::uint64_t key) {
   const int rank = shape.rank();
   Fans fans{shape.size(), shape.size()};
   if (rank >= 2) fans = {shape.product(1, rank), shape[0].size * shape.product(2, rank)};
@@ -95,7 +95,7 @@ struct Maker {
 /// for each run-time dim. A module's `on_make(sizes)`, if it has one, runs before its members are made, and
 /// may read `sizes.template size<D>()`.
 template <detail::Model M, class... Ds>
-typename detail::MakeRule<M, Size<Ds>...>::Result make(M model, Seed seed, const Size<Ds>&... sizes) {
+[[gnu::cold]] typename detail::MakeRule<M, Size<Ds>...>::Result make(M model, Seed seed, const Size<Ds>&... sizes) {
   using Sizes = detail::Extents<Size<Ds>...>;
   const detail::Maker<Sizes> maker{Sizes(sizes...), seed};
   std::string path;

@@ -25,7 +25,7 @@ Members<Ts...> members(const char* names, const Ts&... values) {
 }
 
 /// Takes the first name off a list such as "encoder, output".
-inline std::string_view next_name(std::string_view& names) {
+[[gnu::noinline]] inline std::string_view next_name(std::string_view& names) {
   std::string_view name = names.substr(0, names.find(','));
   names.remove_prefix(name.size() < names.size() ? name.size() + 1 : name.size());
   while (name.starts_with(' ')) name.remove_prefix(1);

@@ -49,7 +49,7 @@ constexpr bool holds_leaves() {
 /// Lengthens a path for its lifetime.
 class PathStep {
  public:
-  PathStep(std::string& path, std::string_view name) : path_(path), length_(path.size()) {
+  [[gnu::noinline]] PathStep(std::string& path, std::string_view name) : path_(path), length_(path.size()) {
     if (!path.empty() && !name.empty()) path += '.';
     path += name;
   }

@@ -17,15 +17,19 @@ Array<E> sum_over(const Array<E>& x, const Axes& axes) {
   return y;
 }
 
-/// The mean of no values is zero.
+/// For axes along which all results have the same count. The mean of no values is zero.
+template <class E>
+Array<E> uniform_mean_over(const Array<E>& x, const Axes& axes) {
+  Array<E> total = sum_over(x, axes);
+  const Int count = x.size() / larger(total.size(), 1);
+  return map(Argument<0>{} / larger(count, 1), std::move(total));
+}
+
 template <class E>
 Array<E> mean_over(const Array<E>& x, const Axes& axes) {
   const Shape& shape = x.shape;
+  if (!shape.ragged() || axes.has(0)) return uniform_mean_over(x, axes);
   Array<E> total = sum_over(x, axes);
-  if (!shape.ragged() || axes.has(0)) {
-    const Int count = shape.size() / larger(total.size(), 1);
-    return map(Argument<0>{} / larger(count, 1), std::move(total));
-  }
   List<Int> counts(shape[0].size, 1);
   for (Int sequence = 0; sequence < counts.size(); ++sequence) {
     for (const int axis : axes) counts[sequence] *= larger(shape[axis].extent(sequence), 1);
@@ -33,6 +37,13 @@ Array<E> mean_over(const Array<E>& x, const Axes& axes) {
   const auto divisors = from_values<E>(shape.pick({0}), counts);
   return map("mean", Argument<0>{} / Argument<1>{},
              Operands<E, 2>{Operand<E>{&total, total.shape.all(), true}, {&divisors, {0}}});
+}
+
+/// The mean of everything, as of a loss, compiles no kernel for counts that differ.
+template <bool of_everything, class E>
+Array<E> mean_of(const Array<E>& x, const Axes& axes) {
+  if constexpr (of_everything) return uniform_mean_over(x, axes);
+  else return mean_over(x, axes);
 }
 
 /// Equal extremes share the gradient.
@@ -75,7 +86,7 @@ using ReduceRule = Gives<
 // `rt::sum<Time>(x)` drops Time, and `rt::sum(x)` every dim. Of no values, the sum and the mean are 0, the
 // maximum is minus infinity and the minimum plus infinity.
 RAGTAG_DETAIL_REDUCTION(sum, detail::sum_over)
-RAGTAG_DETAIL_REDUCTION(mean, detail::mean_over)
+RAGTAG_DETAIL_REDUCTION(mean, detail::mean_of<sizeof...(Reduced) == 0>)
 RAGTAG_DETAIL_REDUCTION(max, detail::extreme_over<detail::Maximum>)
 RAGTAG_DETAIL_REDUCTION(min, detail::extreme_over<detail::Minimum>)
 

@@ -28,7 +28,7 @@ struct Array : RawArray {
   Array(Shape layout, Memory<E> values) : RawArray{std::move(layout), std::move(values.storage)} {}
 
   /// Its values are not set.
-  explicit Array(const Shape& layout) : Array(layout, Memory<E>(layout.size())) {}
+  [[gnu::noinline]] explicit Array(const Shape& layout) : Array(layout, Memory<E>(layout.size())) {}
 
   In<E> read() const { return In<E>(storage ? static_cast<const Scalar<E>*>(storage.read()) : nullptr); }
 
@@ -36,7 +36,7 @@ struct Array : RawArray {
   Out<E> write() { return Out<E>(storage ? static_cast<Scalar<E>*>(storage.write()) : nullptr); }
 
   /// Copies the values first if they are shared.
-  Out<E> edit() {
+  [[gnu::noinline]] Out<E> edit() {
     if (!storage.unique()) {
       Storage own = Memory<E>(size()).storage;
       Space<E>::copy(own.write(), storage.read(), bytes_for<Scalar<E>>(size()));
@@ -46,7 +46,9 @@ struct Array : RawArray {
   }
 
   /// The same values in another shape of the same size, off the tape.
-  Array viewed_as(Shape layout) const { return Array(RawArray{std::move(layout), storage, {}, classes}); }
+  [[gnu::noinline]] Array viewed_as(Shape layout) const {
+    return Array(RawArray{std::move(layout), storage, {}, classes});
+  }
   Array detached() const { return viewed_as(shape); }
 };
 
@@ -58,7 +60,7 @@ Array<E> filled(const Shape& shape, double value) {
 /// An array's values as rows, one for each index combination of its first `count` axes, and counting
 /// only the axes before `last`.
 template <class E>
-Rows<E> rows_of(const Shape& shape, int count, int last) {
+[[gnu::noinline]] Rows<E> rows_of(const Shape& shape, int count, int last) {
   if (count == 0) return {1, shape.rows(last)};
   for (int axis = count; axis < last; ++axis) {
     if (shape[axis].ragged()) return Rows<E>(shape.row_starts(count, last));

@@ -14,7 +14,7 @@ namespace ragtag::detail {
 
 /// total += part, where a missing total is zero.
 template <class E>
-void accumulate(RawArray& total, RawArray part) {
+[[gnu::noinline]] void accumulate(RawArray& total, RawArray part) {
   const Array<E> a(std::exchange(total, {}));
   Array<E> b(std::move(part));
   if (!a) {

@@ -54,7 +54,7 @@ class Trace {
   }
 
   /// A copy of a parameter is its value as read now: tied to it on the current tape, and on no later one.
-  Trace(const Trace& other) : life_(other.life_), slot_(other.slot_), leaf_(other.leaf_) {
+  [[gnu::noinline]] Trace(const Trace& other) : life_(other.life_), slot_(other.slot_), leaf_(other.leaf_) {
     if (!other.is_parameter()) return;
     const RecordingBase* tape = other.role_ == Role::parameter ? RecordingScope::current() : nullptr;
     if (tape != nullptr) life_ = tape->life;
@@ -63,7 +63,7 @@ class Trace {
   Trace& operator=(const Trace& other) { return this == &other ? *this : *this = Trace(other); }
   Trace(Trace&&) noexcept = default;
   Trace& operator=(Trace&&) noexcept = default;
-  ~Trace() = default;
+  [[gnu::noinline]] ~Trace() = default;
 
   LeafId leaf() const { return leaf_; }
   Int slot() const { return slot_; }
@@ -72,7 +72,7 @@ class Trace {
   bool on_live_tape() const { return life_ && life_->alive; }
 
   /// The tape that records what is done with this tensor, if there is one.
-  RecordingBase* tape() const {
+  [[gnu::noinline]] RecordingBase* tape() const {
     if (role_ == Role::parameter) return RecordingScope::current();
     if (!on_live_tape()) return nullptr;
     RecordingBase* current = RecordingScope::current();
