@@ -11,7 +11,7 @@ Array<E> sum_over(const Array<E>& x, const Axes& axes) {
   Array<E> y = fold(x, axes, Add{});
   if (const auto to_x = source(x)) {
     record(y, [to_x, kept = x.shape.all() - axes, shape = x.shape](const Array<E>& dy) {
-      to_x.add(expand(dy, kept, shape));
+      to_x.add(spread(dy, kept, shape));
     });
   }
   return y;

@@ -81,7 +81,7 @@ struct SplitRules<X, D, Types<Parts...>, Given> {
 
 template <class E>
 Array<E> broadcast(const Array<E>& x, const Axes& places, const Shape& shape) {
-  Array<E> y = expand(x, places, shape);
+  Array<E> y = spread(x, places, shape);
   if constexpr (differentiable<E>) {
     if (const auto to_x = source(x))
       record(y, [to_x, places](Array<E> dy) { to_x.add(sum_to(std::move(dy), places)); });

@@ -25,7 +25,7 @@ Array<E> fold(const Array<E>& x, const Axes& axes, Op op) {
   return fold(reorder(x, kept + folded), Axes::range(kept.size(), shape.rank()), op);
 }
 
-/// The reverse of `expand`: sums over the axes that an operand lacks, and gives its order.
+/// The reverse of `spread`: sums over the axes that an operand lacks, and gives its order.
 template <class E>
 Array<E> sum_to(Array<E> gradient, const Axes& places) {
   const Axes all = gradient.shape.all();

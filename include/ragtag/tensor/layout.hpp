@@ -52,7 +52,7 @@ List<Box> plan_copy(const Shape& from, const Axes& places, const Shape& to, cons
 
 /// `x` laid out as `shape`, in which its axes stand at `places`. Not recorded.
 template <class E>
-Array<E> expand(const Array<E>& x, const Axes& places, const Shape& shape) {
+Array<E> spread(const Array<E>& x, const Axes& places, const Shape& shape) {
   if (places == shape.all()) return x.viewed_as(shape);
   Array<E> y(shape);
   y.classes = x.classes;
@@ -63,7 +63,7 @@ Array<E> expand(const Array<E>& x, const Axes& places, const Shape& shape) {
 /// Axis `i` of the result is axis `order[i]` of `x`. Not recorded.
 template <class E>
 Array<E> reorder(const Array<E>& x, const Axes& order) {
-  return expand(x, order.inverse(), x.shape.pick(order));
+  return spread(x, order.inverse(), x.shape.pick(order));
 }
 
 template <class E>
