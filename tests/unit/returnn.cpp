@@ -99,6 +99,37 @@ TEST_CASE("inputs join, combine and are weighted") {
   CHECK(values_of((rt::Print{"steps"} | rt::identity)(steps())) == values_of(steps()));
 }
 
+TEST_CASE("windows and running sums go step by step, and top_k runs along time") {
+  const auto x = rt::take(steps(), std::array{1});
+  auto past = rt::zeros<double, Batch, Time>(rt::Lengths<Time>{2}),
+       total = rt::zeros<double, Batch, Time>(rt::Lengths<Time>{1});
+  Values windows, sums;
+  for (int i = 0; i < 3; ++i) {
+    const auto frame = rt::slice<Time>(x, {i, i + 1});
+    past = rt::slice<Time>(rt::concat<Time, Time, Time>(past, frame), {.start = -2});
+    total += frame + 0.5;
+    std::ranges::copy(past.values(), std::back_inserter(windows));
+    sums.push_back(total.values()[0]);
+  }
+  CHECK(windows == values_of(rt::windows<C>(x, rt::over<Time>, {.padding = rt::causal})));
+  CHECK(sums == values_of(rt::cumsum<Time>(x, {.step = 0.5})));
+  CHECK(values_of(rt::top_k<C, Time>(steps()).values) == Values{2, 1, 30, 20});
+  CHECK_FAILS(rt::ShapeError, "top_k: k is 3, but Time has only 2", rt::top_k<A, Time>(steps()));
+}
+
+TEST_CASE("a tied embedding is stored once, and gets the gradient of both its uses") {
+  const auto tied = [](const auto& embedding) {
+    return rt::dot<C>(embedding(Tensor<rt::Index<A>, One>{1}), embedding.weight);
+  };
+  const auto saved = rt::make(rt::Embedding<A, C, double>{}, seed);
+  CHECK(rt::check_gradient(tied, saved));
+  const ScratchFolder folder;
+  rt::save(saved, folder / "m");
+  auto loaded = rt::make(rt::Embedding<A, C, double>{}, rt::Seed{2});
+  rt::load(loaded, folder / "m");
+  CHECK(values_of(tied(loaded)) == values_of(tied(saved)));
+}
+
 TEST_CASE("labels lose a symbol, and widen their classes") {
   const Tensor<rt::Index<A>, Batch, Words> labels{{1, 0, 2, 0}, rt::Lengths<Words>{3, 1}};
   CHECK(values_of(rt::remove_label(labels, 0)) == Values{1, 2});

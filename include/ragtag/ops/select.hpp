@@ -79,18 +79,22 @@ struct ScatterRules {
 /// The positions of the `k` largest entries along the last axis, largest first. NaN is larger than any number.
 template <class E>
 Array<Label> largest_positions(const Array<E>& x, Int k) {
-  const Int width = x.shape.back().size;
-  if (k < 0 || k > width)
-    fail<ShapeError>("top_k: k must be from 0 to the size of ", x.shape.back().name, " (", width, "), but is ", k);
+  check_not_negative("top_k", "k", k);
+  const List<Int> starts = x.shape.row_starts(x.shape.rank() - 1, x.shape.rank());
+  for (Int row = 0; row + 1 < starts.size(); ++row) {
+    const Int length = starts[row + 1] - starts[row];
+    if (k > length)
+      fail<ShapeError>("top_k: k is ", k, ", but ", x.shape.back().name, " has only ", length, " entries");
+  }
   const auto values = download<E>(x.storage, x.size());
   Array<Label> best(x.shape.with_back({{}, k}));
-  best.classes = width;
+  best.classes = x.shape.back().longest();
   Label* const out = best.write();
   parallel_ranges(k == 0 ? 0 : best.size() / k, x.size(), [&](Int begin, Int end) {
-    List<Label> order(width);
     for (Int row = begin; row < end; ++row) {
+      List<Label> order(starts[row + 1] - starts[row]);
       const auto key = [&](Label i) {
-        const auto value = values[row * width + i];
+        const auto value = values[starts[row] + i];
         return std::tuple(std::isnan(value), std::isnan(value) ? 0 : value, -i);
       };
       std::iota(order.begin(), order.end(), 0);
@@ -110,7 +114,7 @@ struct TopK {
 
 template <class K, class D, class X, class Dims = Join<Without<DimsOf<X>, Types<D>>, Types<K>>>
 using TopKRule = Rule<TopK<TensorOf<ElementOf<X>, Dims>, TensorOf<Index<D>, Dims>>, Numbers<ElementOf<X>>,
-                      Has<DimsOf<X>, D>, NotRagged<D>, NotRagged<K>, ValidLayout<Dims>>;
+                      Has<DimsOf<X>, D>, CanMoveLast<D, DimsOf<X>>, NotRagged<K>, ValidLayout<Dims>>;
 
 /// Keeps the entries of `axis` where `keep` is not 0. `keep` is over that axis, or over the batch and that axis.
 template <class E, class T>
