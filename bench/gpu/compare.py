@@ -35,6 +35,21 @@ def blstm(lengths: list[int], units: int, device: str) -> Peer:
     return ways, list(lstm.parameters())
 
 
+def transformer(lengths: list[int], inner: int, device: str) -> Peer:
+    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(256, 4, inner, 0, batch_first=True), 6)
+    for parameter in model.parameters():
+        parameter.data = pattern(parameter.numel(), 0.1).reshape(parameter.shape)
+    model.to(device)
+    padded = pad_sequence(list(pattern(sum(lengths) * 256, 2).reshape(-1, 256).split(lengths)), True).to(device)
+    padding = (torch.arange(max(lengths)) >= torch.tensor(lengths)[:, None]).to(device)
+    weights = (~padding)[:, :, None] / (sum(lengths) * 256)
+
+    def loss() -> Tensor:
+        return (model(padded, src_key_padding_mask=padding).square() * weights).sum()
+
+    return {"padded": loss}, list(model.parameters())
+
+
 def ctc(lengths: list[int], classes: int, device: str) -> Peer:
     sequences = pattern(sum(lengths) * classes, 4).reshape(-1, classes).split(lengths)
     logits = pad_sequence(list(sequences)).to(device).requires_grad_()
@@ -68,7 +83,7 @@ def main() -> int:
     print(f"{torch.cuda.get_device_name() if on_gpu else 'Rehearsal on the CPU'}, PyTorch {torch.__version__}")
     print("| workload | ragtag ms | PyTorch ms | ragtag's speed over the fastest |\n| --- | --- | --- | --- |")
     agreed = True
-    for workload, size in (blstm, 512 if on_gpu else 32), (ctc, 1000):
+    for workload, size in (blstm, 512 if on_gpu else 32), (transformer, 1024 if on_gpu else 32), (ctc, 1000):
         command = [program, workload.__name__, str(sequences), str(size), str(repeats)]
         *ours, our_time = map(float, subprocess.check_output(command, text=True).split())
         ways, leaves = workload(lengths, size, device)

@@ -1,5 +1,5 @@
 // Times training steps on a device for compare.py, which builds the same inputs and weights in PyTorch.
-// usage: gpu_workloads blstm|ctc SEQUENCES SIZE REPEATS
+// usage: gpu_workloads blstm|transformer|ctc SEQUENCES SIZE REPEATS
 // It prints the loss, the gradients' norm and the median milliseconds.
 #include <chrono>
 #include <ragtag/device.hpp>
@@ -17,6 +17,8 @@ using E = RAGTAG_DEVICE_ELEMENT<float>;
 struct Time : rt::Ragged {};
 struct Words : rt::Ragged {};
 struct Features : rt::Dim<120> {};
+struct Width : rt::Dim<256> {};
+struct Heads : rt::Dim<4> {};
 struct Hidden : rt::Dim<> {};
 struct Vocab : rt::Dim<> {};
 
@@ -51,16 +53,26 @@ void report(int repeats, const F& loss_of) {
   std::printf("%.4f\n", times[times.size() / 2]);
 }
 
-void blstm(const rt::Lengths<Time>& lengths, int units, int repeats) {
-  auto model = rt::BiLstm<Features, Hidden, E>{} | rt::BiLstm<Hidden, Hidden, E>{};
-  rt::for_each_parameter(model, [](const std::string&, auto& parameter) {
-    parameter = std::remove_reference_t<decltype(parameter)>([](std::span<double> values, rt::Fans, rt::Rng&) {
-      std::ranges::copy(pattern(std::ssize(values), 0.1), values.begin());
-    });
+/// The mean square of a model's result, with the pattern for all its parameters and its input.
+template <class In, class Model, class... Sizes>
+void train(Model model, const rt::Lengths<Time>& lengths, int repeats, const Sizes&... sizes) {
+  model = rt::make(std::move(model), rt::Seed{1}, sizes...);
+  rt::for_each_parameter(model, [&]<class... Ds>(const std::string&, rt::Param<E, Ds...>& parameter) {
+    const auto& shape = rt::detail::array_of(parameter).shape;
+    parameter = rt::Tensor<E, Ds...>(rt::detail::from_values<E>(shape, pattern(shape.size(), 0.1)));
   });
-  model = rt::make(std::move(model), rt::Seed{1}, rt::Size<Hidden>{2 * units});
-  const rt::Tensor<E, Batch, Time, Features> x{pattern(lengths.total() * Features::extent, 2), lengths};
+  const rt::Tensor<E, Batch, Time, In> x{pattern(lengths.total() * In::extent, 2), lengths};
   report(repeats, [&](rt::Tape&) { return rt::mean(rt::square(model(x, rt::over<Time>))); });
+}
+
+void blstm(const rt::Lengths<Time>& lengths, int units, int repeats) {
+  train<Features>(rt::BiLstm<Features, Hidden, E>{} | rt::BiLstm<Hidden, Hidden, E>{}, lengths, repeats,
+                  rt::Size<Hidden>{2 * units});
+}
+
+void transformer(const rt::Lengths<Time>& lengths, int inner, int repeats) {
+  train<Width>(rt::repeat(6, rt::TransformerEncoderLayer<Width, Heads, Hidden, E>{}), lengths, repeats,
+               rt::Size<Hidden>{inner});
 }
 
 void ctc(const rt::Lengths<Time>& lengths, int classes, int repeats) {
@@ -78,13 +90,14 @@ void ctc(const rt::Lengths<Time>& lengths, int classes, int repeats) {
 
 int main(int argc, char** argv) {
   try {
+    const std::map<std::string, decltype(&ctc)> workloads{{"blstm", blstm}, {"transformer", transformer}, {"ctc", ctc}};
     const std::vector<std::string> arguments(argv + 1, argv + argc);
-    if (arguments.size() != 4 || (arguments[0] != "blstm" && arguments[0] != "ctc") || std::stoi(arguments[2]) < 2 ||
+    if (arguments.size() != 4 || !workloads.contains(arguments[0]) || std::stoi(arguments[2]) < 2 ||
         std::stoi(arguments[3]) < 1) {
-      throw std::runtime_error("usage: gpu_workloads blstm|ctc SEQUENCES SIZE REPEATS");
+      throw std::runtime_error("usage: gpu_workloads blstm|transformer|ctc SEQUENCES SIZE REPEATS");
     }
-    (arguments[0] == "blstm" ? blstm : ctc)(rt::Lengths<Time>{frame_counts(std::stoi(arguments[1]))},
-                                            std::stoi(arguments[2]), std::stoi(arguments[3]));
+    workloads.at(arguments[0])(rt::Lengths<Time>{frame_counts(std::stoi(arguments[1]))}, std::stoi(arguments[2]),
+                               std::stoi(arguments[3]));
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;
