@@ -98,6 +98,14 @@ struct Model {
   auto y = rt::merge<Wide, A, C>(rt::expand<C>(a));
 #elif defined(unexpected_dims)  // expected_dims< B> but_got< A>
   rt::expect_dims<Batch, Time, B>(a);
+#elif defined(stream_both_ways)  // layer_cannot_stream< LstmCell
+  rt::RecurrentState<float, Batch, B> state; auto y = rt::BiLstm<A, B>{}(a, rt::over<Time>, state);
+#elif defined(stream_group_norm)  // layer_cannot_stream< GroupNorm<
+  auto net = rt::GroupNorm<A>{} | rt::relu; auto state = net.initial_state(); auto y = net(a, rt::over<Time>, state);
+#elif defined(scan_absent_dim)  // layer_needs_dim<Words Time
+  auto y = rt::scan<Words>(a, 0, [](auto x, int) { return x; });
+#elif defined(transducer_without_lattice)  // op_needs_dim<Words Time
+  auto y = rt::transducer_loss(b, words, {.blank = 0});
 #elif defined(forgotten_member)  // name
   struct Forgetful { rt::Linear<A, B> first, second; RAGTAG_MODULE(first); };
 #endif

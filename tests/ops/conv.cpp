@@ -101,4 +101,10 @@ TEST_CASE_TEMPLATE("both versions of ResNet agree with PyTorch", E, TEST_ELEMENT
   const rt::ResNetOptions keeping_time{
       .blocks = {1}, .strides = {{1, 2}}, .first_stride = {1, 2}, .first_pool_stride = rt::PerDim{1, 2}};
   CHECK(rt::lengths<Time>(applied_over_image(net(2, keeping_time), pictures)) == rt::lengths<Time>(pictures));
+  const auto small = rt::make(rt::ResNet<A, B, E>{keeping_time}, seed);
+  rt::Rng rng{seed};
+  const auto fixed = rt::randn<E, Six, Wide, A>(rng);
+  using Narrow = rt::Twin<A>;
+  const Tensor<E, Six, Narrow, B> shrunk = small(fixed, rt::over<Six, rt::To<Wide, Narrow>>);
+  check_close(shrunk, values_of(small(rt::rename<Wide, Any>(fixed), rt::over<Six, Any>)));
 }

@@ -2,29 +2,14 @@
 
 namespace {
 
-template <class D>
-Tensor<rt::Index<D>, Batch, Words> transcripts(const std::vector<std::vector<int>>& sequences) {
-  std::vector<int> labels;
-  std::vector<std::size_t> lengths;
-  for (const auto& sequence : sequences) {
-    labels.insert(labels.end(), sequence.begin(), sequence.end());
-    lengths.push_back(sequence.size());
-  }
-  return Tensor<rt::Index<D>, Batch, Words>{labels, rt::Lengths<Words>{lengths}};
-}
-
 /// The sum over every path of three classes, with the blank first, that collapses to the labels.
 double loss_by_enumeration(const Values& log_probabilities, const std::vector<int>& labels) {
-  const std::size_t frames = log_probabilities.size() / 3;
   double total = 0;
-  for (std::size_t path = 0; path < static_cast<std::size_t>(std::pow(3, frames)); ++path) {
-    std::vector<int> emitted;
+  for (const auto& path : all_sequences(3, static_cast<int>(log_probabilities.size() / 3))) {
     double score = 0;
-    for (std::size_t frame = 0, rest = path, previous = 0; frame < frames; ++frame, previous = rest % 3, rest /= 3) {
-      score += log_probabilities[3 * frame + rest % 3];
-      if (rest % 3 != 0 && rest % 3 != previous) emitted.push_back(static_cast<int>(rest % 3));
-    }
-    if (emitted == labels) total += std::exp(score);
+    for (std::size_t frame = 0; frame < path.size(); ++frame)
+      score += log_probabilities[3 * frame + static_cast<std::size_t>(path[frame])];
+    if (collapsed(path, 0) == labels) total += std::exp(score);
   }
   return -std::log(total);
 }
@@ -86,6 +71,18 @@ TEST_CASE_TEMPLATE("CTC stays exact for thousands of frames and for infinite log
   const Tensor<E, Batch, Time, A> certain{{0, -inf, -inf, 0, inf, 0}, rt::Lengths<Time>{2}};
   check_close(loss(certain), {0});
   check_close(gradient_of(loss, certain), Values(6, 0));
+}
+
+TEST_CASE_TEMPLATE("CTC collapses and clips labels on request, and tells where they lie", E, TEST_ELEMENTS) {
+  rt::Rng rng{seed};
+  const auto logits = rt::randn<E, Batch, Time, A>(rng, rt::Lengths<Time>{5, 3, 0});
+  const auto given = transcripts<A>({{1, 1, 2, 2, 1}, {1, 2, 1, 2}, {1}}),
+             meant = transcripts<A>({{1, 2, 1}, {1, 2}, {}});
+  check_close(rt::ctc_loss(logits, given, {.blank = 0, .collapse_repeats = true, .clip_labels = true}),
+              values_of(blank_first(meant)(logits)));
+  const auto [shares, loss] = rt::ctc_soft_align(logits, meant, {.blank = 0});
+  check_close(rt::softmax<A>(logits) - shares, values_of(gradient_of(blank_first(meant), logits)));
+  check_close(loss, values_of(blank_first(meant)(logits)));
 }
 
 TEST_CASE_TEMPLATE("losses refuse what cannot be meant", E, TEST_ELEMENTS) {

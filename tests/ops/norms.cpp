@@ -48,7 +48,7 @@ TEST_CASE_TEMPLATE("recurrent layers run backward, and from and to a state, as P
   const auto first = input<E, Batch, B>(batch);
   const auto with_state = [](const auto& layer, const auto& x, const auto& hidden, const auto& cell) {
     rt::RecurrentState<E, Batch, B> state{hidden, cell};
-    const auto y = layer(x, rt::over<Time>, state);
+    const auto y = layer.with_state(x, rt::over<Time>, state);
     return y * (state.hidden + 2 * state.cell);
   };
   module_agrees("rnn_reversed", rt::make(rt::Rnn<A, B, E>{{.reverse = true}}, seed), applied_over_time, frames);

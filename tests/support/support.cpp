@@ -18,6 +18,22 @@ void check_message(const std::string& message, const std::string& part) {
   CHECK_MESSAGE(contains(message, part), "expected '", part, "' in: ", message);
 }
 
+Transcripts all_sequences(int classes, int length) {
+  if (length == 0) return {{}};
+  Transcripts longer;
+  for (const auto& shorter : all_sequences(classes, length - 1)) {
+    for (int label = 0; label < classes; ++label) longer.emplace_back(shorter).push_back(label);
+  }
+  return longer;
+}
+
+std::vector<int> collapsed(const std::vector<int>& path, int blank) {
+  std::vector<int> labels;
+  std::ranges::unique_copy(path, std::back_inserter(labels));
+  std::erase(labels, blank);
+  return labels;
+}
+
 std::filesystem::path fixture_file(const std::string& name) { return std::filesystem::path(RAGTAG_FIXTURES) / name; }
 
 Values fixture_values(const std::string& name, const std::string& key) {

@@ -12,8 +12,10 @@
 // The op tests are one body for every element type; each test program says which.
 #ifdef TEST_ELEMENTS
 #include <ragtag/device.hpp>
+#define TEST_BACKENDS TEST_ELEMENTS
 #else
 #define TEST_ELEMENTS float, double
+#define TEST_BACKENDS double  // for tests that float would add only build time to
 #endif
 
 using Values = std::vector<double>;
@@ -63,6 +65,33 @@ X gradient_of(const F& f, const X& x) {
   const X watched = tape.watch(x);
   return tape.gradients(rt::sum(f(watched)))[watched];
 }
+
+using Transcripts = std::vector<std::vector<int>>;
+
+template <class D>
+Tensor<rt::Index<D>, Batch, Words> transcripts(const Transcripts& sequences) {
+  std::vector<int> labels;
+  std::vector<std::size_t> lengths;
+  for (const auto& sequence : sequences) {
+    labels.insert(labels.end(), sequence.begin(), sequence.end());
+    lengths.push_back(sequence.size());
+  }
+  return Tensor<rt::Index<D>, Batch, Words>{labels, rt::Lengths<Words>{lengths}};
+}
+
+template <class D, class Positions>
+Transcripts lists_of(const Tensor<rt::Index<D>, Batch, Positions>& labels) {
+  Transcripts lists;
+  for (int i = 0; i < rt::size<Batch>(labels); ++i)
+    lists.emplace_back(labels.values(i).begin(), labels.values(i).end());
+  return lists;
+}
+
+/// Every sequence of `length` of the first `classes` numbers.
+Transcripts all_sequences(int classes, int length);
+
+/// A CTC path's labels.
+std::vector<int> collapsed(const std::vector<int>& path, int blank);
 
 std::filesystem::path fixture_file(const std::string& name);
 Values fixture_values(const std::string& name, const std::string& key);

@@ -30,6 +30,17 @@ TEST_CASE("what only RETURNN has agrees with it") {
   check_close(rt::upsample<Any>(x, {2, rt::Upsampling::cubic}), expected("resize_cubic"));
   check_close(rt::slice_at<A, Time>(x, std::array{1, 0, 1}), expected("slice_nd"));
   check_close(rt::spatial_smoothing_penalty<Any>(x), expected("spatial_smoothing"));
+
+  // RETURNN fits a window to the padded batch, which for these starts is the same.
+  const auto position = rt::arange<float, Time>(rt::lengths<Time>(x));
+  const auto offset = position - Tensor<float, Batch>{{1, 0, 1}, rt::Size<Batch>{3}};
+  check_close(rt::softmax<Time>(rt::where(offset >= 0 && offset < 2, x, -inf)), expected("softmax_window"));
+
+  rt::Tape tape;
+  const auto watched = tape.watch(x), predicted = tape.watch(x / 2);
+  const auto gradients = tape.gradients(rt::sum(rt::square(rt::synthetic_gradient(watched, predicted, 3))));
+  check_close(gradients[watched], expected("synthetic_gradient"));
+  check_close(gradients[predicted], expected("synthetic_predictor"));
 }
 
 TEST_CASE("integers are exact, and divide with Python's signs") {
@@ -99,20 +110,10 @@ TEST_CASE("inputs join, combine and are weighted") {
   CHECK(values_of((rt::Print{"steps"} | rt::identity)(steps())) == values_of(steps()));
 }
 
-TEST_CASE("windows and running sums go step by step, and top_k runs along time") {
-  const auto x = rt::take(steps(), std::array{1});
-  auto past = rt::zeros<double, Batch, Time>(rt::Lengths<Time>{2}),
-       total = rt::zeros<double, Batch, Time>(rt::Lengths<Time>{1});
-  Values windows, sums;
-  for (int i = 0; i < 3; ++i) {
-    const auto frame = rt::slice<Time>(x, {i, i + 1});
-    past = rt::slice<Time>(rt::concat<Time, Time, Time>(past, frame), {.start = -2});
-    total += frame + 0.5;
-    std::ranges::copy(past.values(), std::back_inserter(windows));
-    sums.push_back(total.values()[0]);
-  }
-  CHECK(windows == values_of(rt::windows<C>(x, rt::over<Time>, {.padding = rt::causal})));
-  CHECK(sums == values_of(rt::cumsum<Time>(x, {.step = 0.5})));
+TEST_CASE("ragged batches join, and top_k runs along time") {
+  const auto both = rt::concat<Batch, Batch, Batch>(steps(), rt::take(steps(), std::array{0}));
+  CHECK(rt::lengths<Time>(both) == rt::Lengths<Time>{2, 3, 2});
+  CHECK(values_of(both) == Values{1, 2, 10, 20, 30, 1, 2});
   CHECK(values_of(rt::top_k<C, Time>(steps()).values) == Values{2, 1, 30, 20});
   CHECK_FAILS(rt::ShapeError, "top_k: k is 3, but Time has only 2", rt::top_k<A, Time>(steps()));
 }

@@ -44,7 +44,8 @@ class Gradients {
       detail::fail("gradients: this tensor is no parameter, and is not one that Tape::watch returned");
     const auto found = leaves_.find(array.trace.leaf());
     if (found == leaves_.end()) return Tensor<Element, Ds...>(detail::filled<Element>(array.shape, 0));
-    return Tensor<Element, Ds...>(detail::Array<Element>(found->second.values).viewed_as(array.shape));
+    return Tensor<Element, Ds...>(
+        detail::Array<Element>(detail::LeafGradient(found->second).dense()).viewed_as(array.shape));
   }
 
   /// Whether the loss reached `x`.
@@ -57,7 +58,7 @@ class Gradients {
     statistics_.insert(statistics_.end(), other.statistics_.begin(), other.statistics_.end());
     for (auto& [id, part] : other.leaves_) {
       if (const auto [total, fresh] = leaves_.try_emplace(id, part); !fresh)
-        part.accumulate(total->second.values, std::move(part.values));
+        part.accumulate(total->second.dense(), std::move(part.dense()));
     }
     return *this;
   }

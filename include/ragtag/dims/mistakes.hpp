@@ -25,6 +25,8 @@ template <class...> struct sizes_differ;
 template <class...> struct op_needs_dim;
 template <class...> struct layer_needs_dim;
 template <class...> struct layer_needs_over;
+template <class...> struct layer_cannot_stream;
+template <class...> struct frame_needs_a_fixed_size;
 template <class...> struct cannot_run_over;
 template <class...> struct expected_dims;
 template <class...> struct expected_element;

@@ -1,6 +1,7 @@
 // Element-wise functions as objects: each applies to a tensor, works inside `fuse`, and is a network stage.
 #pragma once
 
+#include "ragtag/expr/frame_math.hpp"
 #include "ragtag/expr/fuse.hpp"
 
 namespace ragtag {
@@ -24,6 +25,11 @@ class Elementwise {
   }
   template <detail::AnyTensor X>
   typename detail::FuseRule<X>::Error operator()(X&&) const;
+
+  template <class T, class D>
+  Frame<T, D> operator()(const Frame<T, D>& x) const noexcept {
+    return fuse(f_, x);
+  }
 
  private:
   [[no_unique_address]] F f_;

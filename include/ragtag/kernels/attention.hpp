@@ -76,11 +76,17 @@ struct CollectRelative {
   }
 };
 
+/// The frames that hold one sequence's keys.
+struct KeyRange {
+  Int start = 0, length = 0;
+};
+
 struct AttentionPlan {
   Int heads = 1, head_size = 0;
   bool causal = false;  // the last query sees the last key
   RelativeWindow window{};
-  List<Int> query_starts{}, key_starts{};
+  List<Int> query_starts{};
+  List<KeyRange> keys{};
 };
 
 /// The queries from `first` to `first + size` of every sequence, with their attention weights.
@@ -94,11 +100,10 @@ class AttentionTile {
     List<Int> starts{0};
     List<ScoreRow> rows;
     for (Int i = 0; i + 1 < plan.query_starts.size(); ++i) {
-      const Int queries = plan.query_starts[i + 1] - plan.query_starts[i],
-                keys = plan.key_starts[i + 1] - plan.key_starts[i];
+      const Int queries = plan.query_starts[i + 1] - plan.query_starts[i], keys = plan.keys[i].length;
       const Int count = smaller(size, queries - first), position = first + keys - queries;
       if (count <= 0) continue;
-      const Part& part = parts_.emplace_back(Part{plan.query_starts[i] + first, count, plan.key_starts[i],
+      const Part& part = parts_.emplace_back(Part{plan.query_starts[i] + first, count, plan.keys[i].start,
                                                   plan.causal ? larger(0, position + count) : keys, starts.back()});
       for (Int head = 0; head < heads_; ++head) {
         for (Int query = 0; query < count; ++query) {

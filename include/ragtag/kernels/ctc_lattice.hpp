@@ -75,7 +75,7 @@ struct CtcTotal {
     double total = s.states == 1 ? 0 : -math::infinity;
     if (s.frames > 0) {
       const Int last = s.cell(s.frames - 1, s.states - 1);
-      total = math::log_add<double>(forward[last], forward[last - 1], -math::infinity);
+      total = math::log_add<double>(forward[last], forward[last - 1]);
     }
     totals[i] = total;
     loss[i] = static_cast<Scalar<E>>(zero_infinity && total == -math::infinity ? 0 : 0 - total);
@@ -176,6 +176,18 @@ class CtcLattice {
 
   /// dy (softmax(logits) - occupancy)
   void gradient(const Normalizer<E>& normalizer, In<E> logits, In<E> dy, Out<E> out) const {
+    subtract_occupancy(dy, out,
+                       [&](In<E> weights) { assign(grid_, out, normalizer.probabilities(logits) * per_row(weights)); });
+  }
+
+  void add_occupancy(Out<E> out) const {
+    subtract_occupancy(filled<E>(host_sequences_.size(), -1).read(), out, [](In<E>) {});
+  }
+
+ private:
+  /// out -= dy occupancy, after `prepare` has seen each frame's weight.
+  template <class F>
+  void subtract_occupancy(In<E> dy, Out<E> out, const F& prepare) const {
     List<Int> owners;
     for (Int i = 0; i < host_sequences_.size(); ++i)
       owners.insert(owners.end(), static_cast<std::size_t>(host_sequences_[i].frames), i);
@@ -183,12 +195,11 @@ class CtcLattice {
     Memory<E> weights(grid_.rows);
     for_each_index(Backend<E>{}, grid_.rows, grid_.rows,
                    CtcFrameWeight<E>{sequence_of_frame.read(), totals_.read(), dy, weights.write()});
-    assign(grid_, out, normalizer.probabilities(logits) * per_row(weights.read()));
+    prepare(weights.read());
     for_each_index(Backend<E>{}, grid_.rows, 4 * cell_starts_.back(),
                    CtcSubtractOccupancy<E>{tables(), sequence_of_frame.read(), occupancy_.read(), weights.read(), out});
   }
 
- private:
   CtcTables<E> tables() const {
     return {sequences_.read(), host_sequences_.size(), grid_.columns, emitted_.read(), skips_.read()};
   }

@@ -65,6 +65,13 @@ RAGTAG_FORMULA V sigmoid(V x) {
   return all<V>(1) / (all<V>(1) + math::exp(-x));
 }
 
+/// log(exp(a) + exp(b)), which is minus infinity if both are.
+template <class V>
+RAGTAG_FORMULA V log_add(V a, V b) {
+  const V top = at_least(at_least(a, b), all<V>(-largest<V>));
+  return top + math::log(math::exp(a - top) + math::exp(b - top));
+}
+
 /// log(exp(a) + exp(b) + exp(c)), which is minus infinity if all three are.
 template <class V>
 RAGTAG_FORMULA V log_add(V a, V b, V c) {

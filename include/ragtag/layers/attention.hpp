@@ -3,7 +3,9 @@
 #pragma once
 
 #include "ragtag/layers/linear.hpp"
+#include "ragtag/layers/streaming.hpp"
 #include "ragtag/ops/attention.hpp"
+#include "ragtag/ops/key_value_cache.hpp"
 #include "ragtag/ops/position_codes.hpp"
 #include "ragtag/ops/slice.hpp"
 
@@ -91,23 +93,52 @@ struct SelfAttention {
   template <detail::AnyTensor X>
   layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
 
+  using State = KeyValueCache<E>;
+  State initial_state() const { return {}; }
+
+  /// Adds the chunk's keys and values to the cache, and attends to all of them.
+  template <detail::AnyTensor X, class Time>
+  typename detail::CachedRule<D, Time, E, X>::Result operator()(const X& chunk, Over<Time>, State& cache) const {
+    if (!options.causal) detail::fail("SelfAttention: only causal attention can stream; pass {.causal = true}");
+    using Ordered = Tensor<E, Batch, Time, D>;
+    return out_proj(Ordered(run(detail::array_of(Ordered(chunk)), &store_of(cache))));
+  }
+  template <detail::AnyTensor X, class Time>
+  typename detail::CachedRule<D, Time, E, X>::Error operator()(const X&, Over<Time>, State&) const;
+
+  Tensor<E, Batch, D> step(const Tensor<E, Batch, D>& x, State& cache) const {
+    return detail::single_step(*this, x, cache);
+  }
+
  private:
-  detail::Array<E> run(const detail::Array<E>& x) const {
+  template <class Cache = std::nullptr_t>
+  detail::Array<E> run(const detail::Array<E>& x, Cache cache = nullptr) const {
     constexpr const char* name = "SelfAttention";
+    constexpr bool streams = !std::is_null_pointer_v<Cache>;
     const detail::Int width = x.shape.back().size;
     const int last = x.shape.rank() - 1;
-    detail::Array<E> projected =
-                         detail::linear(name, x, detail::array_of(in_proj_weight), detail::array_of(in_proj_bias)),
-                     relative;
+    detail::List<detail::Int> first_positions;
+    if constexpr (streams) {
+      cache->expect(name, x.shape[0], width);
+      first_positions = cache->lengths();
+    }
+    auto projected = detail::linear(name, x, detail::array_of(in_proj_weight), detail::array_of(in_proj_bias));
     if (options.positions == Positions::rotary)
-      projected = detail::rotate(name, projected, 3 * heads.value, 2 * heads.value, options.rotary_base);
+      projected =
+          detail::rotate(name, projected, 3 * heads.value, 2 * heads.value, options.rotary_base, first_positions);
+    detail::Array<E> relative;
     if (relative_keys) {
       const detail::Shape by_head = x.shape.spliced(last, last + 1, {{{}, heads.value}, {{}, width / heads.value}});
       relative = detail::linear<E>(name, detail::reshape(detail::slice_along(projected, last, {.end = width}), by_head),
                                    detail::array_of(*relative_keys), {});
     }
-    return detail::attend<E>(name, {{projected}, {0, 0, 0}, {0, width, 2 * width}, width}, relative,
-                             {heads.value, options.causal, options.dropout}, key);
+    const AttendOptions how{heads.value, options.causal, options.dropout};
+    if constexpr (streams) {
+      cache->append(detail::slice_along(projected, last, {.start = width}));
+      return cache->attend_from(name, projected, width, relative, how, key);
+    } else {
+      return detail::attend<E>(name, {{projected}, {0, 0, 0}, {0, width, 2 * width}, width}, relative, how, key);
+    }
   }
 };
 
@@ -142,18 +173,50 @@ struct CrossAttention {
   typename Rule<X, M, Time, Keys>::Result operator()(const X& x, const M& memory, Over<Time, Keys>) const {
     const detail::KeyOrder<X, Time, D, Keys, D>& ordered = memory;
     const detail::Int width = detail::array_of(in_proj_weight).shape[1].size;
-    const auto project = [&](const detail::Array<E>& input, const Slice& rows) {
-      return detail::linear("CrossAttention", input, detail::slice_along(detail::array_of(in_proj_weight), 0, rows),
-                            detail::slice_along(detail::array_of(in_proj_bias), 0, rows));
-    };
     const auto queries = project(detail::array_of(detail::moved_last<Time, D>(x)), {.end = width}),
                pairs = project(detail::array_of(ordered), {.start = width});
-    return out_proj(detail::MovedLast<X, Time, D>(detail::attend<E>("CrossAttention",
-                                                                    {{queries, pairs}, {0, 1, 1}, {0, 0, width}, width},
-                                                                    {}, {heads.value, false, options.dropout}, key)));
+    return out_proj(detail::MovedLast<X, Time, D>(
+        detail::attend<E>(name, {{queries, pairs}, {0, 1, 1}, {0, 0, width}, width}, {}, how(), key)));
   }
   template <detail::AnyTensor X, detail::AnyTensor M, class Time, class Keys>
   typename Rule<X, M, Time, Keys>::Error operator()(const X&, const M&, Over<Time, Keys>) const;
+
+  /// The memory's keys and values, worked out once for all the steps of a decoder.
+  template <detail::AnyTensor M, class Keys>
+  typename detail::Rule<KeyValueCache<E>, detail::CachedRule<D, Keys, E, M>>::Result remember(const M& memory,
+                                                                                              Over<Keys>) const {
+    const auto x = detail::array_of(Tensor<E, Batch, Keys, D>(memory));
+    KeyValueCache<E> cache;
+    store_of(cache) = detail::CachedFrames<E>(project(x, {.start = x.shape[2].size}));
+    return cache;
+  }
+  template <detail::AnyTensor M, class Keys>
+  typename detail::CachedRule<D, Keys, E, M>::Error remember(const M&, Over<Keys>) const;
+
+  template <detail::AnyTensor X, class Time>
+  typename detail::CachedRule<D, Time, E, X>::Result operator()(const X& x, Over<Time>,
+                                                                const KeyValueCache<E>& memory) const {
+    using Ordered = Tensor<E, Batch, Time, D>;
+    const detail::Int width = detail::array_of(in_proj_weight).shape[1].size;
+    const auto queries = project(detail::array_of(Ordered(x)), {.end = width});
+    return out_proj(Ordered(store_of(memory).attend_from(name, queries, width, {}, how(), key)));
+  }
+  template <detail::AnyTensor X, class Time>
+  typename detail::CachedRule<D, Time, E, X>::Error operator()(const X&, Over<Time>, const KeyValueCache<E>&) const;
+
+  Tensor<E, Batch, D> step(const Tensor<E, Batch, D>& x, const KeyValueCache<E>& memory) const {
+    return detail::single_step(*this, x, memory);
+  }
+
+ private:
+  static constexpr const char* name = "CrossAttention";
+
+  AttendOptions how() const { return {heads.value, false, options.dropout}; }
+
+  detail::Array<E> project(const detail::Array<E>& x, const Slice& rows) const {
+    return detail::linear(name, x, detail::slice_along(detail::array_of(in_proj_weight), 0, rows),
+                          detail::slice_along(detail::array_of(in_proj_bias), 0, rows));
+  }
 };
 
 }  // namespace ragtag

@@ -4,6 +4,7 @@
 #include "ragtag/expr/operators.hpp"
 #include "ragtag/module/make.hpp"
 #include "ragtag/ops/batch_norm.hpp"
+#include "ragtag/ops/frame_steps.hpp"
 #include "ragtag/ops/reduce.hpp"
 #include "ragtag/tensor/create.hpp"
 
@@ -23,6 +24,7 @@ template <class D, class E = float>
 struct BatchNorm {
   using Input = D;
   using Output = D;
+  static constexpr bool frame_wise = true;
 
   BatchNormOptions options;
   std::optional<Param<E, D>> weight{std::in_place, init::constant(1)}, bias{std::in_place, init::constant(0)};
@@ -46,6 +48,20 @@ struct BatchNorm {
   }
   template <detail::AnyTensor X>
   typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;
+
+  /// Steps use the running statistics.
+  auto initial_state(FrameTag) const {
+    detail::NormFrames<E, D> state(detail::values_if_any(weight), detail::values_if_any(bias));
+    for (std::size_t i = 0; i < state.scale.size(); ++i) {
+      state.scale[i] /= std::sqrt(running_var.values()[i] + static_cast<E>(options.epsilon));
+      state.center[i] = running_mean.values()[i];
+    }
+    return state;
+  }
+  template <class T>
+  Frame<T, D> step(const Frame<T, D>& x, detail::NormFrames<T, D>& state) const noexcept {
+    return state.scaled(x - state.center);
+  }
 
  private:
   detail::Array<E> normalize(const detail::Array<E>& x) const {

@@ -5,6 +5,7 @@
 
 #include "ragtag/expr/operators.hpp"
 #include "ragtag/layers/stage.hpp"
+#include "ragtag/layers/streaming.hpp"
 #include "ragtag/ops/concat.hpp"
 
 namespace ragtag {
@@ -12,6 +13,16 @@ namespace detail {
 
 template <class... Ds>
 using FirstKnown = First<Join<KeepIf<!std::is_void_v<Ds>, Ds>...>>;
+
+/// A function that gives `x` to each of the branches that it is given.
+template <class X, class... O>
+auto run_side_by_side(const X& x, O...) {
+  // Braces fix the order of the calls, and so that in which gradients add up.
+  return [&x](const auto&... branches) {
+    const auto run = [&](const auto& branch) { return call_stage(branch, x, O{}...); };
+    return std::tuple<decltype(run(branches))...>{run(branches)...};
+  };
+}
 
 struct BySum {
   template <class... Ss>
@@ -26,6 +37,8 @@ struct BySum {
   static auto join(Types<Ss...>, Ys&&... ys) {
     return fuse([](auto... terms) { return (... + terms); }, std::forward<Ys>(ys)...);
   }
+
+  static auto join_frames(const auto&... ys) { return (... + ys); }
 };
 
 template <class Out>
@@ -45,6 +58,15 @@ struct ByConcat {
   static auto join(Types<Ss...>, const Ys&... ys) {
     return concat<Out, Features<Ss, Ys>...>(ys...);
   }
+
+  template <class T, class... Ds>
+  static Frame<T, Out> join_frames(const Frame<T, Ds>&... ys) {
+    static_assert(sizeof(Verdict<Need<Out::extent == (Ds::extent + ...), sizes_differ<Out, dims<Ds...>>>>) > 0);
+    Frame<T, Out> joined;
+    T* end = joined.begin();
+    ((end = std::copy(ys.begin(), ys.end(), end)), ...);
+    return joined;
+  }
 };
 
 }  // namespace detail
@@ -52,20 +74,23 @@ struct ByConcat {
 /// The branches are numbered from 0, and run in that order.
 template <class Joiner, class... Ss>
 class Branches {
-  template <class X, class... O>
-  static auto rule() {
-    using Each = detail::All<detail::StageRule<Ss, X, O...>...>;
+  template <class... BranchRules>
+  static auto joined_rule() {
+    using Each = detail::All<BranchRules...>;
     if constexpr (detail::Broken<Each>) return Each{};
-    else
-      return decltype(Joiner::rule(detail::Types<Ss...>{},
-                                   detail::Types<detail::ResultOf<detail::StageRule<Ss, X, O...>>...>{})){};
+    else return decltype(Joiner::rule(detail::Types<Ss...>{}, detail::Types<detail::ResultOf<BranchRules>...>{})){};
   }
   template <class X, class... O>
-  using Rule = decltype(rule<detail::PlainTensor<X>, O...>());
+  using Rule = decltype(joined_rule<detail::StageRule<Ss, detail::PlainTensor<X>, O...>...>());
+  template <class X, class Time>
+  using StreamRule = detail::ChunkRule<
+      decltype(joined_rule<detail::StageRule<detail::Streamed<Ss>, detail::PlainTensor<X>, Over<Time>>...>()), X, Time>;
 
  public:
   using Input = detail::FirstKnown<detail::InputOf<Ss>...>;
   using Output = typename Joiner::template Output<Ss...>;
+  static constexpr bool frame_wise = (detail::FrameWise<Ss> && ...);
+  using State = std::tuple<std::tuple<detail::StreamState<Ss>...>, std::array<detail::StreamBuffer, sizeof...(Ss)>>;
 
   Branches() = default;
   Branches(detail::Rebuild, Ss... branches) : branches_(std::move(branches)...) {}
@@ -83,16 +108,37 @@ class Branches {
 
   template <detail::AnyTensor X, detail::AnyOver... O>
   typename Rule<X, O...>::Result operator()(const X& x, O... over) const {
-    const auto run = [&](const auto& branch) { return detail::call_stage(branch, x, over...); };
-    // Braces fix the order of the calls, and so that in which gradients add up.
-    auto results = branches_.apply(
-        [&](const Ss&... branches) { return std::tuple<decltype(run(branches))...>{run(branches)...}; });
-    return std::apply([](auto&... ys) { return Joiner::join(detail::Types<Ss...>{}, std::move(ys)...); }, results);
+    return joined(branches_.apply(detail::run_side_by_side(x, over...)));
   }
   template <detail::AnyTensor X, detail::AnyOver... O>
   typename Rule<X, O...>::Error operator()(const X&, O...) const;
 
+  State initial_state() const { return {}; }
+
+  template <detail::AnyTensor X, class Time>
+  typename StreamRule<X, Time>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
+    auto results = branches_.apply_with(std::get<0>(state), detail::stream_each, detail::run_side_by_side(chunk, over));
+    std::apply([&](auto&... ys) { detail::wait_for_slowest<Time>(std::get<1>(state), ys...); }, results);
+    return joined(std::move(results));
+  }
+  template <detail::AnyTensor X, class Time>
+  typename StreamRule<X, Time>::Error operator()(const X&, Over<Time>, State&) const;
+
+  auto initial_state(FrameTag) const { return branches_.first_frame_states(); }
+
+  template <class T, class D, class FrameState>
+  auto step(const Frame<T, D>& x, FrameState& state) const noexcept {
+    return branches_.apply_with(
+        state, [&](const auto& branch, auto& own) { return detail::step_stage(branch, x, own); },
+        [](const auto&... ys) { return Joiner::join_frames(ys...); });
+  }
+
  private:
+  template <class... Ys>
+  static auto joined(std::tuple<Ys...> results) {
+    return std::apply([](auto&... ys) { return Joiner::join(detail::Types<Ss...>{}, std::move(ys)...); }, results);
+  }
+
   detail::Stages<Ss...> branches_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ragtag/layers/stage.hpp"
+#include "ragtag/layers/streaming.hpp"
 
 namespace ragtag {
 
@@ -43,6 +44,13 @@ struct Pending {
     }
   }
 };
+
+/// A function that sends `x` through the stages that it is given.
+template <class... O, class X>
+auto run_in_turn(X&& x) {
+  using Start = Pending<PlainTensor<X>, NoProduct, Argument<0>, O...>;
+  return [&x](const auto&... stages) { return (Start{std::forward<X>(x), nullptr, {}} >> ... >> stages).finish(); };
+}
 
 /// Carries a rule through the stages, up to the first mistake.
 template <class R, class... O>
@@ -88,11 +96,16 @@ class Chain {
   template <class X, class... O>
   using Rule = typename decltype((detail::RuleSoFar<detail::Fine<detail::PlainTensor<X>>, O...>{} >> ... >>
                                   std::type_identity<Ss>{}))::Type;
+  template <class X, class O>
+  using StreamRule = typename decltype((detail::RuleSoFar<detail::Fine<detail::PlainTensor<X>>, O>{} >> ... >>
+                                        std::type_identity<detail::Streamed<Ss>>{}))::Type;
 
  public:
   using Input = detail::InputOf<detail::First<detail::DimChanging<Ss...>>>;
   using Output = detail::OutputOf<detail::Last<detail::DimChanging<Ss...>>>;
   static constexpr bool keeps_dims = (detail::KeepsDims<Ss> && ...);
+  static constexpr bool frame_wise = (detail::FrameWise<Ss> && ...);
+  using State = std::tuple<detail::StreamState<Ss>...>;
 
   Chain() = default;
   Chain(detail::Rebuild, Ss... stages) : stages_(std::move(stages)...) {}
@@ -111,16 +124,42 @@ class Chain {
   /// An `over<...>` goes to the stages that take one.
   template <detail::AnyTensor X, detail::AnyOver... O>
   typename Rule<X, O...>::Result operator()(X&& x, O...) const {
-    using Start = detail::Pending<detail::PlainTensor<X>, detail::NoProduct, detail::Argument<0>, O...>;
-    return stages_.apply(
-        [&](const Ss&... stages) { return (Start{std::forward<X>(x), nullptr, {}} >> ... >> stages).finish(); });
+    return stages_.apply(detail::run_in_turn<O...>(std::forward<X>(x)));
   }
   template <detail::AnyTensor X, detail::AnyOver... O>
   typename Rule<X, O...>::Error operator()(X&&, O...) const;
 
+  State initial_state() const { return {}; }
+
+  template <detail::AnyTensor X, class Time>
+  typename StreamRule<X, Over<Time>>::Result operator()(X&& chunk, Over<Time>, State& state) const {
+    return stages_.apply_with(state, detail::stream_each, detail::run_in_turn<Over<Time>>(std::forward<X>(chunk)));
+  }
+  template <detail::AnyTensor X, class Time>
+  typename StreamRule<X, Over<Time>>::Error operator()(X&&, Over<Time>, State&) const;
+
+  /// One step for each sequence, through stages that give a frame for a frame.
+  template <class E, class... Ds>
+  auto step(const Tensor<E, Batch, Ds...>& x, State& state) const {
+    return detail::single_step(*this, x, state);
+  }
+
+  auto initial_state(FrameTag) const { return stages_.first_frame_states(); }
+
+  template <class T, class D, class FrameState>
+  auto step(const Frame<T, D>& x, FrameState& state) const noexcept {
+    return step_from<0>(x, state);
+  }
+
   friend detail::Stages<Ss...>& stages_of(Chain& chain) { return chain.stages_; }
 
  private:
+  template <std::size_t I, class X, class FrameState>
+  auto step_from(const X& x, FrameState& state) const noexcept {
+    if constexpr (I == sizeof...(Ss)) return x;
+    else return step_from<I + 1>(detail::step_stage(stage<I>(), x, std::get<I>(state)), state);
+  }
+
   detail::Stages<Ss...> stages_;
 };
 

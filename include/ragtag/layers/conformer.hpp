@@ -64,16 +64,37 @@ struct ConformerLayer {
 
   template <detail::AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& input, Over<Time> over) const {
-    auto x = ffn1.half_step(detail::MovedLast<X, Time, D>(input), dropout);
-    x += dropout(self_attn(attention_norm(x), over));
-    const auto gated = glu<D, detail::Times<D, 2>>(pointwise1(conv_norm(x)));
-    x += dropout(pointwise2(silu(batch_norm(depthwise_conv(gated, over)))));
-    return final_norm(ffn2.half_step(x, dropout));
+    return run(detail::MovedLast<X, Time, D>(input), over, self_attn, depthwise_conv);
   }
   template <detail::AnyTensor X, class Time>
   typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
   template <detail::AnyTensor X>
   layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
+
+  struct State {
+    KeyValueCache<E> attention;
+    detail::StreamBuffer convolution;
+    RAGTAG_STATE(attention, convolution);
+  };
+  State initial_state() const { return {}; }
+
+  template <detail::AnyTensor X, class Time>
+  typename detail::CachedRule<D, Time, E, X>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
+    return run(Tensor<E, Batch, Time, D>(chunk), over, detail::streamed(self_attn, state.attention),
+               detail::streamed(depthwise_conv, state.convolution));
+  }
+  template <detail::AnyTensor X, class Time>
+  typename detail::CachedRule<D, Time, E, X>::Error operator()(const X&, Over<Time>, State&) const;
+
+ private:
+  template <class X, class O, class Attention, class Convolution>
+  X run(const X& input, O over, const Attention& attention, const Convolution& convolution) const {
+    X x = ffn1.half_step(input, dropout);
+    x += dropout(attention(attention_norm(x), over));
+    const auto gated = glu<D, detail::Times<D, 2>>(pointwise1(conv_norm(x)));
+    x += dropout(pointwise2(silu(batch_norm(convolution(gated, over)))));
+    return final_norm(ffn2.half_step(x, dropout));
+  }
 };
 
 struct ConvSubsamplingOptions {

@@ -2,8 +2,10 @@
 // A sequence's result never depends on its batch.
 #pragma once
 
+#include "ragtag/layers/streaming.hpp"
 #include "ragtag/module/make.hpp"
 #include "ragtag/ops/convolve.hpp"
+#include "ragtag/ops/frame_steps.hpp"
 
 namespace ragtag {
 
@@ -66,20 +68,53 @@ struct Conv {
   template <AnyTensor X>
   layer_needs_over<InputHas<DimsOf<X>>> operator()(const X&) const;
 
+  using State = StreamBuffer;
+  State initial_state() const { return {}; }
+
+  template <class X, class Time>
+  using StreamRule = std::conditional_t<transposed || spatial_dims != 1, Mistake<layer_cannot_stream<Conv>>,
+                                        ChunkRule<Rule<X, Time>, X, Time>>;
+
+  /// A result comes as soon as its last input has; the padding behind comes with `rt::flush`.
+  template <AnyTensor X, class Time>
+  typename StreamRule<X, Time>::Result operator()(const X& chunk, Over<Time>, State& state) const {
+    using Layout = SlidingLayout<X, Types<In>, Time>;
+    const typename Layout::Input& ordered = chunk;
+    Convolution convolution = plan();
+    const Array<E> frames = state.windowed(name, array_of(ordered), Layout::first, convolution.dims[0]);
+    convolution.dims[0] = without_padding(convolution.dims[0]);
+    return typed<typename Layout::template Output<Types<Out>>>(name, run(convolution, frames, Argument<0>{}));
+  }
+  template <AnyTensor X, class Time>
+  typename StreamRule<X, Time>::Error operator()(const X&, Over<Time>, State&) const;
+
+  auto initial_state(FrameTag) const {
+    static_assert(sizeof(Verdict<Need<!transposed && spatial_dims == 1, layer_cannot_stream<Conv>>>) > 0);
+    return ConvFrames<E, In, Out>(plan().dims[0], options.groups == depthwise ? In::extent : options.groups,
+                                  weight.values().data(), values_if_any(bias));
+  }
+  template <class T>
+  Frame<T, Out> step(const Frame<T, In>& x, ConvFrames<T, In, Out>& state) const noexcept {
+    return state.step(x);
+  }
+
   /// How a chain folds the element-wise stages after this layer into its product.
   template <class X, Formula F, class... Spatial>
   friend auto with_epilogue(const Conv& layer, const X& x, const F& activation, Over<Spatial...>) {
     using Layout = SlidingLayout<X, Types<In>, Spatial...>;
     const typename Layout::Input& ordered = x;
-    const Array<E> none;
-    Convolution convolution = layer.plan();
-    if (convolution.groups == depthwise) convolution.groups = array_of(ordered).shape.back().size;
-    auto y = convolve(convolution, array_of(ordered), array_of(layer.weight), layer.bias ? array_of(*layer.bias) : none,
-                      activation);
+    auto y = layer.run(layer.plan(), array_of(ordered), activation);
     return ResultOf<Rule<X, Spatial...>>(typed<typename Layout::template Output<Types<Out>>>(name, std::move(y)));
   }
 
  private:
+  template <class F>
+  Array<E> run(Convolution convolution, const Array<E>& x, const F& activation) const {
+    const Array<E> none;
+    if (convolution.groups == depthwise) convolution.groups = x.shape.back().size;
+    return convolve(convolution, x, array_of(weight), bias ? array_of(*bias) : none, activation);
+  }
+
   Convolution plan() const {
     if (options.groups != depthwise) check_positive(name, "groups", options.groups);
     const PerDim& extra = options.output_padding;

@@ -3,6 +3,7 @@
 
 #include "ragtag/module/module.hpp"
 #include "ragtag/ops/dropout.hpp"
+#include "ragtag/tensor/frame.hpp"
 
 namespace ragtag {
 
@@ -15,6 +16,7 @@ struct DropoutOptions {
 template <class... Varying>
 struct DropoutOver {
   static constexpr bool keeps_dims = true;
+  static constexpr bool frame_wise = true;
 
   DropoutOptions options;
   RandomKey key;
@@ -30,6 +32,13 @@ struct DropoutOver {
   }
   template <detail::AnyTensor X>
   typename detail::DropoutRule<X, Varying...>::Error operator()(X&&) const;
+
+  /// Frames are for inference, so they pass as they are.
+  FrameTag initial_state(FrameTag) const { return {}; }
+  template <class T, class D>
+  Frame<T, D> step(const Frame<T, D>& x, FrameTag&) const noexcept {
+    return x;
+  }
 };
 
 using Dropout = DropoutOver<>;

@@ -9,6 +9,7 @@ namespace ragtag {
 template <class Vocab, class Out, class E = float>
 struct Embedding {
   using Output = Out;
+  static constexpr bool frame_wise = true;
 
   Param<E, Vocab, Out> weight{init::normal()};
   RAGTAG_MODULE(weight);

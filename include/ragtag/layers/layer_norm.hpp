@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ragtag/module/make.hpp"
+#include "ragtag/ops/frame_steps.hpp"
 #include "ragtag/ops/layer_norm.hpp"
 
 namespace ragtag {
@@ -17,6 +18,7 @@ template <class D, class E = float>
 struct LayerNorm {
   using Input = D;
   using Output = D;
+  static constexpr bool frame_wise = true;
 
   LayerNormOptions options;
   Param<E, D> weight{init::constant(1)};
@@ -38,6 +40,14 @@ struct LayerNorm {
   }
   template <detail::AnyTensor X>
   typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;
+
+  auto initial_state(FrameTag) const {
+    return detail::NormFrames<E, D>(weight.values().data(), detail::values_if_any(bias));
+  }
+  template <class T>
+  Frame<T, D> step(const Frame<T, D>& x, detail::NormFrames<T, D>& state) const noexcept {
+    return state.normalized(x, options.epsilon, true);
+  }
 };
 
 struct RmsNormOptions {
@@ -49,6 +59,7 @@ template <class D, class E = float>
 struct RmsNorm {
   using Input = D;
   using Output = D;
+  static constexpr bool frame_wise = true;
 
   RmsNormOptions options;
   Param<E, D> weight{init::constant(1)};
@@ -67,6 +78,12 @@ struct RmsNorm {
   }
   template <detail::AnyTensor X>
   typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;
+
+  auto initial_state(FrameTag) const { return detail::NormFrames<E, D>(weight.values().data(), nullptr); }
+  template <class T>
+  Frame<T, D> step(const Frame<T, D>& x, detail::NormFrames<T, D>& state) const noexcept {
+    return state.normalized(x, options.epsilon, false);
+  }
 };
 
 }  // namespace ragtag

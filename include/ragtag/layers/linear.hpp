@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ragtag/module/make.hpp"
+#include "ragtag/ops/frame_steps.hpp"
 #include "ragtag/ops/linear.hpp"
 
 namespace ragtag {
@@ -16,6 +17,7 @@ template <class In, class Out, class E = float>
 struct Linear {
   using Input = In;
   using Output = Out;
+  static constexpr bool frame_wise = true;
 
   Param<E, Out, std::conditional_t<std::is_same_v<In, Out>, Twin<In>, In>> weight;
   std::optional<Param<E, Out>> bias{std::in_place};
@@ -36,6 +38,14 @@ struct Linear {
   }
   template <detail::AnyTensor X>
   typename detail::FeatureRule<In, Out, E, X>::Error operator()(const X&) const;
+
+  auto initial_state(FrameTag) const {
+    return detail::LinearFrames<E, In, Out>(weight.values().data(), detail::values_if_any(bias));
+  }
+  template <class T>
+  Frame<T, Out> step(const Frame<T, In>& x, detail::LinearFrames<T, In, Out>& state) const noexcept {
+    return state.step(x);
+  }
 
   /// How a chain folds the element-wise stages after this layer into its product.
   template <class X, detail::Formula F, class... O>

@@ -9,6 +9,7 @@ namespace ragtag {
 /// A stage that passes its input on, and prints it to standard error.
 struct Print {
   static constexpr bool keeps_dims = true;
+  static constexpr bool frame_wise = true;
 
   std::string title;
   RAGTAG_MODULE(title);

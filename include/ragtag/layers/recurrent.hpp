@@ -1,9 +1,11 @@
 // `Lstm`, `Gru`, `Rnn` and their bidirectional forms: `layer(x, rt::over<Time>)` turns the dim In into Out.
 #pragma once
 
+#include "ragtag/layers/streaming.hpp"
 #include "ragtag/module/make.hpp"
 #include "ragtag/module/state.hpp"
 #include "ragtag/ops/concat.hpp"
+#include "ragtag/ops/frame_steps.hpp"
 #include "ragtag/ops/recurrent.hpp"
 #include "ragtag/ops/slice.hpp"
 
@@ -89,7 +91,7 @@ struct Recurrent {
 
   /// Starts from `state`, and leaves in it each sequence's final state. Gradients pass both.
   template <AnyTensor X, class Time, class... Ds>
-  typename StateRule<X, Time, Ds...>::Result operator()(const X& x, Over<Time>, RecurrentState<E, Ds...>& state) const {
+  typename StateRule<X, Time, Ds...>::Result with_state(const X& x, Over<Time>, RecurrentState<E, Ds...>& state) const {
     const auto& moved = moved_last<Time, In>(x);
     const Array<E>& input = array_of(moved);
     const int time = X::rank - 2;
@@ -111,9 +113,42 @@ struct Recurrent {
     return moved_back<ResultOf<Rule<X, Time>>, Time, Out>(std::move(y));
   }
   template <AnyTensor X, class Time, class... Ds>
-  typename StateRule<X, Time, Ds...>::Error operator()(const X&, Over<Time>, RecurrentState<E, Ds...>&) const;
+  typename StateRule<X, Time, Ds...>::Error with_state(const X&, Over<Time>, RecurrentState<E, Ds...>&) const;
+
+  State initial_state() const { return {}; }
+
+  template <class X, class Time, class... Ds>
+  using StreamRule =
+      std::conditional_t<directions == 1, StateRule<X, Time, Ds...>, Mistake<layer_cannot_stream<Recurrent>>>;
+
+  template <AnyTensor X, class Time, class... Ds>
+  typename StreamRule<X, Time, Ds...>::Result operator()(const X& chunk, Over<Time> over,
+                                                         RecurrentState<E, Ds...>& state) const {
+    check_forward();
+    return with_state(chunk, over, state);
+  }
+  template <AnyTensor X, class Time, class... Ds>
+  typename StreamRule<X, Time, Ds...>::Error operator()(const X&, Over<Time>, RecurrentState<E, Ds...>&) const;
+
+  /// One step for each sequence, as `rt::scan` and `rt::beam_search` need it.
+  Tensor<E, Batch, Out> step(const Tensor<E, Batch, In>& x, State& state) const { return single_step(*this, x, state); }
+
+  auto initial_state(FrameTag) const {
+    static_assert(sizeof(Verdict<Need<directions == 1, layer_cannot_stream<Recurrent>>>) > 0);
+    check_forward();
+    return RecurrentFrames<Cell, E, In, Out>(weight_ih_l0.values().data(), weight_hh_l0.values().data(),
+                                             bias_ih_l0.values().data(), bias_hh_l0.values().data());
+  }
+  template <class T>
+  Frame<T, Out> step(const Frame<T, In>& x, RecurrentFrames<Cell, T, In, Out>& state) const noexcept {
+    return state.step(x);
+  }
 
  private:
+  void check_forward() const {
+    if (options.reverse) fail(Cell::name, ": a reversed layer cannot stream; `with_state` starts it from a state");
+  }
+
   Array<E> run(const Array<E>& x, Array<E>* state) const {
     const RecurrentWeights<E> forward{array_of(weight_ih_l0), array_of(weight_hh_l0), array_of(bias_ih_l0),
                                       array_of(bias_hh_l0)};

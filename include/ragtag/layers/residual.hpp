@@ -5,12 +5,16 @@
 
 #include "ragtag/expr/operators.hpp"
 #include "ragtag/layers/stage.hpp"
+#include "ragtag/layers/streaming.hpp"
 
 namespace ragtag {
 namespace detail {
 
 template <template <class> class Wrapper, class S>
 using LoopRule = Rule<Wrapper<std::remove_cvref_t<S>>, Takeable<S>, Feeds<OutputOf<S>, InputOf<S>>>;
+
+template <class S, class X, class Time>
+using LoopStreamRule = ChunkRule<SameDimsRule<Streamed<S>, X, Over<Time>>, X, Time>;
 
 }  // namespace detail
 
@@ -21,6 +25,7 @@ class Residual {
   using Input = detail::InputOf<S>;
   using Output = Input;
   static constexpr bool keeps_dims = detail::KeepsDims<S>;
+  static constexpr bool frame_wise = detail::FrameWise<S>;
 
   S inner;
 
@@ -35,6 +40,25 @@ class Residual {
   }
   template <detail::AnyTensor X, detail::AnyOver... O>
   typename detail::SameDimsRule<S, X, O...>::Error operator()(const X&, O...) const;
+
+  using State = std::tuple<detail::StreamState<S>, std::array<detail::StreamBuffer, 2>>;
+  State initial_state() const { return {}; }
+
+  template <detail::AnyTensor X, class Time>
+  typename detail::LoopStreamRule<S, X, Time>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
+    detail::PlainTensor<X> x = chunk, y = detail::call_stage(detail::streamed(inner, std::get<0>(state)), chunk, over);
+    detail::wait_for_slowest<Time>(std::get<1>(state), x, y);
+    return std::move(x) + std::move(y);
+  }
+  template <detail::AnyTensor X, class Time>
+  typename detail::LoopStreamRule<S, X, Time>::Error operator()(const X&, Over<Time>, State&) const;
+
+  auto initial_state(FrameTag) const { return detail::first_frame_state(inner); }
+
+  template <class T, class D, class FrameState>
+  Frame<T, D> step(const Frame<T, D>& x, FrameState& state) const noexcept {
+    return x + detail::step_stage(inner, x, state);
+  }
 };
 
 /// Copies of a stage, one after the other, each with parameters of its own. They are numbered from 0.
@@ -44,6 +68,7 @@ class Repeat {
   using Input = detail::InputOf<S>;
   using Output = detail::OutputOf<S>;
   static constexpr bool keeps_dims = detail::KeepsDims<S>;
+  static constexpr bool frame_wise = detail::FrameWise<S>;
 
   std::vector<S> stages;
 
@@ -65,6 +90,37 @@ class Repeat {
   }
   template <detail::AnyTensor X, detail::AnyOver... O>
   typename detail::SameDimsRule<S, X, O...>::Error operator()(X&&, O...) const;
+
+  using State = std::vector<detail::StreamState<S>>;
+  State initial_state() const { return State(stages.size()); }
+
+  template <detail::AnyTensor X, class Time>
+  typename detail::LoopStreamRule<S, X, Time>::Result operator()(X&& chunk, Over<Time> over, State& state) const {
+    state.resize(stages.size());
+    detail::PlainTensor<X> y = std::forward<X>(chunk);
+    for (std::size_t i = 0; i < stages.size(); ++i)
+      y = detail::call_stage(detail::streamed(stages[i], state[i]), std::move(y), over);
+    return y;
+  }
+  template <detail::AnyTensor X, class Time>
+  typename detail::LoopStreamRule<S, X, Time>::Error operator()(X&&, Over<Time>, State&) const;
+
+  template <class E, class... Ds>
+  auto step(const Tensor<E, Batch, Ds...>& x, State& state) const {
+    return detail::single_step(*this, x, state);
+  }
+
+  auto initial_state(FrameTag) const {
+    std::vector<decltype(detail::first_frame_state(stages[0]))> states;
+    for (const S& stage : stages) states.push_back(detail::first_frame_state(stage));
+    return states;
+  }
+
+  template <class T, class D, class FrameState>
+  Frame<T, D> step(Frame<T, D> x, FrameState& states) const noexcept {
+    for (std::size_t i = 0; i < states.size(); ++i) x = detail::step_stage(stages[i], x, states[i]);
+    return x;
+  }
 };
 
 template <detail::Stage S>

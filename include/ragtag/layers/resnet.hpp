@@ -24,6 +24,10 @@ namespace detail {
 struct Channels : Dim<> {};
 struct NewChannels : Dim<> {};
 
+/// Stands for a spatial dim while its size changes from stage to stage.
+template <class D>
+struct Shrinking : std::conditional_t<D::ragged, Ragged, Dim<>> {};
+
 /// A convolution with a batch norm: of its result in version 1, and of its input in version 2.
 template <class E>
 struct ResNetUnit {
@@ -71,7 +75,7 @@ struct ResNetBlock {
 }  // namespace detail
 
 /// `net(x, rt::over<Height, Width>)` turns In into Out, the channels of the last stage. The spatial dims shrink,
-/// so they must be ragged or of run-time size. Reduce them with `rt::mean` as the task needs.
+/// so a fixed one is written `rt::To<Height, Smaller>`. Reduce them with `rt::mean` as the task needs.
 template <class In, class Out, class E = float>
 struct ResNet {
   using Input = In;
@@ -90,17 +94,22 @@ struct ResNet {
   void on_make(const auto& sizes) { build(sizes.template size<In>(), sizes.template size<Out>()); }
 
   template <class X, class H, class W>
-  using Rule = detail::FeatureRule<In, Out, E, X, detail::RunsOver<H, detail::DimsOf<X>, In>,
-                                   detail::RunsOver<W, detail::DimsOf<X>, In>>;
+  using Rule = typename Conv2d<In, Out, E>::template Rule<X, H, W>;
 
   template <detail::AnyTensor X, class H, class W>
-  typename Rule<X, H, W>::Result operator()(const X& image, Over<H, W> over) const {
-    auto x = first(rename<In, detail::Channels>(detail::moved_last<H, W, In>(image)), over);
+  typename Rule<X, H, W>::Result operator()(const X& image, Over<H, W>) const {
+    using Layout = detail::SlidingLayout<X, detail::Types<In>, H, W>;
+    using Rows = detail::Shrinking<detail::FromDim<H>>;
+    using Columns = detail::Shrinking<detail::FromDim<W>>;
+    using Inside =
+        detail::TensorOf<E, detail::Join<typename Layout::Front, detail::Types<Rows, Columns, detail::Channels>>>;
+    constexpr Over<Rows, Columns> over;
+    Inside x = first(Inside(detail::array_of(typename Layout::Input(image))), over);
     if (options.version == 1) x = relu(std::move(x));
     if (options.first_pool_stride)
       x = max_pool(x, over, {.window = 3, .stride = options.first_pool_stride, .padding = same});
     for (const auto& block : blocks) x = block(x, over, options.version);
-    const auto y = rename<detail::Channels, Out>(x);
+    const auto y = detail::typed<typename Layout::template Output<detail::Types<Out>>>("ResNet", detail::array_of(x));
     return final_norm ? relu((*final_norm)(y)) : y;
   }
   template <detail::AnyTensor X, class H, class W>

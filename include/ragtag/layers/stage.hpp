@@ -1,6 +1,7 @@
 // What network expressions know of their stages: how to call one, and which dims it takes and gives.
 #pragma once
 
+#include <tuple>
 #include "ragtag/expr/elementwise.hpp"
 #include "ragtag/module/clone.hpp"
 
@@ -99,6 +100,20 @@ constexpr auto same_dims_rule() {
 template <class S, class X, class... O>
 using SameDimsRule = decltype(same_dims_rule<S, PlainTensor<X>, O...>());
 
+template <class S>
+auto first_frame_state(const S& stage) {
+  constexpr bool steps = requires { stage.initial_state(FrameTag{}); };
+  static_assert(sizeof(Verdict<Need<steps || is_elementwise<S>, layer_cannot_stream<S>>>) > 0);
+  if constexpr (steps) return stage.initial_state(FrameTag{});
+  else return FrameTag{};
+}
+
+template <class S, class X, class FrameState>
+auto step_stage(const S& stage, const X& x, FrameState& state) noexcept {
+  if constexpr (is_elementwise<S>) return stage(x);
+  else return stage.step(x, state);
+}
+
 template <std::size_t I, class S>
 struct Numbered {
   S stage;
@@ -122,6 +137,17 @@ struct NumberedStages<std::index_sequence<I...>, Ss...> : Numbered<I, Ss>... {
     return f(std::move(Numbered<I, Ss>::stage)...);
   }
   Members<Ss...> as_members() const { return members(nullptr, Numbered<I, Ss>::stage...); }
+
+  /// Calls `f` with `each(stage, state)` for every stage and its entry of a tuple.
+  template <class States, class Each, class F>
+  auto apply_with(States& states, const Each& each, const F& f) const {
+    return f(each(Numbered<I, Ss>::stage, std::get<I>(states))...);
+  }
+
+  auto first_frame_states() const {
+    return std::tuple<decltype(first_frame_state(Numbered<I, Ss>::stage))...>{
+        first_frame_state(Numbered<I, Ss>::stage)...};
+  }
 };
 
 template <class... Ss>

@@ -58,15 +58,35 @@ struct TransformerEncoderLayer {
 
   template <detail::AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& input, Over<Time> over) const {
-    using Y = detail::PlainTensor<X>;
-    const Y x = detail::transformer_block(*this, norm1, Y(input), [&](const Y& h) { return self_attn(h, over); });
-    return detail::transformer_block(*this, norm2, x,
-                                     [&](const Y& h) { return detail::transformer_feed_forward(*this, h); });
+    return run(detail::PlainTensor<X>(input), over);
   }
   template <detail::AnyTensor X, class Time>
   typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
   template <detail::AnyTensor X>
   layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
+
+  using State = KeyValueCache<E>;
+  State initial_state() const { return {}; }
+
+  template <detail::AnyTensor X, class Time>
+  typename detail::CachedRule<D, Time, E, X>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
+    return run(detail::PlainTensor<X>(chunk), over, state);
+  }
+  template <detail::AnyTensor X, class Time>
+  typename detail::CachedRule<D, Time, E, X>::Error operator()(const X&, Over<Time>, State&) const;
+
+  Tensor<E, Batch, D> step(const Tensor<E, Batch, D>& x, State& state) const {
+    return detail::single_step(*this, x, state);
+  }
+
+ private:
+  template <class X, class O, class... S>
+  X run(const X& input, O over, S&... state) const {
+    const X x =
+        detail::transformer_block(*this, norm1, input, [&](const X& h) { return self_attn(h, over, state...); });
+    return detail::transformer_block(*this, norm2, x,
+                                     [&](const X& h) { return detail::transformer_feed_forward(*this, h); });
+  }
 };
 
 /// `layer(x, memory, rt::over<Time, MemoryTime>)`. Its self-attention is causal.
@@ -90,14 +110,44 @@ struct TransformerDecoderLayer {
 
   template <detail::AnyTensor X, detail::AnyTensor M, class Time, class Keys>
   typename Rule<X, M, Time, Keys>::Result operator()(const X& input, const M& memory, Over<Time, Keys> both) const {
-    using Y = detail::PlainTensor<X>;
-    Y x = detail::transformer_block(*this, norm1, Y(input), [&](const Y& h) { return self_attn(h, over<Time>); });
-    x = detail::transformer_block(*this, norm2, x, [&](const Y& h) { return multihead_attn(h, memory, both); });
-    return detail::transformer_block(*this, norm3, x,
-                                     [&](const Y& h) { return detail::transformer_feed_forward(*this, h); });
+    return run(
+        detail::PlainTensor<X>(input), [&](const auto& h) { return self_attn(h, over<Time>); },
+        [&](const auto& h) { return multihead_attn(h, memory, both); });
   }
   template <detail::AnyTensor X, detail::AnyTensor M, class Time, class Keys>
   typename Rule<X, M, Time, Keys>::Error operator()(const X&, const M&, Over<Time, Keys>) const;
+
+  struct State {
+    KeyValueCache<E> past, memory;
+    RAGTAG_STATE(past, memory);
+  };
+
+  template <detail::AnyTensor M, class Keys>
+  State initial_state(const M& memory, Over<Keys> over) const {
+    return {{}, multihead_attn.remember(memory, over)};
+  }
+
+  template <detail::AnyTensor X, class Time>
+  typename detail::CachedRule<D, Time, E, X>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
+    return run(
+        detail::PlainTensor<X>(chunk), [&](const auto& h) { return self_attn(h, over, state.past); },
+        [&](const auto& h) { return multihead_attn(h, over, state.memory); });
+  }
+  template <detail::AnyTensor X, class Time>
+  typename detail::CachedRule<D, Time, E, X>::Error operator()(const X&, Over<Time>, State&) const;
+
+  Tensor<E, Batch, D> step(const Tensor<E, Batch, D>& x, State& state) const {
+    return detail::single_step(*this, x, state);
+  }
+
+ private:
+  template <class X, class Self, class Cross>
+  X run(X x, const Self& attend_to_past, const Cross& attend_to_memory) const {
+    x = detail::transformer_block(*this, norm1, x, attend_to_past);
+    x = detail::transformer_block(*this, norm2, x, attend_to_memory);
+    return detail::transformer_block(*this, norm3, x,
+                                     [&](const X& h) { return detail::transformer_feed_forward(*this, h); });
+  }
 };
 
 }  // namespace ragtag

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ragtag/kernels/ctc_lattice.hpp"
+#include "ragtag/ops/alignment.hpp"
 #include "ragtag/ops/ctc_classes.hpp"
 
 namespace ragtag {
@@ -9,45 +10,63 @@ namespace ragtag {
 struct CtcOptions {
   std::optional<std::int64_t> blank{};  ///< needed unless the logits' dim is a `WithBlank`
   bool zero_infinity = false;           ///< labels that cannot fit their frames give 0, not infinity
+  bool collapse_repeats = false;        ///< in the labels, which may then be a frame alignment
+  bool clip_labels = false;             ///< to one fewer than there are frames
 };
 
 namespace detail {
 
-/// The logits are [batch, time, classes], and the labels [batch, position].
+/// Logits of [batch, time, classes], and each sequence's labels as the options leave them.
 template <class E>
-Array<E> ctc(const Array<E>& logits, const Array<Label>& labels, Label blank, bool zero_infinity) {
-  check_same("ctc_loss", logits.shape[0], labels.shape[0]);
-  const List<Int> label_starts = labels.shape.row_starts(1, 2);
-  for (Int sequence = 0; sequence < labels.shape[0].size; ++sequence) {
-    for (Int i = label_starts[sequence]; i < label_starts[sequence + 1]; ++i) {
-      if (labels.read()[i] == blank) fail("ctc_loss: the labels of sequence ", sequence, " contain the blank, ", blank);
+struct CtcProblem {
+  Array<E> logits;
+  Label blank;
+  List<Label> labels{};
+  List<Int> starts{0};
+
+  CtcProblem(Array<E> scores, const Array<Label>& given, Label blank_class, const CtcOptions& o)
+      : logits(std::move(scores)), blank(blank_class) {
+    for (Int sequence = 0; sequence < given.shape[0].size; ++sequence) {
+      const Int first = given.shape.start(sequence), room = starts.back() + logits.shape[1].extent(sequence) - 1;
+      for (Int i = first; i < given.shape.start(sequence + 1) && !(o.clip_labels && labels.size() >= room); ++i) {
+        if (!o.collapse_repeats || i == first || given.read()[i] != given.read()[i - 1])
+          labels.push_back(given.read()[i]);
+      }
+      starts.push_back(labels.size());
     }
   }
-  CtcLattice<E> lattice(logits.shape.row_starts(1, 2), label_starts, labels.read(), logits.shape[2].size, blank);
+
+  CtcLattice<E> lattice() const {
+    return {logits.shape.row_starts(1, 2), starts, labels.data(), logits.shape[2].size, blank};
+  }
+};
+
+template <class E>
+Array<E> ctc(const CtcProblem<E>& problem, bool zero_infinity) {
+  const Array<E>& logits = problem.logits;
+  CtcLattice<E> lattice = problem.lattice();
   const Normalizer<E> normalizer(lattice.grid(), logits.read());
   const auto to_logits = source(logits);
   Array<E> loss(logits.shape.pick({0}));
   lattice.run(normalizer, logits.read(), static_cast<bool>(to_logits), zero_infinity, loss.write());
-  if (!to_logits) return loss;
-  record(loss, [to_logits, normalizer, lattice = std::move(lattice), logits = logits.detached()](const Array<E>& dy) {
-    Array<E> gradient(logits.shape);
-    lattice.gradient(normalizer, logits.read(), dy.read(), gradient.write());
-    to_logits.add(std::move(gradient));
-  });
+  if (to_logits) record(loss, lattice_gradient(to_logits, std::move(lattice), normalizer, logits));
   return loss;
 }
 
 template <class Logits, class Labels, bool has_options>
 struct CtcRules {
-  using Vocab = First<typename ElementTraits<ElementOf<Labels>>::ClassDims>;
-  template <class... Ds>
-  static auto matching(Types<Ds...>)
-      -> Join<KeepIf<std::is_same_v<Ds, Vocab> || std::is_same_v<typename BlankTraits<Ds>::Labels, Vocab>, Ds>...>;
-  using Classes = First<decltype(matching(DimsOf<Logits>{}))>;
+  using Classes = ClassesFor<Logits, Labels>;
   using Layout = CtcLogits<Logits, Classes, has_options>;
-  using Type = Gives<ElementOf<Logits>, Types<Batch>, LabelSequences<Labels>,
-                     Need<!std::is_void_v<Classes>, op_needs_dim<WithBlank<Vocab>, InputHas<DimsOf<Logits>>>>,
-                     typename Layout::Check>;
+  using Type = Gives<ElementOf<Logits>, Types<Batch>, HasClassesFor<Logits, Labels>, typename Layout::Check>;
+
+  static CtcProblem<ElementOf<Logits>> problem(const char* op, const Logits& logits, const Labels& labels,
+                                               const CtcOptions& options) {
+    const typename Layout::Ordered& ordered = logits;
+    const BatchMajor<Labels>& targets = labels;
+    const Label blank =
+        checked_blank<Classes, ElementOf<Labels>>(op, array_of(ordered).shape, array_of(targets), options.blank);
+    return {array_of(ordered), array_of(targets), blank, options};
+  }
 };
 
 }  // namespace detail
@@ -57,15 +76,8 @@ template <detail::AnyTensor Logits, detail::AnyTensor Labels>
 typename detail::CtcRules<Logits, Labels, true>::Type::Result ctc_loss(const Logits& logits, const Labels& labels,
                                                                        const CtcOptions& options) {
   using Rules = detail::CtcRules<Logits, Labels, true>;
-  using Classes = typename Rules::Classes;
-  const typename Rules::Layout::Ordered& ordered = logits;
-  const detail::BatchMajor<Labels>& targets = labels;
-  const detail::Axis& classes = detail::array_of(ordered).shape.back();
-  const detail::Int blanks = std::is_same_v<Classes, typename Rules::Vocab> ? 0 : 1;
-  detail::check_same("ctc_loss", classes, detail::Axis{{}, detail::array_of(targets).classes + blanks});
-  const auto blank = detail::blank_of<Classes>("ctc_loss", classes.size, options.blank);
   return detail::ResultOf<typename Rules::Type>(
-      detail::ctc(detail::array_of(ordered), detail::array_of(targets), blank, options.zero_infinity));
+      detail::ctc(Rules::problem("ctc_loss", logits, labels, options), options.zero_infinity));
 }
 template <detail::AnyTensor Logits, detail::AnyTensor Labels>
 typename detail::CtcRules<Logits, Labels, true>::Type::Error ctc_loss(const Logits&, const Labels&, const CtcOptions&);

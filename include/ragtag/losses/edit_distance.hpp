@@ -9,8 +9,20 @@ namespace ragtag {
 namespace detail {
 
 template <class A, class B>
-using EditDistanceRule =
+using PairScoreRule =
     Rule<Tensor<float, Batch>, LabelSequences<A>, LabelSequences<B>, SameElement<ElementOf<A>, ElementOf<B>>>;
+
+/// `score(a, b)` of each pair of label sequences.
+template <class A, class B, class F>
+Tensor<float, Batch> score_pairs(const char* op, const A& a, const B& b, const F& score) {
+  const BatchMajor<A>& left = a;
+  const BatchMajor<B>& right = b;
+  const Axis& batch = array_of(left).shape[0];
+  check_same(op, batch, array_of(right).shape[0]);
+  List<double> scores(batch.size);
+  for (Int i = 0; i < batch.size; ++i) scores[i] = static_cast<double>(score(left.values(i), right.values(i)));
+  return Tensor<float, Batch>(scores, Size<Batch>(batch.size));
+}
 
 }  // namespace detail
 
@@ -32,16 +44,10 @@ std::int64_t edit_distance(const A& a, const B& b) {
 
 /// Of each pair of label sequences.
 template <detail::AnyTensor A, detail::AnyTensor B>
-typename detail::EditDistanceRule<A, B>::Result edit_distance(const A& a, const B& b) {
-  const detail::BatchMajor<A>& left = a;
-  const detail::BatchMajor<B>& right = b;
-  const detail::Axis& batch = detail::array_of(left).shape[0];
-  detail::check_same("edit_distance", batch, detail::array_of(right).shape[0]);
-  detail::List<detail::Int> distances(batch.size);
-  for (detail::Int i = 0; i < batch.size; ++i) distances[i] = edit_distance(left.values(i), right.values(i));
-  return Tensor<float, Batch>(distances, Size<Batch>(batch.size));
+typename detail::PairScoreRule<A, B>::Result edit_distance(const A& a, const B& b) {
+  return detail::score_pairs("edit_distance", a, b, [](const auto& x, const auto& y) { return edit_distance(x, y); });
 }
 template <detail::AnyTensor A, detail::AnyTensor B>
-typename detail::EditDistanceRule<A, B>::Error edit_distance(const A&, const B&);
+typename detail::PairScoreRule<A, B>::Error edit_distance(const A&, const B&);
 
 }  // namespace ragtag

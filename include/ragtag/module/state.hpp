@@ -1,6 +1,8 @@
 // `RAGTAG_STATE`: a struct of tensors that is carried from call to call.
 #pragma once
 
+#include <tuple>
+
 #include "ragtag/module/walk.hpp"
 
 /// Lists all members, as `RAGTAG_MODULE` does. They may be tensors, other states and containers of those.
@@ -14,26 +16,71 @@ namespace detail {
 template <class T>
 concept State = requires(const T& state) { state.ragtag_state(); };
 
+template <class T>
+concept TupleLike = !Sequence<T> && requires { std::tuple_size<T>::value; };
+
+/// A part of a state that keeps its sequences in its own way, such as a cache. Its store has `take(rows)` and
+/// `join(count, other, other_count)`.
+template <class T>
+concept HasStore = requires(T& part) { store_of(part); };
+
+template <class T>
+concept AnyState = State<T> || AnyTensor<T> || HasStore<T> || Sequence<T> || TupleLike<T>;
+
+/// Calls `f` on each tensor and store of a state, together with the same part of each other state.
+template <class F, class S, std::same_as<S>... More>
+void for_each_part(const F& f, S& state, More&... more) {
+  if constexpr (AnyTensor<S>) {
+    f(state, more...);
+  } else if constexpr (HasStore<S>) {
+    f(store_of(state), store_of(more)...);
+  } else if constexpr (State<S>) {
+    const auto visit = [&]<class T>(std::type_identity<T>, int i) {
+      const auto member = [&](S& owner) {
+        return static_cast<T*>(const_cast<void*>(owner.ragtag_members().addresses[i]));
+      };
+      for_each_part(f, *member(state), *member(more)...);
+    };
+    [&]<class... Ts>(Types<Ts...>) {
+      [[maybe_unused]] int i = 0;
+      (visit(std::type_identity<Ts>{}, i++), ...);
+    }(MemberKinds<S>{});
+  } else if constexpr (TupleLike<S>) {
+    const auto visit = [&]<std::size_t i>(std::index_sequence<i>) {
+      for_each_part(f, std::get<i>(state), std::get<i>(more)...);
+    };
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+      (visit(std::index_sequence<I>{}), ...);
+    }(std::make_index_sequence<std::tuple_size_v<S>>{});
+  } else if constexpr (Maybe<S>) {
+    if (!(state || ... || more)) return;
+    if constexpr (requires { state.emplace(); }) {
+      for (S* each : {&state, &more...}) {
+        if (!*each) each->emplace();
+      }
+    }
+    for_each_part(f, *state, *more...);
+  } else if constexpr (AnyState<typename Content<S>::Type> || Maybe<typename Content<S>::Type>) {
+    // A step may size a container at its first call, which an empty sequence never gets.
+    if constexpr (sizeof...(More) > 0 && requires { state.resize(0); }) {
+      for (S* each : {&state, &more...}) each->resize(std::max({state.size(), more.size()...}));
+    }
+    for (std::ptrdiff_t i = 0; i < std::ssize(state); ++i)
+      for_each_part(f, *std::next(std::begin(state), i), *std::next(std::begin(more), i)...);
+  }
+}
+
 }  // namespace detail
 
 /// Calls `f(tensor)` on each tensor of a state that has values, in the order of the members.
 template <class S, class F>
 void for_each_tensor(S& state, const F& f) {
-  using Plain = std::remove_const_t<S>;
-  if constexpr (detail::AnyTensor<Plain>) {
-    if (state.has_values()) f(state);
-  } else if constexpr (detail::State<Plain>) {
-    [&]<class... Ts>(const detail::Members<Ts...>& members) {
-      [[maybe_unused]] const void* const* address = members.addresses;
-      (for_each_tensor(
-           *static_cast<std::conditional_t<std::is_const_v<S>, const Ts, Ts>*>(const_cast<void*>(*address++)), f),
-       ...);
-    }(state.ragtag_members());
-  } else if constexpr (detail::Maybe<Plain>) {
-    if (state) for_each_tensor(*state, f);
-  } else if constexpr (!std::is_void_v<typename detail::Content<Plain>::Type>) {
-    for (auto& item : state) for_each_tensor(item, f);
-  }
+  const auto visit = [&]<class Part>(Part& part) {
+    if constexpr (detail::AnyTensor<Part>) {
+      if (part.has_values()) f(static_cast<std::conditional_t<std::is_const_v<S>, const Part, Part>&>(part));
+    }
+  };
+  detail::for_each_part(visit, const_cast<std::remove_const_t<S>&>(state));
 }
 
 }  // namespace ragtag

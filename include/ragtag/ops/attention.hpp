@@ -21,10 +21,19 @@ struct AttentionInputs {
   int holders[3];
   Int offsets[3];
   Int width;
+  std::optional<List<KeyRange>> cached{};  // if set, keys and values are these rows of [frames, features]
 
   Int stride(int part) const { return arrays[holders[part]].shape.back().size; }
   Columns<In<E>> read(int part) const { return {arrays[holders[part]].read() + offsets[part], stride(part)}; }
 };
+
+/// Of [..., time, features].
+inline List<KeyRange> key_ranges(const Shape& keys) {
+  const List<Int> starts = keys.row_starts(keys.rank() - 2, keys.rank() - 1);
+  List<KeyRange> ranges;
+  for (Int i = 0; i + 1 < starts.size(); ++i) ranges.push_back({starts[i], starts[i + 1] - starts[i]});
+  return ranges;
+}
 
 /// `relative` is missing, or holds a score for each query, head and clipped distance.
 template <class E>
@@ -32,7 +41,7 @@ Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relat
                 const RandomKey& key) {
   const Shape queries = inputs.arrays[inputs.holders[0]].shape, keys = inputs.arrays[inputs.holders[1]].shape;
   const int time = queries.rank() - 2;
-  for (int axis = 0; axis < time; ++axis) check_same(op, queries[axis], keys[axis]);
+  for (int axis = 0; axis < time && !inputs.cached; ++axis) check_same(op, queries[axis], keys[axis]);
   check_divides(op, "heads", o.heads, queries.back().name, inputs.width);
   check_probability(op, "dropout", o.dropout);
   const AttentionPlan plan{o.heads,
@@ -40,7 +49,7 @@ Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relat
                            o.causal,
                            {relative ? relative.shape.back().size / 2 : 0},
                            queries.row_starts(time, time + 1),
-                           keys.row_starts(time, time + 1)};
+                           inputs.cached ? *inputs.cached : key_ranges(keys)};
   const double scale = 1 / std::sqrt(static_cast<double>(larger(plan.head_size, 1))),
                rate = is_training() ? o.dropout : 0;
 

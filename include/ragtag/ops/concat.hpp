@@ -62,6 +62,34 @@ Array<E> concat_along(const List<Array<E>>& parts, int axis, Axis joined) {
   return y;
 }
 
+/// Along the batch of ragged parts, their sequences follow each other.
+template <class E>
+Array<E> concat_arrays(const List<Array<E>>& parts, int axis) {
+  const Shape& first = parts[0].shape;
+  if (axis > 0 || !first.ragged()) {
+    Axis joined = joined_axis(parts, axis);
+    joined.name = first[axis].name;
+    return concat_along(parts, axis, std::move(joined));
+  }
+  List<Axis> axes = first.axes();
+  axes[0].size = 0;
+  List<Array<E>> flat_parts;
+  for (const Array<E>& part : parts) {
+    axes[0].size += part.shape[0].size;
+    flat_parts.push_back(reshape(part, Shape({{{}, part.size()}})));
+  }
+  for (int other = 1; other < first.rank(); ++other) {
+    List<Int> lengths;
+    for (const Array<E>& part : parts) {
+      const Axis& own = part.shape[other];
+      if (!first[other].ragged()) check_same("concat", first[other], own);
+      for (Int sequence = 0; sequence < part.shape[0].size; ++sequence) lengths.push_back(own.extent(sequence));
+    }
+    if (first[other].ragged()) axes[other].lengths = share(std::move(lengths));
+  }
+  return reshape(concat_arrays(flat_parts, 0), Shape(std::move(axes)));
+}
+
 template <class Out, class Joined, class Operands>
 struct ConcatRules {
   using Type = Mistake<concat_needs_a_dim_for_each_operand<Out, Listed<Joined>>>;
@@ -80,7 +108,7 @@ struct ConcatRules<Out, Types<As...>, Types<Xs...>> {
 
   using Type =
       Gives<E, Dims, Has<DimsOf<Xs>, As>..., SameElement<E, ElementOf<Xs>>..., ValidLayout<Dims>,
-            SameDims<typename Dims::template Replace<Out, As>, DimsOf<Xs>>..., CanMoveLast<As, DimsOf<Xs>>...,
+            SameDims<typename Dims::template Replace<Out, As>, DimsOf<Xs>>...,
             std::conditional_t<(RaggedDim<As> || ...), Need<RaggedDim<Out>, dim_must_be_ragged<Out>>, NotRagged<Out>>,
             Need<!all_static || Out::extent == (As::extent + ...), sizes_differ<Out, dims<As...>>>>;
 };
@@ -90,17 +118,16 @@ using ConcatRule = typename ConcatRules<Out, Joined, Types<Xs...>>::Type;
 
 }  // namespace detail
 
-/// The operands' other dims must be the same. Ragged dims are joined sequence by sequence.
+/// The operands' other dims must be the same. Ragged dims are joined sequence by sequence, and along Batch
+/// the sequences follow each other.
 template <class Out, class... As, detail::AnyTensor X, detail::AnyTensor... Xs>
 typename detail::ConcatRule<Out, detail::Types<As...>, X, Xs...>::Result concat(const X& x, const Xs&... xs) {
   using Rules = detail::ConcatRules<Out, detail::Types<As...>, detail::Types<X, Xs...>>;
   const auto align = [](const typename Rules::template Aligned<As>&... aligned) {
     return detail::List<detail::Array<detail::Core<typename Rules::E>>>{detail::array_of(aligned)...};
   };
-  const auto parts = align(x, xs...);
-  constexpr int axis = detail::axis_of<Out, typename Rules::Dims>;
-  const detail::Axis joined = detail::axis_like<Out>("concat", detail::joined_axis(parts, axis));
-  return detail::ResultOf<typename Rules::Type>(detail::concat_along(parts, axis, joined));
+  return detail::typed<detail::ResultOf<typename Rules::Type>>(
+      "concat", detail::concat_arrays(align(x, xs...), detail::axis_of<Out, typename Rules::Dims>));
 }
 template <class Out, class... As, detail::AnyTensor X, detail::AnyTensor... Xs>
 typename detail::ConcatRule<Out, detail::Types<As...>, X, Xs...>::Error concat(const X&, const Xs&...);

@@ -100,21 +100,31 @@ struct WindowOptions {
   Padding padding = same;
 };
 
+namespace detail {
+
+template <class Window>
+Sliding window_of(const WindowOptions& o) {
+  return slidings("windows", 1, o.size == dynamic ? Window::extent : o.size, o.stride, 1, o.padding)[0];
+}
+
+template <class E>
+Array<E> windows_along(const Array<E>& x, int axis, const Sliding& window) {
+  const Shape shape = shortened(x.shape, axis, {window});
+  return unfold(x, Taps(x.shape, shape, axis, {window}), shape.product(axis + 1, shape.rank()),
+                shape.spliced(axis + 1, axis + 1, {{{}, window.kernel}}));
+}
+
+}  // namespace detail
+
 /// Adds the dim `Window` after `D`: the entries around each position, with zeros outside the sequence.
 template <class Window, class D, detail::AnyTensor X>
 typename detail::WindowRules<Window, D, X>::Type::Result windows(const X& x, Over<D>,
                                                                  const WindowOptions& options = {}) {
   using Rules = detail::WindowRules<Window, D, X>;
   const typename Rules::Layout::Input& ordered = x;
-  const auto& array = detail::array_of(ordered);
-  constexpr int axis = Rules::Layout::first;
-  const auto dims = detail::slidings("windows", 1, options.size == dynamic ? Window::extent : options.size,
-                                     options.stride, 1, options.padding);
-  const detail::Shape shape = detail::shortened(array.shape, axis, dims);
   return detail::typed<typename Rules::Output>(
       "windows",
-      detail::unfold(array, detail::Taps(array.shape, shape, axis, dims), shape.product(axis + 1, shape.rank()),
-                     shape.spliced(axis + 1, axis + 1, {{{}, dims[0].kernel}})));
+      detail::windows_along(detail::array_of(ordered), Rules::Layout::first, detail::window_of<Window>(options)));
 }
 template <class Window, class D, detail::AnyTensor X>
 typename detail::WindowRules<Window, D, X>::Type::Error windows(const X&, Over<D>, const WindowOptions& = {});

@@ -2,31 +2,33 @@
 // in each sequence.
 #pragma once
 
+#include <map>
 #include "ragtag/expr/fuse.hpp"
 
 namespace ragtag {
 namespace detail {
 
-/// A position for each frame of [..., time, features], and a table with a row for each position.
+/// A table with a row for each position that occurs in [..., time, features], and each frame's row.
 template <class E>
 struct PositionTable {
   Memory<E, Int> positions;
   Memory<E> values;
 
-  /// `entry(position, column)`
+  /// `entry(position, column)`. A stream gives each sequence's first position.
   template <class F>
-  PositionTable(const Shape& shape, Int width, const F& entry) {
+  PositionTable(const Shape& shape, const List<Int>& firsts, Int width, const F& entry) {
     const List<Int> starts = shape.row_starts(shape.rank() - 2, shape.rank() - 1);
     List<Int> each;
     List<Scalar<E>> table;
-    Int longest = 0;
+    std::map<Int, Int> row_of_position;
     for (Int line = 0; line + 1 < starts.size(); ++line) {
-      longest = larger(longest, starts[line + 1] - starts[line]);
-      for (Int frame = starts[line]; frame < starts[line + 1]; ++frame) each.push_back(frame - starts[line]);
-    }
-    for (Int position = 0; position < longest; ++position) {
-      for (Int column = 0; column < width; ++column)
-        table.push_back(static_cast<Scalar<E>>(entry(static_cast<double>(position), column)));
+      for (Int frame = starts[line]; frame < starts[line + 1]; ++frame) {
+        const Int position = frame - starts[line] + (firsts.empty() ? 0 : firsts[line]);
+        const auto [row, fresh] = row_of_position.try_emplace(position, std::ssize(row_of_position));
+        each.push_back(row->second);
+        for (Int column = 0; fresh && column < width; ++column)
+          table.push_back(static_cast<Scalar<E>>(entry(static_cast<double>(position), column)));
+      }
     }
     positions = upload<E>(each);
     values = upload<E>(table);
@@ -41,10 +43,11 @@ inline List<double> turning_rates(Int width, double base) {
 }
 
 template <class E>
-Array<E> add_sinusoids(const Array<E>& x, double base) {
+Array<E> add_sinusoids(const Array<E>& x, double base, const List<Int>& firsts = {}) {
+  check_positive("add_sinusoidal_positions", "the base", base);
   const Int width = x.shape.back().size;
   const List<double> rates = turning_rates(width, base);
-  const PositionTable<E> table(x.shape, width, [&](double position, Int column) {
+  const PositionTable<E> table(x.shape, firsts, width, [&](double position, Int column) {
     return column % 2 == 0 ? std::sin(position * rates[column / 2]) : std::cos(position * rates[column / 2]);
   });
   Array<E> y(x.shape);
@@ -78,11 +81,12 @@ struct RotatePairs {
 
 /// The last axis consists of `heads` equal parts, of which the first `turning_heads` are turned.
 template <class E>
-Array<E> rotate(const char* op, const Array<E>& x, Int heads, Int turning_heads, double base) {
+Array<E> rotate(const char* op, const Array<E>& x, Int heads, Int turning_heads, double base,
+                const List<Int>& firsts = {}) {
   check_divides(op, "twice the heads", 2 * heads, x.shape.back().name, x.shape.back().size);
   const Int pairs = x.shape.back().size / heads / 2;
   const List<double> rates = turning_rates(2 * pairs, base);
-  const PositionTable<E> table(x.shape, 2 * pairs, [&](double position, Int column) {
+  const PositionTable<E> table(x.shape, firsts, 2 * pairs, [&](double position, Int column) {
     return column < pairs ? std::cos(position * rates[column]) : std::sin(position * rates[column - pairs]);
   });
   const auto turn = [=](const Array<E>& from, double direction) {
@@ -107,7 +111,6 @@ using PositionRule =
 template <class D, class Time, detail::AnyTensor X>
 typename detail::PositionRule<D, Time, X>::Result add_sinusoidal_positions(const X& x, Over<Time>,
                                                                            double base = 10000) {
-  detail::check_positive("add_sinusoidal_positions", "the base", base);
   return detail::moved_back<detail::PlainTensor<X>, Time, D>(
       detail::add_sinusoids(detail::array_of(detail::moved_last<Time, D>(x)), base));
 }

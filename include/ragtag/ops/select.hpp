@@ -2,38 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
+#include <tuple>
 
-#include "ragtag/module/state.hpp"
 #include "ragtag/ops/mix.hpp"
 
 namespace ragtag {
 namespace detail {
-
-/// Sequences in a new order, with their lengths.
-template <class E>
-Array<E> take_along(const Array<E>& x, int axis, const List<Int>& rows) {
-  for (const Int row : rows) {
-    if (row < 0 || row >= x.shape[axis].size)
-      fail<ShapeError>("take: there is no sequence ", row, " in a batch of ", x.shape[axis].size);
-  }
-  const Axis batch{x.shape[axis].name, rows.size()};
-  if (!x.shape.ragged())
-    return mix_along(x, axis, batch, [&](const MixEntry& entry) { entry.take(rows[entry.position]); });
-  List<Axis> axes = x.shape.axes();
-  axes[0] = batch;
-  for (Axis& other : axes) {
-    if (!other.ragged()) continue;
-    List<Int> lengths;
-    for (const Int row : rows) lengths.push_back(other.extent(row));
-    other.lengths = share(std::move(lengths));
-  }
-  SparseRows map;
-  for (const Int row : rows) {
-    map.terms.push_back({row, 1});
-    map.end_row();
-  }
-  return mix(std::move(map), x, 1, Shape(std::move(axes)), 1);
-}
 
 /// A row for each label: the entry that it names in `dense`, whose axes are the labels' first `shared` and then the
 /// classes.
@@ -144,19 +119,6 @@ using MaskSelectRule =
                             All<SameDims<Types<Batch, D>, DimsOf<M>>, Need<RaggedDim<Out>, dim_must_be_ragged<Out>>>>>;
 
 }  // namespace detail
-
-/// The sequences `rows`, in that order, of a tensor or of each tensor of a state that has Batch.
-template <class S, detail::ValueRange Rows>
-  requires(detail::State<S> || detail::AnyTensor<S> || detail::Sequence<S>)
-S take(S state, const Rows& rows) {
-  detail::List<detail::Int> list;
-  for (const auto row : rows) list.push_back(static_cast<detail::Int>(row));
-  for_each_tensor(state, [&]<class X>(X& x) {
-    if constexpr (X::Dims::template has<Batch>)
-      x = X(detail::take_along(detail::array_of(x), detail::axis_of<Batch, detail::DimsOf<X>>, list));
-  });
-  return state;
-}
 
 /// The entries of `x` that the labels name. Dims that both have are matched; the result has the labels' dims
 /// (the shared ones first), then the rest of `x`'s.

@@ -22,6 +22,29 @@ struct ParameterState {
   }
 };
 
+/// For a gradient of only some rows: the other rows and their moments stay as they are.
+template <class E>
+[[gnu::cold]] void update_rows(Array<E>& weights, ParameterState& state, const LeafGradient& gradient,
+                               FunctionRef<Array<E>&, ParameterState&> apply) {
+  const List<Box> boxes = row_boxes(weights.shape, gradient.rows), back = reversed(boxes);
+  const auto rows_from = [&](In<E> whole) {
+    Array<E> rows(gradient.values.shape);
+    copy_boxes(Backend<E>{}, boxes, whole, rows.write());
+    return rows;
+  };
+  Array<E> rows = rows_from(weights.read());
+  ParameterState part{state.steps, {}};
+  for (const int i : {0, 1}) {
+    if (state.moments[i]) part.moments[i] = rows_from(Array<E>(state.moments[i]).read());
+  }
+  apply(rows, part);
+  copy_boxes(Backend<E>{}, back, rows.read(), weights.edit());
+  for (const int i : {0, 1}) {
+    if (part.moments[i])
+      copy_boxes(Backend<E>{}, back, Array<E>(part.moments[i]).read(), state.moment<E>(i, weights.shape));
+  }
+}
+
 inline void check_share(const char* optimizer, const char* option, double value) {
   if (!(value >= 0 && value < 1)) fail(optimizer, ": ", option, " must be at least 0 and under 1, but is ", value);
 }
@@ -63,7 +86,11 @@ class Optimizer {
       ParameterState& state = states_[found->first];
       ++state.steps;
       const double decay = leaf.options.weight_decay.value_or(options.weight_decay);
-      Method::apply(options, rate, decay, leaf.array, Array<E>(found->second.values).read(), state);
+      const auto apply = [&](Array<E>& weights, ParameterState& own) {
+        Method::apply(options, rate, decay, weights, Array<E>(found->second.values).read(), own);
+      };
+      if (found->second.make_dense == nullptr) apply(leaf.array, state);
+      else update_rows<E>(leaf.array, state, found->second, apply);
     });
     if (!any && !leaves.empty())
       fail("update: none of these gradients is for a parameter of this model; a clone has parameters of its own");

@@ -31,7 +31,28 @@ struct LeafGradient {
   RawArray values;
   void (*accumulate)(RawArray&, RawArray) = nullptr;
   std::string_view element;
+
+  /// Unless this is null, `values` holds only some rows of a leaf of the shape `whole`; the others are zero.
+  void (*make_dense)(LeafGradient&) = nullptr;
+  Shape whole{};
+  List<Int> rows{};
+
+  RawArray& dense() {
+    if (make_dense != nullptr) make_dense(*this);
+    return values;
+  }
 };
+
+/// From the rows of a table to one that has just those.
+inline List<Box> row_boxes(const Shape& whole, const List<Int>& rows) {
+  const Int width = whole.product(1, whole.rank());
+  List<Box> boxes;
+  for (const Int row : rows) {
+    boxes.push_back({row * width, boxes.size() * width});
+    boxes.back().add({width, 1, 1});
+  }
+  return boxes;
+}
 using LeafGradients = std::map<LeafId, LeafGradient>;
 
 /// buffer = keep * buffer + take * values
@@ -84,7 +105,12 @@ class Source {
     LeafGradient& leaf = tape_->leaves[leaf_];
     leaf.accumulate = &accumulate<E>;
     leaf.element = type_name<E>;
-    accumulate<E>(leaf.values, std::move(gradient));
+    accumulate<E>(leaf.dense(), std::move(gradient));
+  }
+
+  /// Where the gradient of a leaf goes, if it has none yet.
+  LeafGradient* untouched_leaf() const {
+    return leaf_ == 0 || tape_->leaves.contains(leaf_) ? nullptr : &tape_->leaves[leaf_];
   }
 
  private:

@@ -49,7 +49,7 @@ void compare_derivatives(GradientCheck& check, const std::string& name, Array<E>
   using T = Scalar<E>;
   const auto found = gradients.find(id);
   const List<T> derivatives =
-      found == gradients.end() ? List<T>(x.size()) : download<E>(found->second.values.storage, x.size());
+      found == gradients.end() ? List<T>(x.size()) : download<E>(LeafGradient(found->second).dense().storage, x.size());
   List<T> values = download<E>(x.storage, x.size());
   // A central difference is best at a step of the cube root of epsilon.
   const T step = std::cbrt(std::numeric_limits<T>::epsilon());

@@ -4,6 +4,7 @@
 #include "ragtag/expr/operators.hpp"
 #include "ragtag/ops/convert.hpp"
 #include "ragtag/ops/select.hpp"
+#include "ragtag/ops/take.hpp"
 #include "ragtag/testing/check_gradient.hpp"
 
 namespace ragtag {
@@ -150,7 +151,8 @@ class OpChecker {
 }  // namespace detail
 
 /// Calls `f` on random tensors of `E` over Batch and `Ds...`, with a `Size` for each run-time dim. Its result must
-/// have Batch too. `f` must also take those dims in another order, and in double. The checks are:
+/// have Batch too. `f` must also take those dims in another order, and in double. Labels or other inputs for each
+/// sequence can be made from its own values, as by `rt::argmax`. The checks are:
 ///  - in double, the gradient against differences; for any other `E`, value and gradient against double;
 ///  - a sequence alone equals itself between neighbours full of NaN, in value and gradient;
 ///  - lengths 0, 1 and 2, and an empty batch;

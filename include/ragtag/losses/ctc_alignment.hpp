@@ -1,0 +1,58 @@
+// Where CTC puts the labels: on all paths, or on the best.
+#pragma once
+
+#include "ragtag/losses/ctc.hpp"
+#include "ragtag/losses/forward_backward.hpp"
+#include "ragtag/ops/softmax.hpp"
+
+namespace ragtag {
+namespace detail {
+
+template <class Logits, class Labels>
+struct CtcAlignRules : CtcRules<Logits, Labels, true> {
+  using Base = CtcRules<Logits, Labels, true>;
+  using Aligning = AlignRules<typename Base::Classes, Logits>;
+  using Soft = std::conditional_t<Broken<typename Base::Type>, typename Base::Type, typename Aligning::Soft>;
+  using Path = std::conditional_t<Broken<typename Base::Type>, typename Base::Type, typename Aligning::Path>;
+};
+
+}  // namespace detail
+
+/// The loss without a gradient, and each class's share of the paths at each frame. `rt::mean<Batch, Time>` of the
+/// shares estimates the label priors.
+template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+typename detail::CtcAlignRules<Logits, Labels>::Soft::Result ctc_soft_align(const Logits& logits, const Labels& labels,
+                                                                            const CtcOptions& options = {}) {
+  using E = detail::ElementOf<Logits>;
+  using Rules = detail::CtcAlignRules<Logits, Labels>;
+  const auto problem = Rules::problem("ctc_soft_align", logits, labels, options);
+  auto lattice = problem.lattice();
+  detail::Array<E> shares = detail::filled<E>(problem.logits.shape, 0), loss(shares.shape.pick({0}));
+  lattice.run({lattice.grid(), problem.logits.read()}, problem.logits.read(), true, options.zero_infinity,
+              loss.write());
+  lattice.add_occupancy(shares.write());
+  return {typename Rules::Layout::Ordered(shares), Tensor<E, Batch>(loss)};
+}
+template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+typename detail::CtcAlignRules<Logits, Labels>::Soft::Error ctc_soft_align(const Logits&, const Labels&,
+                                                                           const CtcOptions& = {});
+
+/// Forced alignment: each frame's class, or the blank, on the best path that gives the labels.
+template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+typename detail::CtcAlignRules<Logits, Labels>::Path::Result ctc_align(const Logits& logits, const Labels& labels,
+                                                                       const CtcOptions& options = {}) {
+  using Rules = detail::CtcAlignRules<Logits, Labels>;
+  const auto problem = Rules::problem("ctc_align", logits, labels, options);
+  std::vector<Automaton> automata;
+  for (detail::Int i = 0; i + 1 < problem.starts.size(); ++i) {
+    const std::span own(problem.labels.data() + problem.starts[i], problem.labels.data() + problem.starts[i + 1]);
+    automata.push_back(ctc_automaton(own, problem.blank));
+  }
+  const typename Rules::Layout::Ordered log_p(detail::log_softmax_last(problem.logits.detached()));
+  return viterbi<typename Rules::Classes>(log_p, automata);
+}
+template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+typename detail::CtcAlignRules<Logits, Labels>::Path::Error ctc_align(const Logits&, const Labels&,
+                                                                      const CtcOptions& = {});
+
+}  // namespace ragtag

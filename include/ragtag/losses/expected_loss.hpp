@@ -1,0 +1,37 @@
+// Minimum Bayes risk: the mean loss of a beam's hypotheses, weighted by their probabilities.
+#pragma once
+
+#include "ragtag/autodiff/tape.hpp"
+#include "ragtag/losses/soft_cross_entropy.hpp"
+
+namespace ragtag {
+
+struct ExpectedLossOptions {
+  bool normalize = true;            ///< the probabilities, over the beam
+  bool constant_normalizer = true;  ///< no gradient passes it
+  bool subtract_mean = true;        ///< of the losses, which lowers the gradient's variance
+  bool subtract_only_in_gradient = false;
+  bool divide_by_beam = true;
+};
+
+/// `scores` are log probabilities. `Hypotheses::grouped<Beam>` gives both tensors their dim `Beam`.
+template <class Beam, detail::AnyTensor X>
+typename detail::FrameLossRule<Beam, X>::Result expected_loss(const X& scores, const detail::PlainTensor<X>& losses,
+                                                              const ExpectedLossOptions& options = {}) {
+  detail::PlainTensor<X> weights = scores;
+  if (options.normalize) {
+    const auto total = maximum(logsumexp<Beam>(scores), -1e30);
+    weights -= options.constant_normalizer ? detach(total) : total;
+  }
+  weights = exp(std::move(weights));
+  const auto reduced = [&](const auto& terms) { return options.divide_by_beam ? mean<Beam>(terms) : sum<Beam>(terms); };
+  if (!options.subtract_mean) return reduced(weights * losses);
+  const auto baseline = mean<Beam>(losses);
+  const auto risk = reduced(weights * (losses - baseline));
+  return options.subtract_only_in_gradient ? risk + detach(reduced(weights * baseline)) : risk;
+}
+template <class Beam, detail::AnyTensor X>
+typename detail::FrameLossRule<Beam, X>::Error expected_loss(const X&, const detail::PlainTensor<X>&,
+                                                             const ExpectedLossOptions& = {});
+
+}  // namespace ragtag

@@ -1,0 +1,65 @@
+// Losses whose value and gradient come from outside the tape.
+#pragma once
+
+#include "ragtag/autodiff/custom_op.hpp"
+#include "ragtag/losses/soft_cross_entropy.hpp"
+#include "ragtag/ops/convert.hpp"
+#include "ragtag/tensor/create.hpp"
+
+namespace ragtag {
+namespace detail {
+
+template <class Value, class X>
+using SurrogateRule = Rule<PlainTensor<Value>, Alike<Value, X>, typename HasAll<DimsOf<X>, DimsOf<Value>>::Type>;
+
+}  // namespace detail
+
+/// A loss that reads as `value`, and whose gradient at `x` is `signal`. The dims of `value` are among those of `x`.
+template <detail::AnyTensor Value, detail::AnyTensor X>
+typename detail::SurrogateRule<Value, X>::Result surrogate_loss(const Value& value, const X& x,
+                                                                const detail::PlainTensor<X>& signal) {
+  const detail::Shape& shape = detail::array_of(x).shape;
+  detail::check_same("surrogate_loss", shape, detail::array_of(signal).shape);
+  detail::check_same("surrogate_loss", detail::array_of(value).shape,
+                     shape.pick(detail::axes_of<detail::DimsOf<Value>, detail::DimsOf<X>>));
+  return custom_op([&](const auto&) { return value; }, [kept = detach(signal)](const auto& dy) { return kept * dy; },
+                   x);
+}
+template <detail::AnyTensor Value, detail::AnyTensor X>
+typename detail::SurrogateRule<Value, X>::Error surrogate_loss(const Value&, const X&, const detail::PlainTensor<X>&);
+
+struct ExternalLossOptions {
+  bool normalize = true;            ///< false gives the callback the logits as they are
+  std::vector<double> log_prior{};  ///< one for each class, or none
+  double prior_scale = 1;
+  bool report_cross_entropy = false;  ///< against the alignment, softmax - gradient, in place of the callback's loss
+};
+
+/// `callback(tag, scores, gradient)` returns one sequence's loss. It reads the log posteriors, with the scaled log
+/// prior added, as a span of [time, class], and writes the gradient at the logits into a second span of zeros.
+template <class E, class Time, class Classes, class Tags, class Callback>
+Tensor<E, Batch> external_loss(const Tensor<E, Batch, Time, Classes>& logits, const Tags& tags, Callback&& callback,
+                               const ExternalLossOptions& options = {}) {
+  const auto log_p = log_softmax<Classes>(detach(logits));
+  auto scores = to<double>(options.normalize ? log_p : detach(logits));
+  const detail::Shape shape = detail::array_of(scores).shape;
+  detail::check_same("external_loss's tags", shape[0], {{}, std::ssize(tags)});
+  if (!options.log_prior.empty())
+    scores +=
+        options.prior_scale * Tensor<double, Classes>(detail::from_values<double>(shape.pick({2}), options.log_prior));
+
+  auto gradient = full_like(scores, 0);
+  std::vector<double> losses;
+  for (const auto& tag : tags) {
+    const auto own = scores.values(losses.size());
+    const auto first = static_cast<std::size_t>(shape.start(std::ssize(losses)));
+    losses.push_back(callback(tag, own, gradient.edit().subspan(first, own.size())));
+  }
+  const auto signal = to<E>(gradient);
+  const Tensor<E, Batch> value = options.report_cross_entropy
+                                     ? sum<Time, Classes>(fuse(detail::surprise, exp(log_p) - signal, log_p))
+                                     : Tensor<E, Batch>(losses, Size<Batch>{losses.size()});
+  return surrogate_loss(value, logits, signal);
+}
+
+}  // namespace ragtag

@@ -1,0 +1,139 @@
+// Baum-Welch and Viterbi alignment of each sequence's frames with its own automaton.
+#pragma once
+
+#include <map>
+
+#include "ragtag/expr/map.hpp"
+#include "ragtag/kernels/automaton_lattice.hpp"
+#include "ragtag/ops/alignment.hpp"
+#include "ragtag/ops/automaton.hpp"
+
+namespace ragtag {
+
+struct AlignOptions {
+  bool probabilities = false;  ///< the scores are those, and not their logarithms
+  double emission_scale = 1;
+  double transition_scale = 1;
+  double min_probability = 0;  ///< a floor on the scores
+};
+
+namespace detail {
+
+inline Graph graph_of(const char* op, const Automaton& automaton, Int sequence, const Axis& classes, double scale) {
+  Graph graph;
+  std::map<Int, std::int32_t> numbers;
+  const auto number = [&](Int state) {
+    return numbers.try_emplace(state, static_cast<std::int32_t>(numbers.size())).first->second;
+  };
+  const auto weight = [&](double cost) {
+    if (!(cost > -math::infinity)) fail(op, ": the automaton of sequence ", sequence, " has the cost ", cost);
+    return cost == math::infinity ? -cost : -scale * cost;
+  };
+  number(automaton.start);
+  for (const Automaton::Arc& arc : automaton.arcs) {
+    if (arc.emission < 0 || arc.emission >= classes.extent(sequence)) {
+      fail<ShapeError>(op, ": the automaton of sequence ", sequence, " emits ", arc.emission, ", but ", classes.name,
+                       " has ", classes.extent(sequence), " classes");
+    }
+    graph.arcs.push_back({number(arc.from), number(arc.to), static_cast<std::int32_t>(arc.emission), weight(arc.cost)});
+  }
+  graph.entering = graph.leaving = List<double>(std::ssize(numbers), -math::infinity);
+  graph.entering[0] = 0;
+  for (const Automaton::Final& end : automaton.finals) {
+    if (numbers.contains(end.state)) graph.leaving[number(end.state)] = weight(end.cost);
+  }
+  return graph;
+}
+
+template <class E>
+Array<E> emission_scores(const char* op, Array<E> x, const AlignOptions& o) {
+  check_positive(op, "emission_scale", o.emission_scale);
+  check_not_negative(op, "transition_scale", o.transition_scale);
+  check_probability(op, "min_probability", o.min_probability);
+  constexpr Argument<0> score;
+  // The least normal number, and not 0, keeps the logarithm's slope finite.
+  if (o.probabilities)
+    x = map(formula(Log{}, formula(Maximum{}, score, std::numeric_limits<Scalar<E>>::min())), std::move(x));
+  if (o.emission_scale == 1 && o.min_probability == 0) return x;
+  return map(formula(Maximum{}, score, o.min_probability > 0 ? std::log(o.min_probability) : -math::infinity) *
+                 o.emission_scale,
+             std::move(x));
+}
+
+/// `scores` is [batch, time, classes], and must outlive the result.
+template <class E>
+GraphLattice<E> graph_lattice(const char* op, const Array<E>& scores, std::span<const Automaton> automata, double scale,
+                              bool best_only) {
+  const Shape& shape = scores.shape;
+  check_same(op, shape[0], Axis{{}, std::ssize(automata)});
+  List<Graph> graphs;
+  List<ScoredFrames> scored;
+  for (Int i = 0, frames = 0; const Automaton& automaton : automata) {
+    graphs.push_back(graph_of(op, automaton, i, shape[2], scale));
+    scored.push_back({shape[1].extent(i), shape[2].extent(i), frames, shape.start(i)});
+    frames += shape[1].extent(i++);
+  }
+  return {graphs, scored, scores.read(), best_only};
+}
+
+template <class Classes, class X>
+struct AlignRules {
+  using E = ElementOf<X>;
+  using Time = First<Without<DimsOf<X>, Types<Batch, Classes>>>;
+  using Ordered = Tensor<E, Batch, Time, Classes>;
+  using Check =
+      All<Numbers<E>, Has<DimsOf<X>, Batch, Classes>,
+          Need<X::rank == 3,
+               expected_dims<dims<Batch, one_more_dim, Classes>, typename DimsOf<X>::template Into<but_got>>>>;
+  using Soft = Rule<SoftAlignment<Ordered, Tensor<E, Batch>>, Check>;
+  using Path = Rule<BestPath<Tensor<Index<Classes>, Batch, Time>, Tensor<E, Batch>>, Check>;
+};
+
+}  // namespace detail
+
+/// Sums over all paths. The scores are log probabilities; with `rt::log_softmax` in front, the loss's gradient at
+/// the logits is their softmax less the alignment.
+template <class Classes, detail::AnyTensor X>
+typename detail::AlignRules<Classes, X>::Soft::Result forward_backward(const X& scores,
+                                                                       std::span<const Automaton> automata,
+                                                                       const AlignOptions& options = {}) {
+  using Ordered = typename detail::AlignRules<Classes, X>::Ordered;
+  using E = detail::ElementOf<X>;
+  const auto emissions = detail::emission_scores("forward_backward", detail::array_of(Ordered(scores)), options);
+  detail::Array<E> shares = detail::filled<E>(emissions.shape, 0), loss(emissions.shape.pick({0}));
+  detail::graph_lattice("forward_backward", emissions, automata, options.transition_scale, false)
+      .all_paths(shares.write(), loss.write());
+  if (const auto to_emissions = detail::source(emissions)) {
+    detail::record(loss, [to_emissions, shares](const detail::Array<E>& dy) {
+      detail::Array<E> gradient(shares.shape);
+      assign(detail::rows_of<E>(shares.shape, 1), gradient.write(),
+             -detail::cells(shares.read()) * detail::per_row(dy.read()));
+      to_emissions.add(std::move(gradient));
+    });
+  }
+  return {Ordered(shares), Tensor<E, Batch>(loss)};
+}
+template <class Classes, detail::AnyTensor X>
+typename detail::AlignRules<Classes, X>::Soft::Error forward_backward(const X&, std::span<const Automaton>,
+                                                                      const AlignOptions& = {});
+
+/// The class of each frame on the best path.
+template <class Classes, detail::AnyTensor X>
+typename detail::AlignRules<Classes, X>::Path::Result viterbi(const X& scores, std::span<const Automaton> automata,
+                                                              const AlignOptions& options = {}) {
+  using Rules = detail::AlignRules<Classes, X>;
+  using E = detail::ElementOf<X>;
+  const auto emissions =
+      detail::emission_scores("viterbi", detail::array_of(typename Rules::Ordered(scores)).detached(), options);
+  const detail::Shape frames = emissions.shape.pick({0, 1});
+  detail::Array<E> loss(frames.pick({0}));
+  detail::Memory<E, detail::Label> emitted(frames.size());
+  detail::graph_lattice("viterbi", emissions, automata, options.transition_scale, true)
+      .best_path(emitted.write(), loss.write());
+  return detail::best_path<detail::ResultOf<typename Rules::Path>>(emitted, frames, emissions.shape[2].longest(), loss);
+}
+template <class Classes, detail::AnyTensor X>
+typename detail::AlignRules<Classes, X>::Path::Error viterbi(const X&, std::span<const Automaton>,
+                                                             const AlignOptions& = {});
+
+}  // namespace ragtag

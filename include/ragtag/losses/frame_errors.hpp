@@ -1,0 +1,27 @@
+// Whether each frame's best class is wrong.
+#pragma once
+
+#include "ragtag/losses/cross_entropy.hpp"
+#include "ragtag/ops/argmax.hpp"
+
+namespace ragtag {
+namespace detail {
+
+template <class Logits, class Labels>
+using FrameErrorRule = Rule<TensorOf<float, DimsOf<Labels>>, typename CrossEntropyRules<Logits, Labels>::Type>;
+
+}  // namespace detail
+
+/// 1 where the best class is not the label, else 0; on the host, as float.
+template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+typename detail::FrameErrorRule<Logits, Labels>::Result frame_errors(const Logits& logits, const Labels& labels) {
+  const detail::PlainTensor<Labels> best = argmax<typename detail::ElementOf<Labels>::Classes>(logits);
+  detail::check_same("frame_errors", detail::array_of(best).shape, detail::array_of(labels).shape);
+  detail::Array<float> errors(detail::array_of(best).shape);
+  std::ranges::transform(best.values(), labels.values(), errors.write(), std::not_equal_to<>());
+  return detail::TensorOf<float, detail::DimsOf<Labels>>(std::move(errors));
+}
+template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+typename detail::FrameErrorRule<Logits, Labels>::Error frame_errors(const Logits&, const Labels&);
+
+}  // namespace ragtag

@@ -1,0 +1,149 @@
+// Cross-entropy against distributions: smoothed labels, dense targets, and the prediction itself.
+#pragma once
+
+#include "ragtag/expr/operators.hpp"
+#include "ragtag/losses/cross_entropy.hpp"
+#include "ragtag/ops/activations.hpp"
+#include "ragtag/ops/logic.hpp"
+#include "ragtag/ops/positions.hpp"
+#include "ragtag/ops/reduce.hpp"
+#include "ragtag/ops/select.hpp"
+#include "ragtag/ops/softmax.hpp"
+
+namespace ragtag {
+
+/// Where a label smoothing of e puts the probability, with n classes.
+enum class Smoothing : std::uint8_t {
+  all_classes,    ///< PyTorch's: 1 - e on the label, and e / n more on every class
+  other_classes,  ///< RETURNN's: 1 - e on the label and e / (n - 1) on each other; the targets' entropy is taken off
+  gaussian,       ///< RETURNN's: the normal density around the label, with a deviation of 1 - e; the same is taken off
+};
+
+struct CrossEntropyOptions {
+  double label_smoothing = 0;
+  Smoothing smoothing = Smoothing::all_classes;
+  double focal = 0;            ///< weights the loss by (1 - p)^focal, where p is the label's probability
+  bool probabilities = false;  ///< the input holds those, and not logits
+};
+
+namespace detail {
+
+/// Below this a probability counts as this, so that its logarithm is finite.
+inline constexpr double least_probability = 1e-20;
+
+template <class Classes, class X>
+PlainTensor<X> log_probabilities_of(const X& x, bool probabilities) {
+  if (!probabilities) return log_softmax<Classes>(x);
+  return fuse([](auto p) { return log(maximum(p, least_probability)); }, x);
+}
+
+/// -t log p, which is 0 for a target of 0 even if p is.
+inline constexpr auto surprise = [](auto target, auto log_p) {
+  return -target * where(target == 0, maximum(log_p, -1e30), log_p);
+};
+
+/// (1 - p)^power, with a finite slope at p = 1.
+inline auto focal_factor(auto log_p, double power) { return pow(maximum(1 - exp(log_p), least_probability), power); }
+
+/// A loss for each frame, from tensors of one set of dims.
+template <class Classes, class X, class... Others>
+using FrameLossRule =
+    Gives<ElementOf<X>, Without<DimsOf<X>, Types<Classes>>, Alike<X, Others...>, Has<DimsOf<X>, Classes>,
+          CanMoveLast<Classes, DimsOf<X>>, SameDims<DimsOf<X>, DimsOf<Others>>...>;
+
+template <class E, class Labels>
+using OneHotRule =
+    Gives<E, Join<DimsOf<Labels>, typename ElementTraits<ElementOf<Labels>>::ClassDims>, Numbers<E>,
+          Labelling<ElementOf<Labels>>, NotRagged<First<typename ElementTraits<ElementOf<Labels>>::ClassDims>>>;
+
+/// `f(class, label)` for each label, along its classes.
+template <class E, class Labels, class F>
+ResultOf<OneHotRule<E, Labels>> around_labels(const Labels& labels, const F& f) {
+  using Classes = typename ElementOf<Labels>::Classes;
+  const TensorOf<E, DimsOf<Labels>> numbers(from_values<E>(array_of(labels).shape, labels.values()));
+  return fuse(
+      outer, [&](auto label, auto each) { return f(each, label); }, numbers,
+      arange<E, Classes>(Size<Classes>{array_of(labels).classes}));
+}
+
+}  // namespace detail
+
+/// 1 at each label and 0 elsewhere, with the classes as the last dim.
+template <class E, detail::AnyTensor Labels>
+typename detail::OneHotRule<E, Labels>::Result one_hot(const Labels& labels) {
+  return detail::around_labels<E>(labels, [](auto each, auto label) { return each == label; });
+}
+template <class E, detail::AnyTensor Labels>
+typename detail::OneHotRule<E, Labels>::Error one_hot(const Labels&);
+
+template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+typename detail::CrossEntropyRules<Logits, Labels>::Type::Result cross_entropy(const Logits& logits,
+                                                                               const Labels& labels,
+                                                                               const CrossEntropyOptions& options) {
+  using Rules = detail::CrossEntropyRules<Logits, Labels>;
+  using Classes = typename Rules::Classes;
+  using Loss = detail::ResultOf<typename Rules::Type>;
+  const double e = options.label_smoothing;
+  detail::check_probability("cross_entropy", "label_smoothing", e);
+  detail::check_not_negative("cross_entropy", "focal", options.focal);
+  const auto log_p = detail::log_probabilities_of<Classes>(logits, options.probabilities);
+  const detail::Axis& classes = detail::array_of(log_p).shape[detail::axis_of<Classes, detail::DimsOf<Logits>>];
+  detail::check_same("cross_entropy", classes, {{}, detail::array_of(labels).classes});
+
+  const Loss at_label = gather(log_p, labels);
+  Loss loss = -at_label;
+  if (e > 0) {
+    const auto n = static_cast<double>(classes.size);
+    const bool on_all = options.smoothing == Smoothing::all_classes;
+    if (!on_all && (n < 2 || e == 1))
+      detail::fail("cross_entropy: this smoothing needs two classes, and must be under 1");
+    const double other = e / (on_all ? n : n - 1), extra = on_all ? 1 - e : 1 - e - other;
+    if (options.smoothing == Smoothing::gaussian) {
+      const double height = std::numbers::inv_sqrtpi / std::numbers::sqrt2 / (1 - e);
+      const auto targets = detail::around_labels<detail::ElementOf<Logits>>(
+          labels, [=](auto each, auto label) { return height * exp(-0.5 * square((each - label) / (1 - e))); });
+      loss = sum<Classes>(fuse(detail::surprise, targets, log_p));
+    } else {
+      loss = extra * loss - other * sum<Classes>(log_p);
+    }
+    if (!on_all) loss += (1 - e) * std::log(1 - e) + e * std::log(other);
+  }
+  if (options.focal == 0) return loss;
+  return fuse([&](auto plain, auto log_label) { return plain * detail::focal_factor(log_label, options.focal); }, loss,
+              at_label);
+}
+template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+typename detail::CrossEntropyRules<Logits, Labels>::Type::Error cross_entropy(const Logits&, const Labels&,
+                                                                              const CrossEntropyOptions&);
+
+struct DenseCrossEntropyOptions {
+  double focal = 0;  ///< weights each class's term by (1 - p)^focal
+  bool probabilities = false;
+};
+
+/// Against a weight for each class.
+template <class Classes, detail::AnyTensor Logits, detail::AnyTensor Targets>
+  requires detail::DimTag<Classes>
+typename detail::FrameLossRule<Classes, Logits, Targets>::Result cross_entropy(
+    const Logits& logits, const Targets& targets, const DenseCrossEntropyOptions& options = {}) {
+  detail::check_not_negative("cross_entropy", "focal", options.focal);
+  const auto log_p = detail::log_probabilities_of<Classes>(logits, options.probabilities);
+  if (options.focal == 0) return sum<Classes>(fuse(detail::surprise, targets, log_p));
+  return sum<Classes>(fuse(
+      [&](auto t, auto l) { return detail::surprise(t, l) * detail::focal_factor(l, options.focal); }, targets, log_p));
+}
+template <class Classes, detail::AnyTensor Logits, detail::AnyTensor Targets>
+  requires detail::DimTag<Classes>
+typename detail::FrameLossRule<Classes, Logits, Targets>::Error cross_entropy(const Logits&, const Targets&,
+                                                                              const DenseCrossEntropyOptions& = {});
+
+/// Of the distribution that the logits give.
+template <class Classes, detail::AnyTensor Logits>
+typename detail::FrameLossRule<Classes, Logits>::Result entropy(const Logits& logits) {
+  return sum<Classes>(
+      fuse([](auto log_p) { return -exp(log_p) * maximum(log_p, -1e30); }, log_softmax<Classes>(logits)));
+}
+template <class Classes, detail::AnyTensor Logits>
+typename detail::FrameLossRule<Classes, Logits>::Error entropy(const Logits&);
+
+}  // namespace ragtag

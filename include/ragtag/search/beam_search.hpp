@@ -1,0 +1,99 @@
+// Decoding with the step function that trains the model: `logits = step(labels, state)`, for the last label of each
+// row. The beam is folded into Batch, so layers never see it.
+#pragma once
+
+#include "ragtag/autodiff/scopes.hpp"
+#include "ragtag/expr/fuse.hpp"
+#include "ragtag/ops/softmax.hpp"
+#include "ragtag/search/beam.hpp"
+
+namespace ragtag {
+
+/// A step whose results are taken as log scores as they are, where a search would else normalise them as logits.
+template <class Step>
+struct LogScores {
+  Step step;
+
+  auto operator()(const auto& labels, auto& state) const { return step(labels, state); }
+};
+template <class Step>
+LogScores(Step) -> LogScores<Step>;
+
+/// A step over a pair of states, whose score is the first model's log probability plus `weight` times the second's.
+template <class First, class Second>
+auto shallow_fusion(First first, Second second, double weight) {
+  detail::check_not_negative("shallow_fusion", "the weight", weight);
+  return LogScores{[=]<class Vocab>(const Tensor<Index<Vocab>, Batch>& labels, auto& states) {
+    const auto main = log_softmax<Vocab>(first(labels, std::get<0>(states))),
+               other = log_softmax<Vocab>(second(labels, std::get<1>(states)));
+    return weight == 0 ? main : fuse([=](auto a, auto b) { return a + weight * b; }, main, other);
+  }};
+}
+
+namespace detail {
+
+template <class Step>
+inline constexpr bool gives_log_scores = false;
+template <class Step>
+inline constexpr bool gives_log_scores<LogScores<Step>> = true;
+
+template <class Words, class Vocab, class S, class Step, class Propose>
+Hypotheses<Vocab, Words> grow_hypotheses(const char* op, Beam beam, const Array<Label>& prompts, S state,
+                                         const Step& step, const Propose& propose) {
+  const Inference inference;
+  check_batch_of_state(op, state, prompts.shape[0].size);
+  for (Int rows = prompts.shape[0].size; !beam.labels.empty();) {
+    if (beam.parents != all_rows(rows)) take_rows(state, beam.parents);
+    rows = beam.labels.size();
+    const auto logits =
+        step(Tensor<Index<Vocab>, Batch>(beam.labels, Size<Batch>{rows}, Size<Vocab>{prompts.classes}), state);
+    using Logits = decltype(logits);
+    static_assert(sizeof(Verdict<SameDims<Types<Batch, Vocab>, DimsOf<Logits>>>) > 0);
+    auto scores = array_of(Tensor<ElementOf<Logits>, Batch, Vocab>(logits));
+    check_same(op, scores.shape, Shape({{{}, rows}, {{}, prompts.classes}}));
+    if constexpr (!gives_log_scores<Step>) scores = log_softmax_last(scores);
+    beam.advance(download<ElementOf<Logits>>(scores.storage, scores.size()).data(), propose);
+  }
+  return beam.findings().template typed<Vocab, Words>(prompts.classes);
+}
+
+}  // namespace detail
+
+/// `prompt` is each source's first label, over Batch, or its first labels, over Batch and one more dim. `state` has a
+/// row for each source. The results hold neither the prompt nor the end label, but the score counts the latter.
+template <detail::RaggedDim Words, class Vocab, class... Positions, class S, class Step>
+  requires(sizeof...(Positions) <= 1)
+Hypotheses<Vocab, Words> beam_search(const Tensor<Index<Vocab>, Batch, Positions...>& prompt, S state, const Step& step,
+                                     const BeamOptions& options) {
+  constexpr const char* op = "beam_search";
+  const auto& prompts = detail::array_of(prompt);
+  return detail::grow_hypotheses<Words, Vocab>(
+      op, {op, prompts, options, 1}, prompts, std::move(state), step,
+      [&](const auto* scores) { return detail::best_classes(op, scores, prompts.classes, options.beam); });
+}
+
+/// The best label at each step: a beam of 1.
+template <detail::RaggedDim Words, class Prompt, class S, class Step>
+auto greedy_search(const Prompt& prompt, S state, const Step& step, BeamOptions options) {
+  options.beam = options.n_best = 1;
+  return beam_search<Words>(prompt, std::move(state), step, options);
+}
+
+/// Draws each label. The scores are the model's own, whatever the temperature.
+template <detail::RaggedDim Words, class Vocab, class... Positions, class S, class Step>
+  requires(sizeof...(Positions) <= 1)
+Hypotheses<Vocab, Words> sample(const Tensor<Index<Vocab>, Batch, Positions...>& prompt, S state, const Step& step,
+                                Rng& rng, const SampleOptions& options) {
+  constexpr const char* op = "sample";
+  detail::check_positive(op, "samples", options.samples);
+  detail::check_positive(op, "the temperature", options.temperature);
+  detail::check_positive(op, "top_k", options.top_k);
+  detail::check_probability(op, "top_p", options.top_p);
+  const auto& prompts = detail::array_of(prompt);
+  const BeamOptions rows{options.end, options.max_length, options.samples, options.samples, 0, options.suppress};
+  return detail::grow_hypotheses<Words, Vocab>(
+      op, {op, prompts, rows, options.samples}, prompts, std::move(state), step,
+      [&](const auto* scores) { return detail::drawn_label(scores, prompts.classes, options, rng); });
+}
+
+}  // namespace ragtag

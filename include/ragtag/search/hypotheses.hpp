@@ -1,0 +1,134 @@
+// What a search finds, and the tree of label sequences in which it keeps them.
+#pragma once
+
+#include <algorithm>
+
+#include "ragtag/ops/take.hpp"
+
+namespace ragtag {
+
+/// A row for each hypothesis. Those of one source follow each other, best first. Every source has at least one: if
+/// all were impossible, an empty one with a score of minus infinity.
+template <class Vocab, class Words>
+struct Hypotheses {
+  Tensor<Index<Vocab>, Batch, Words> labels;
+  Tensor<double, Batch> scores;
+  std::vector<std::int64_t> sources;  ///< the sequence of the input that each row belongs to
+
+  /// From a value for each row, to those of each source along the ragged dim `Beam`.
+  template <detail::RaggedDim Beam, class E>
+  Tensor<E, Batch, Beam> grouped(const Tensor<E, Batch>& values) const {
+    const auto& array = detail::array_of(values);
+    detail::check_same("grouped", array.shape[0], {{}, std::ssize(sources)});
+    detail::List<detail::Int> counts(sources.empty() ? 0 : sources.back() + 1);
+    for (const auto source : sources) ++counts[source];
+    const detail::Extents extents{Lengths<Beam>(counts)};
+    return Tensor<E, Batch, Beam>(detail::reshape(array, extents.template shape<Batch, Beam>()));
+  }
+};
+
+namespace detail {
+
+/// Label sequences that share their beginnings. Node 0 is the empty one.
+class LabelTree {
+ public:
+  Int add(Int parent, Label label) {
+    nodes_.push_back({parent, label, nodes_[parent].length + 1, -1, nodes_[parent].first_child});
+    return nodes_[parent].first_child = nodes_.size() - 1;
+  }
+
+  /// As `add`, but equal sequences get one node.
+  Int child(Int parent, Label label) {
+    for (Int node = nodes_[parent].first_child; node >= 0; node = nodes_[node].sibling) {
+      if (nodes_[node].label == label) return node;
+    }
+    return add(parent, label);
+  }
+
+  Int parent(Int node) const { return nodes_[node].parent; }
+  Label label(Int node) const { return nodes_[node].label; }
+  Int length(Int node) const { return nodes_[node].length; }
+
+  List<Label> labels(Int node) const {
+    List<Label> sequence(length(node));
+    for (; node > 0; node = parent(node)) sequence[length(node) - 1] = label(node);
+    return sequence;
+  }
+
+ private:
+  struct Node {
+    Int parent;
+    Label label;
+    Int length, first_child, sibling;
+  };
+  List<Node> nodes_{{-1, -1, 0, -1, -1}};
+};
+
+struct Scored {
+  double score;
+  Int node;
+};
+
+/// Keeps the `count` items with the best `score`, best first. Ties keep their order.
+template <class T>
+void keep_best(List<T>& items, Int count) {
+  std::stable_sort(items.begin(), items.end(), [](const T& a, const T& b) { return a.score > b.score; });
+  if (items.size() > count) items.erase(items.begin() + count, items.end());
+}
+
+/// The `count` best of a row's possible classes, best first; the lower class wins a tie.
+template <class T>
+List<Label> best_classes(const char* op, const T* scores, Int classes, Int count) {
+  List<Label> best;
+  const auto better = [&](Label a, Label b) { return scores[a] != scores[b] ? scores[a] > scores[b] : a < b; };
+  T worst = -std::numeric_limits<T>::infinity();
+  for (Label label = 0; label < classes; ++label) {
+    if (scores[label] <= worst) continue;
+    if (std::isnan(scores[label])) fail(op, ": the score of class ", label, " is not a number");
+    best.push_back(label);
+    std::push_heap(best.begin(), best.end(), better);
+    if (best.size() > count) {
+      std::pop_heap(best.begin(), best.end(), better);
+      best.pop_back();
+    }
+    if (best.size() == count) worst = scores[best[0]];
+  }
+  std::sort_heap(best.begin(), best.end(), better);
+  return best;
+}
+
+class Findings {
+ public:
+  /// Those of the next source, best first.
+  void add_source(const LabelTree& tree, const List<Scored>& best) {
+    for (const Scored& one : best.empty() ? List<Scored>{{-math::infinity, 0}} : best) {
+      const List<Label> own = tree.labels(one.node);
+      labels_.insert(labels_.end(), own.begin(), own.end());
+      lengths_.push_back(own.size());
+      scores_.push_back(one.score);
+      sources_.push_back(count_);
+    }
+    ++count_;
+  }
+
+  template <class Vocab, class Words>
+  Hypotheses<Vocab, Words> typed(Int classes) const {
+    return {Tensor<Index<Vocab>, Batch, Words>(labels_, Lengths<Words>(lengths_), Size<Vocab>{classes}),
+            Tensor<double, Batch>(scores_, Size<Batch>{scores_.size()}), sources_};
+  }
+
+ private:
+  Int count_ = 0;
+  List<Label> labels_;
+  List<Int> lengths_, sources_;
+  List<double> scores_;
+};
+
+inline void check_beam(const char* op, Int beam, Int n_best) {
+  check_positive(op, "the beam", beam);
+  check_positive(op, "n_best", n_best);
+  if (n_best > beam) fail(op, ": n_best (", n_best, ") cannot be more than the beam (", beam, ")");
+}
+
+}  // namespace detail
+}  // namespace ragtag

@@ -1,0 +1,188 @@
+// Transducer search, frame by frame, so it can follow a stream. Alignments of one label sequence are summed.
+#pragma once
+
+#include "ragtag/autodiff/scopes.hpp"
+#include "ragtag/ops/ctc_classes.hpp"
+#include "ragtag/ops/softmax.hpp"
+#include "ragtag/search/hypotheses.hpp"
+
+namespace ragtag {
+
+struct TransducerSearchOptions {
+  std::int64_t beam = 4;  ///< 1 is greedy
+  std::int64_t n_best = 1;
+  std::int64_t max_symbols = 4;         ///< labels in one frame
+  std::optional<std::int64_t> blank{};  ///< needed unless the classes are a `WithBlank`
+};
+
+namespace detail {
+
+/// The hypotheses of all sources. Each names its row of the predictor's state.
+class TransducerBeam {
+ public:
+  struct Hypothesis {
+    double score;
+    Int node, row;
+    bool open = false;  // it has yet to take the current frame's blank
+    Label added = -1;   // a label that the predictor has yet to see
+  };
+  /// How the predictor's rows change: those that stay, then those that grow by a label.
+  struct Growth {
+    List<Int> kept, parents;
+    List<Label> labels;
+  };
+
+  LabelTree tree;
+  List<List<Hypothesis>> sources;
+
+  explicit TransducerBeam(Int count) {
+    for (Int row = 0; row < count; ++row) sources.push_back({{0, 0, row}});
+  }
+
+  /// `log_p` has a row for each open hypothesis.
+  template <class T>
+  void expand(const T* log_p, Int classes, Label blank, Int beam, bool may_emit) {
+    for (List<Hypothesis>& own : sources) {
+      List<Hypothesis> next, grown;
+      for (const Hypothesis& h : own) {
+        if (!h.open) next.push_back(h);
+      }
+      for (const Hypothesis& h : own) {
+        if (!h.open) continue;
+        for (const Label label : best_classes("transducer search", log_p, classes, smaller(beam, classes) + 1)) {
+          if (label != blank && may_emit) grown.push_back({h.score + log_p[label], h.node, h.row, true, label});
+        }
+        const double score = h.score + log_p[blank];
+        const auto twin =
+            std::find_if(next.begin(), next.end(), [&](const Hypothesis& other) { return other.node == h.node; });
+        if (twin != next.end()) twin->score = math::log_add(twin->score, score);
+        else if (score > -math::infinity) next.push_back({score, h.node, h.row});
+        log_p += classes;
+      }
+      next.insert(next.end(), grown.begin(), grown.end());
+      keep_best(next, beam);
+      own = std::move(next);
+    }
+  }
+
+  /// Numbers the rows anew, unless no hypothesis has grown.
+  Growth settle() {
+    Growth growth;
+    List<Hypothesis*> kept, grown;
+    for (List<Hypothesis>& own : sources) {
+      for (Hypothesis& h : own) (h.open ? grown : kept).push_back(&h);
+    }
+    if (grown.empty()) return growth;
+    Int row = 0;
+    for (Hypothesis* h : kept) growth.kept.push_back(std::exchange(h->row, row++));
+    for (Hypothesis* h : grown) {
+      growth.parents.push_back(std::exchange(h->row, row++));
+      growth.labels.push_back(h->added);
+      h->node = tree.child(h->node, h->added);
+    }
+    return growth;
+  }
+};
+
+}  // namespace detail
+
+/// `predict(labels, state)` is the predictor's step, as `rt::scan` takes it, on labels of `Classes`.
+/// `join(frames, predictions)` gives logits over Batch and `Classes`.
+template <class Classes, class S, class Predict, class Joiner>
+class TransducerSearch {
+  using Vocab = typename detail::BlankTraits<Classes>::Labels;
+  using Labels = Tensor<Index<Classes>, Batch>;
+  using Predicted = std::pair<std::remove_cvref_t<std::invoke_result_t<const Predict&, Labels, S&>>, S>;
+  static constexpr const char* name = "transducer search";
+
+ public:
+  /// `start` is what the predictor first sees of each source, usually the blank.
+  TransducerSearch(const Labels& start, S state, Predict predict, Joiner join,
+                   const TransducerSearchOptions& options = {})
+      : options_(options),
+        classes_(detail::array_of(start).classes),
+        blank_(detail::blank_of<Classes>(name, classes_, options.blank)),
+        predict_(std::move(predict)),
+        join_(std::move(join)),
+        beam_(detail::array_of(start).size()),
+        predicted_(predicted(start, std::move(state))) {
+    detail::check_beam(name, options.beam, options.n_best);
+    detail::check_positive(name, "max_symbols", options.max_symbols);
+  }
+
+  /// Takes the next frames of each source.
+  template <class E, class Time, class Features>
+  void advance(const Tensor<E, Batch, Time, Features>& encoded) {
+    const Inference inference;
+    const auto& frames = detail::array_of(encoded);
+    detail::check_same(name, frames.shape[0], {{}, beam_.sources.size()});
+    const detail::List<detail::Int> starts = frames.shape.row_starts(1, 2);
+    const Tensor<E, Batch, Features> all(
+        frames.viewed_as(detail::Shape({{frames.shape[0].name, starts.back()}, frames.shape[2]})));
+    for (detail::Int t = 0, end = frames.shape[1].longest(); t < end; ++t) {
+      for (detail::Int source = 0; source < beam_.sources.size(); ++source) {
+        for (auto& hypothesis : beam_.sources[source]) hypothesis.open = t < frames.shape[1].extent(source);
+      }
+      detail::Int emitted = 0;
+      while (expand(all, starts, t, emitted < options_.max_symbols)) ++emitted;
+    }
+  }
+
+  /// The best so far. More frames may change them.
+  template <detail::RaggedDim Words>
+  Hypotheses<Vocab, Words> best() const {
+    detail::Findings found;
+    for (const auto& own : beam_.sources) {
+      detail::List<detail::Scored> first;
+      for (detail::Int i = 0; i < detail::smaller(options_.n_best, own.size()); ++i)
+        first.push_back({own[i].score, own[i].node});
+      found.add_source(beam_.tree, first);
+    }
+    return found.typed<Vocab, Words>(classes_ - (detail::BlankTraits<Classes>::has_blank ? 1 : 0));
+  }
+
+ private:
+  Predicted predicted(const Labels& labels, S state) const {
+    const Inference inference;
+    auto prediction = predict_(labels, state);
+    return {std::move(prediction), std::move(state)};
+  }
+
+  /// Returns whether a hypothesis is still open.
+  template <class Frames>
+  bool expand(const Frames& all, const detail::List<detail::Int>& starts, detail::Int t, bool may_emit) {
+    detail::List<detail::Int> frames, rows;
+    for (detail::Int source = 0; source < beam_.sources.size(); ++source) {
+      for (const auto& hypothesis : beam_.sources[source]) {
+        if (!hypothesis.open) continue;
+        frames.push_back(starts[source] + t);
+        rows.push_back(hypothesis.row);
+      }
+    }
+    const auto logits = join_(take(all, frames), take(predicted_.first, rows));
+    using E = detail::ElementOf<decltype(logits)>;
+    static_assert(
+        sizeof(detail::Verdict<detail::SameDims<detail::Types<Batch, Classes>, detail::DimsOf<decltype(logits)>>>) > 0);
+    const auto log_p = detail::log_softmax_last(detail::array_of(Tensor<E, Batch, Classes>(logits)));
+    detail::check_same(name, log_p.shape, detail::Shape({{{}, rows.size()}, {{}, classes_}}));
+    beam_.expand(detail::download<E>(log_p.storage, log_p.size()).data(), classes_, blank_, options_.beam, may_emit);
+
+    const auto [kept, parents, labels] = beam_.settle();
+    if (labels.empty()) return false;
+    const detail::Shape shape({{detail::type_name<Batch>, labels.size()}});
+    Predicted grown =
+        predicted(Labels(detail::from_labels(shape, labels, {{}, classes_})), take(predicted_.second, parents));
+    predicted_ = detail::joined_states(take(std::move(predicted_), kept), kept.size(), std::move(grown), labels.size());
+    return true;
+  }
+
+  TransducerSearchOptions options_;
+  detail::Int classes_;
+  detail::Label blank_;
+  Predict predict_;
+  Joiner join_;
+  detail::TransducerBeam beam_;
+  Predicted predicted_;
+};
+
+}  // namespace ragtag

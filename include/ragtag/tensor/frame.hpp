@@ -1,0 +1,29 @@
+// `Frame<T, D>`: one frame as a plain array, for real-time code that must not touch the heap.
+#pragma once
+
+#include "ragtag/dims/dim.hpp"
+#include "ragtag/dims/mistakes.hpp"
+
+namespace ragtag {
+
+template <std::floating_point T, class D>
+struct Frame {
+  static_assert(sizeof(detail::Verdict<detail::Need<(D::extent > 0), frame_needs_a_fixed_size<D>>>) > 0);
+
+  T values[static_cast<std::size_t>(detail::larger(D::extent, 1))];
+
+  static constexpr std::size_t size() noexcept { return D::extent; }
+  constexpr T& operator[](std::integral auto i) noexcept { return values[i]; }
+  constexpr const T& operator[](std::integral auto i) const noexcept { return values[i]; }
+  constexpr T* begin() noexcept { return values; }
+  constexpr T* end() noexcept { return values + size(); }
+  constexpr const T* begin() const noexcept { return values; }
+  constexpr const T* end() const noexcept { return values + size(); }
+  constexpr bool operator==(const Frame&) const = default;
+};
+
+struct FrameTag {};
+/// Asks for the state of frame-by-frame steps: `net.initial_state(rt::frame)`.
+inline constexpr FrameTag frame{};
+
+}  // namespace ragtag
