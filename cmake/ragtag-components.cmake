@@ -18,6 +18,26 @@ if(RAGTAG_xtl_INCLUDE_DIR AND RAGTAG_xtensor_INCLUDE_DIR)
   ragtag_component(xtensor INCLUDE ${RAGTAG_xtl_INCLUDE_DIR} ${RAGTAG_xtensor_INCLUDE_DIR})
 endif()
 
+find_package(PkgConfig QUIET)
+find_package(Iconv QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(ragtag_audio QUIET IMPORTED_TARGET GLOBAL sndfile soxr libutf8proc)
+  if(ragtag_audio_FOUND AND Iconv_FOUND)
+    ragtag_component(audio LINK PkgConfig::ragtag_audio ${Iconv_LIBRARIES})
+  endif()
+  # CMake's own search for HDF5 needs the C language.
+  pkg_search_module(ragtag_hdf5 QUIET IMPORTED_TARGET GLOBAL hdf5-serial hdf5)
+  if(ragtag_hdf5_FOUND)
+    ragtag_component(hdf5 LINK PkgConfig::ragtag_hdf5)
+  endif()
+endif()
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_CXX_FOUND)
+  ragtag_component(mpi INCLUDE ${MPI_CXX_INCLUDE_DIRS} LINK ${MPI_CXX_LIBRARIES})
+endif()
+
 # rt::Omp takes the CUDA Toolkit's Thrust if there is one, and else the system's.
 find_package(OpenMP QUIET COMPONENTS CXX)
 find_path(RAGTAG_thrust_INCLUDE_DIR thrust/version.h HINTS ${CUDAToolkit_ROOT} ENV CUDA_PATH /usr/local/cuda
@@ -35,6 +55,11 @@ if(CMAKE_CUDA_COMPILER_LOADED)
       target_compile_features(ragtag::cuda INTERFACE cuda_std_20)
     else()  # before 3.25.2, CMake does not know that nvcc has C++20
       ragtag_component(cuda LINK CUDA::cublas OPTIONS $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
+    endif()
+    find_path(RAGTAG_nccl_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+    find_library(RAGTAG_nccl_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../lib)
+    if(RAGTAG_nccl_INCLUDE_DIR AND RAGTAG_nccl_LIBRARY AND MPI_CXX_FOUND)
+      ragtag_component(nccl INCLUDE ${RAGTAG_nccl_INCLUDE_DIR} LINK ragtag::cuda ragtag::mpi ${RAGTAG_nccl_LIBRARY})
     endif()
   endif()
 endif()

@@ -1,3 +1,7 @@
+if(NOT TARGET ragtag::audio)
+  message(FATAL_ERROR "The examples need libsndfile, libsoxr and utf8proc: install them, or pass -DRAGTAG_EXAMPLES=OFF")
+endif()
+
 add_subdirectory(speech)
 if(RAGTAG_DEVICE)
   return()  # the others run on the CPU
@@ -8,8 +12,13 @@ foreach(name IN ITEMS first_program own_layer)
   target_link_libraries(${name} PRIVATE ragtag::ragtag)
 endforeach()
 
+# No test runs these, so they are built only on request.
 find_package(ZLIB REQUIRED)
-foreach(name IN ITEMS resnet autoencoder)
-  add_executable(${name} fashion/${name}.cpp)
-  target_link_libraries(${name} PRIVATE ragtag::ragtag ZLIB::ZLIB)
+add_custom_target(examples)
+foreach(example IN ITEMS "resnet;fashion/resnet.cpp;ZLIB::ZLIB" "autoencoder;fashion/autoencoder.cpp;ZLIB::ZLIB"
+                         "g2p;g2p/main.cpp;ragtag::audio" "effect;effect.cpp;ragtag::audio")
+  list(POP_FRONT example name source)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} PRIVATE ragtag::ragtag ${example})
+  add_dependencies(examples ${name})
 endforeach()

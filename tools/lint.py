@@ -34,7 +34,9 @@ LEVELS = [
     ["expr", "module"],
     ["ops"],
     ["layers", "losses", "optim", "search", "io"],
-    ["train", "netdict", "testing"],
+    ["data"],
+    ["train", "testing"],
+    ["netdict"],
 ]
 HEAVY = re.compile(r"#include <(xtensor|xtl|nlohmann|hdf5|mpi|thrust|cuda|cublas|filesystem|random|regex|iostream)")
 

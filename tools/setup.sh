@@ -2,7 +2,8 @@
 
 build_packages=(g++ cmake ninja-build ccache pkg-config git libxsimd-dev libxtensor-dev xtl-dev doctest-dev
   libsndfile1-dev libsoxr-dev libcli11-dev libutf8proc-dev zlib1g-dev)
-test_packages=(clang-19 libthrust-dev libopenblas-dev)
+mpi_packages=(libopenmpi-dev openmpi-bin)
+test_packages=(clang-19 libthrust-dev libopenblas-dev libhdf5-dev "${mpi_packages[@]}")
 jobs=${RAGTAG_JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
 # Elsewhere than on Debian and its kin, or without the right to install, this only says what is wanted.
@@ -61,7 +62,10 @@ configure() {
 }
 
 # build_targets TARGET [CMAKE OPTIONS]
-build_targets() {
+build_targets() (
+  # Under mpirun, several of these start at once.
+  mkdir -p "$build" && exec 9>"$build/lock"
+  if command -v flock >/dev/null; then flock 9; fi
   configure "${@:2}"
   cmake --build "$build" --parallel "$jobs" --target "$1" | { grep -v '^ninja: no work\|Re-checking globbed' || true; } >&2
-}
+)

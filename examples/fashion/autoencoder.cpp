@@ -27,15 +27,12 @@ int main(int argc, char** argv) try {
   const Pictures train = read_pictures(argc, argv, "train"), test = read_pictures(argc, argv, "t10k");
   auto model = rt::make(Autoencoder{{half, half}}, rt::Seed{1});
   rt::Adam optimizer;
-  rt::Rng rng{rt::Seed{1}};
-  for (int epoch = 0; epoch < 5; ++epoch) {
-    for (const auto& rows : shuffled_batches(train, 64, rng)) {
-      const auto clean = halves(rt::take(train, rows), rt::Role::encoded);
-      rt::TrainStep step{rng};
-      const auto guess = reconstruct(model, model.corrupted(clean, {.value_rate = 0.05, .group_rate = 0.3}));
-      optimizer.update(model, step.gradients(rt::mean(rt::square(guess - model.targets(clean)))));
-    }
-  }
+  const auto objective = [](const Autoencoder& autoencoder, const Pictures& batch, rt::Losses<>& losses) {
+    const auto clean = halves(batch, rt::Role::encoded);
+    const auto guess = reconstruct(autoencoder, autoencoder.corrupted(clean, {.value_rate = 0.05, .group_rate = 0.3}));
+    losses.add("loss", rt::mse_loss(guess, autoencoder.targets(clean)));
+  };
+  rt::train(model, optimizer, rt::Dataset(train), objective, {.epochs = 5, .batch = {.sequences = 64}});
 
   const auto upper_only = halves(test, rt::Role::reconstructed);
   const auto error_of = [&](const auto& guess) {

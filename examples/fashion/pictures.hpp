@@ -3,7 +3,7 @@
 
 #include <zlib.h>
 
-#include <ragtag/ragtag.hpp>
+#include <ragtag/train.hpp>
 
 namespace fashion {
 
@@ -40,16 +40,6 @@ inline Pictures read_pictures(int argc, char** argv, const std::string& set) {
   const rt::Size<Batch> count{labels.size()};
   return {rt::Tensor<float, Batch, Pixels>{read_idx(stem + "-images-idx3-ubyte.gz", 16), count} / 255,
           decltype(Pictures::kinds){labels, count}};
-}
-
-/// The rows of each batch of one epoch, in a random order.
-inline std::vector<std::vector<int>> shuffled_batches(const Pictures& pictures, std::size_t size, rt::Rng& rng) {
-  std::vector<int> rows(pictures.kinds.values().size());
-  std::iota(rows.begin(), rows.end(), 0);
-  rt::shuffle(rows, rng);
-  std::vector<std::vector<int>> batches((rows.size() + size - 1) / size);
-  for (std::size_t i = 0; i < rows.size(); ++i) batches[i / size].push_back(rows[i]);
-  return batches;
 }
 
 }  // namespace fashion

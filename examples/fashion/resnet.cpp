@@ -24,29 +24,16 @@ struct Classifier {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const Pictures train = read_pictures(argc, argv, "train"), test = read_pictures(argc, argv, "t10k");
-  constexpr std::int64_t epochs = 3, batch_size = 64;
+  const rt::Dataset train(read_pictures(argc, argv, "train")), test(read_pictures(argc, argv, "t10k"));
+  const rt::TrainOptions options{.epochs = 3, .batch = {.sequences = 64}};
   auto model = rt::make(Classifier{}, rt::Seed{1});
-  const std::int64_t steps = epochs * (rt::size<Batch>(train.kinds) / batch_size + 1);
-  rt::AdamW optimizer{{.learning_rate = rt::one_cycle(5e-3, steps), .weight_decay = 0.05}};
-  rt::Rng rng{rt::Seed{1}};
-
-  for (int epoch = 1; epoch <= epochs; ++epoch) {
-    for (const auto& rows : shuffled_batches(train, batch_size, rng)) {
-      const Pictures batch = rt::take(train, rows);
-      rt::TrainStep step{rng};
-      optimizer.update(model, step.gradients(rt::mean(rt::cross_entropy(model(batch.pixels), batch.kinds))));
-    }
-    double correct = 0;
-    for (const auto& rows : shuffled_batches(test, batch_size, rng)) {
-      const Pictures batch = rt::take(test, rows);
-      correct += rt::item(
-          rt::sum(rt::to<float>(rt::to<float>(rt::argmax<Kinds>(model(batch.pixels))) == rt::to<float>(batch.kinds))));
-    }
-    std::printf("epoch %d test accuracy %.2f%%\n", epoch,
-                100 * correct / static_cast<double>(rt::size<Batch>(test.kinds)));
-    std::fflush(stdout);
-  }
+  rt::AdamW optimizer{{.learning_rate = rt::one_cycle(5e-3, rt::planned_steps(train, options)), .weight_decay = 0.05}};
+  const auto objective = [](const Classifier& classifier, const Pictures& batch, rt::Losses<>& losses) {
+    const auto logits = classifier(batch.pixels);
+    losses.add("loss", rt::cross_entropy(logits, batch.kinds));
+    losses.add_error("accuracy", 1 - rt::frame_errors(logits, batch.kinds));
+  };
+  rt::train(model, optimizer, train, objective, options, test);
 } catch (const rt::Error& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -1,37 +1,70 @@
 #include "commands.hpp"
 
-#include <unistd.h>
+#include <ragtag/data/kaldi.hpp>
 
-#include <cstdio>
-#include <ragtag/io/load.hpp>
-#include <ragtag/losses/edit_distance.hpp>
-#include <set>
-
-#include "text.hpp"
+#include "ranks.hpp"
+#include "recognizer.hpp"
+#include "word_times.hpp"
 
 namespace speech {
 namespace {
 
 namespace fs = std::filesystem;
-namespace rt = ragtag;
 
-fs::path model_file(const fs::path& folder) { return folder / "model.safetensors"; }
+fs::path checkpoint_in(const fs::path& folder) { return folder / "checkpoint.safetensors"; }
 
-/// Better to fail now than after the training.
-void prepare_output(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
-  if (!error && fs::is_directory(model_file(folder))) error = std::make_error_code(std::errc::is_a_directory);
-  if (error) throw std::runtime_error("cannot write " + model_file(folder).string() + ": " + error.message());
+/// Better to fail now than after reading all audio.
+void check_device(const std::string& device) {
+#ifdef RAGTAG_DEVICE_NAME
+  if (device == RAGTAG_DEVICE_NAME) return start_device();
+#endif
+  if (device == "cuda")
+    throw std::runtime_error("this build has no CUDA; with nvcc installed, `./run speech --device cuda` makes one");
+  if (device != "cpu") throw std::runtime_error("--device must be cpu or cuda, but is '" + device + "'");
 }
 
-std::vector<std::string> recognize_all(const Engine& engine, const fs::path& folder,
-                                       const std::vector<Recording>& recordings) {
-  const fs::path file = model_file(folder);
-  const Settings settings = Settings::from_metadata(rt::load_metadata(file), file.string());
-  return engine.recognize(read_utterances(recordings, settings.sample_rate), settings, file);
+std::unique_ptr<Recognizer> recognizer_for(const Settings& settings, [[maybe_unused]] const Arguments& arguments) {
+  const rt::Seed seed{arguments.seed};
+#ifdef RAGTAG_DEVICE_NAME
+  if (arguments.device != "cpu") return make_on_device(settings, seed);
+#endif
+  return (settings.model == "blstm"       ? make_blstm
+          : settings.model == "conformer" ? make_conformer
+                                          : make_transducer)(settings, seed);
 }
+
+struct Trained {
+  Settings settings;
+  std::unique_ptr<Recognizer> recognizer;
+
+  /// While a folder's first run is unfinished, its checkpoint serves.
+  explicit Trained(const Arguments& arguments) {
+    check_device(arguments.device);
+    fs::path file = fs::path(arguments.folder) / "model.safetensors";
+    if (std::error_code ignored; !fs::exists(file, ignored) && fs::exists(checkpoint_in(arguments.folder), ignored))
+      file = checkpoint_in(arguments.folder);
+    settings = Settings::from_metadata(rt::load_metadata(file), file);
+    recognizer = recognizer_for(settings, arguments);
+    recognizer->load(file);
+  }
+
+  std::vector<std::string> transcribe(std::span<const rt::Utterance> utterances, int beam) const {
+    std::vector<std::string> transcripts;
+    rt::Progress progress("recognising", std::ssize(utterances), "files");
+    while (transcripts.size() < utterances.size()) {
+      std::vector<Features> batch;
+      for (const auto& utterance : utterances.subspan(transcripts.size())) {
+        batch.push_back(features_of(utterance, settings));
+        if (batch.size() == 16) break;
+      }
+      const Transcripts labels = recognizer->recognize(rt::concat_batches(batch), beam);
+      for (std::size_t i = 0; i < batch.size(); ++i)
+        transcripts.push_back(settings.vocabulary.decode(labels.values(i)));
+      progress.advance(std::ssize(batch));
+    }
+    return transcripts;
+  }
+};
 
 struct ErrorRate {
   std::int64_t errors = 0, total = 0;
@@ -43,59 +76,120 @@ struct ErrorRate {
   double percent() const { return 100.0 * static_cast<double>(errors) / static_cast<double>(total); }
 };
 
-}  // namespace
-
-void train_command(const Engine& engine, const fs::path& manifest, const fs::path& folder, Settings settings,
-                   const TrainOptions& options) {
-  const std::vector<Recording> recordings = read_manifest(manifest);
-  std::set<std::string> units;
-  for (const Recording& recording : recordings) {
-    for (std::string& unit : settings.split(recording.transcript)) units.insert(std::move(unit));
-  }
-  settings.vocabulary.assign(units.begin(), units.end());
-
-  std::vector<Utterance> all = read_utterances(recordings, settings.sample_rate), usable;
-  std::size_t frames = 0, labels = 0;
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    all[i].labels = settings.encode(recordings[i].transcript);
-    if (!all[i].fits_labels(settings.stride())) {
-      std::fprintf(stderr, "%sskipping %s, which is too short for its transcript\n", recordings[i].origin.c_str(),
-                   recordings[i].audio.c_str());
-      continue;
-    }
-    frames += all[i].frames();
-    labels += all[i].labels.size();
-    usable.push_back(std::move(all[i]));
-  }
-  if (labels == 0) throw std::runtime_error(manifest.string() + " has no recording with a transcript to learn from");
-  prepare_output(folder);
-  std::fprintf(stderr, "%zu recordings (%zu skipped), %.1f minutes, %zu different %s\n", usable.size(),
-               all.size() - usable.size(), static_cast<double>(frames) / 6000, units.size(), settings.units.c_str());
-  engine.train(std::move(usable), settings, options, model_file(folder));
-  std::fprintf(stderr, "saved %s\n", model_file(folder).c_str());
+Settings settings_for(const Arguments& a, const std::vector<rt::Utterance>& utterances) {
+  std::vector<std::string> transcripts;
+  for (const rt::Utterance& utterance : utterances) transcripts.push_back(utterance.transcript);
+  return {a.model, a.sample_rate, a.hidden, a.layers,
+          rt::Vocabulary::from_transcripts(a.units == "words" ? rt::Units::words : rt::Units::characters, transcripts)};
 }
 
-void eval_command(const Engine& engine, const fs::path& folder, const fs::path& manifest, bool show_all) {
-  const std::vector<Recording> recordings = read_manifest(manifest);
-  const std::vector<std::string> transcripts = recognize_all(engine, folder, recordings);
+/// A validation set may have words that the training set lacks, and those have no loss.
+std::vector<rt::Utterance> within_vocabulary(std::vector<rt::Utterance> utterances, const Settings& settings,
+                                             bool verbose) {
+  std::erase_if(utterances, [&](const rt::Utterance& utterance) {
+    const std::string unknown = settings.vocabulary.unknown_in(utterance.transcript);
+    if (!unknown.empty() && verbose)
+      std::fprintf(stderr, "%s'%s' is not in the vocabulary, so this is skipped\n", utterance.origin.c_str(),
+                   unknown.c_str());
+    return !unknown.empty();
+  });
+  return utterances;
+}
+
+void print_epoch(rt::EpochReport report) {
+  report.training.resize(1);
+  report.validation.resize(std::min(report.validation.size(), std::size_t{1}));
+  rt::print_epoch(report);
+}
+
+}  // namespace
+
+std::map<std::string, std::string> checkpoint_metadata(const std::string& folder) {
+  std::error_code ignored;
+  return fs::exists(checkpoint_in(folder), ignored) ? rt::load_metadata(checkpoint_in(folder)) : rt::Metadata{};
+}
+
+bool train_command(const Arguments& a) {
+  const auto ranks = join_ranks(a.device == "cuda");
+  const bool leads = ranks->rank() == 0;
+  check_device(a.device);
+  const std::vector<rt::Utterance> utterances = rt::read_utterances(a.manifest);
+  const Settings settings = settings_for(a, utterances);
+  const Data data = read_data(utterances, settings, std::int64_t{a.cache_megabytes} << 20U, leads);
+  if (data.size() == 0 || settings.vocabulary.size() == 0)
+    throw std::runtime_error(a.manifest + " has no recording with a transcript to learn from");
+  std::optional<Data> validation;
+  if (!a.validation.empty())
+    validation = read_data(within_vocabulary(rt::read_utterances(a.validation), settings, leads), settings, 0, leads);
+  if (validation && validation->size() == 0)
+    throw std::runtime_error(a.validation + " has no recording to validate on");
+
+  const rt::TrainOptions options{.epochs = a.epochs,
+                                 .batch = {.sequences = a.batch, .frames = a.batch_frames},
+                                 .seed = rt::Seed{a.seed},
+                                 .accumulate = a.accumulate,
+                                 .clip_norm = 1,
+                                 .patience = a.patience,
+                                 .average = a.average,
+                                 .folder = a.folder,
+                                 .resume = a.resume,
+                                 .checkpoint_seconds = a.checkpoint_seconds,
+                                 .metadata = settings.to_metadata(),
+                                 .notes = a.remembered,
+                                 .ranks = ranks.get(),
+                                 .on_epoch = print_epoch};
+  const bool ended =
+      recognizer_for(settings, a)->train(perturbed(data, settings), validation, a.learning_rate, options) !=
+      rt::TrainEnd::interrupted;
+  if (leads)
+    std::fprintf(stderr,
+                 ended ? "saved %s/model.safetensors\n" : "saved %s/checkpoint.safetensors; go on with --resume\n",
+                 a.folder.c_str());
+  return ended;
+}
+
+void eval_command(const Arguments& a) {
+  const std::vector<rt::Utterance> utterances = rt::read_utterances(a.manifest);
+  const std::vector<std::string> transcripts = Trained(a).transcribe(utterances, a.beam);
   ErrorRate words, characters;
-  for (std::size_t i = 0; i < recordings.size(); ++i) {
-    const std::string &heard = transcripts[i], &said = recordings[i].transcript;
-    words.add(split_words(heard), split_words(said));
-    characters.add(split_characters(heard), split_characters(said));
-    if (show_all || heard != said)
-      std::printf("%s\n  said:  %s\n  heard: %s\n", recordings[i].audio.c_str(), said.c_str(), heard.c_str());
+  for (std::size_t i = 0; i < utterances.size(); ++i) {
+    const std::string &heard = transcripts[i], &said = utterances[i].transcript;
+    words.add(rt::split_words(heard), rt::split_words(said));
+    characters.add(rt::split_characters(heard), rt::split_characters(said));
+    if (a.show_all || heard != said)
+      std::printf("%s\n  said:  %s\n  heard: %s\n", utterances[i].audio.c_str(), said.c_str(), heard.c_str());
   }
-  if (words.total == 0) throw std::runtime_error(manifest.string() + " has no words to compare with");
+  if (words.total == 0) throw std::runtime_error(a.manifest + " has no words to compare with");
   std::printf("%s errors in %s words\n", std::to_string(words.errors).c_str(), std::to_string(words.total).c_str());
   std::printf("CER %.2f%%\nWER %.2f%%\n", characters.percent(), words.percent());
 }
 
-void transcribe_command(const Engine& engine, const fs::path& folder, const std::vector<std::string>& files) {
-  std::vector<Recording> recordings;
-  recordings.reserve(files.size());
-  for (const std::string& file : files) recordings.push_back({file, "", ""});
-  for (const std::string& transcript : recognize_all(engine, folder, recordings)) std::puts(transcript.c_str());
+void transcribe_command(const Arguments& a) {
+  std::vector<rt::Utterance> utterances;
+  for (const std::string& file : a.files) utterances.push_back({file, file});
+  for (const std::string& transcript : Trained(a).transcribe(utterances, a.beam)) std::puts(transcript.c_str());
+}
+
+void align_command(const Arguments& a) {
+  const auto [settings, recognizer] = Trained(a);
+  const std::vector<rt::Utterance> listed = rt::read_utterances(a.manifest);
+  std::size_t aligned = 0;
+  for (const rt::Utterance& utterance : within_vocabulary(listed, settings, true)) {
+    const std::vector<int> labels = settings.vocabulary.encode(utterance.transcript);
+    const Utterances one{features_of(utterance, settings), Transcripts{labels, rt::Lengths<Words>{labels.size()},
+                                                                       rt::Size<Vocab>{settings.vocabulary.size()}}};
+    const std::vector<Steps> steps = recognizer->align(one);
+    if (steps.size() != labels.size()) {
+      std::fprintf(stderr, "%s%s is too short for its transcript, and is skipped\n", utterance.origin.c_str(),
+                   utterance.audio.c_str());
+      continue;
+    }
+    print_ctm(utterance, word_times(labels, steps, rt::lengths<Time>(one.features)[0], settings));
+    ++aligned;
+  }
+  if (aligned == 0) throw std::runtime_error("no recording of " + a.manifest + " could be aligned");
+  if (aligned < listed.size())
+    std::fprintf(stderr, "%zu of %zu recordings were skipped\n", listed.size() - aligned, listed.size());
 }
 
 }  // namespace speech

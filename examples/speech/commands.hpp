@@ -1,15 +1,35 @@
-// What `speech train`, `speech eval` and `speech transcribe` do.
+// What the commands of `speech` do.
 #pragma once
 
-#include "engine.hpp"
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
 
 namespace speech {
 
-void train_command(const Engine& engine, const std::filesystem::path& manifest, const std::filesystem::path& folder,
-                   Settings settings, const TrainOptions& options);
-void eval_command(const Engine& engine, const std::filesystem::path& folder, const std::filesystem::path& manifest,
-                  bool show_all);
-void transcribe_command(const Engine& engine, const std::filesystem::path& folder,
-                        const std::vector<std::string>& files);
+/// The command line.
+struct Arguments {
+  std::string manifest, folder, validation, device = "cpu";
+  std::vector<std::string> files;
+  bool show_all = false, resume = false;
+  int beam = 1;
+
+  std::string model = "blstm", units = "words";
+  int sample_rate = 8000, hidden = 128, layers = 2;
+  int epochs = 30, batch = 16, batch_frames = 0, accumulate = 1, patience = 0, average = 1, cache_megabytes = 24;
+  double learning_rate = 5e-3, checkpoint_seconds = 600;
+  std::uint64_t seed = 1;
+  std::map<std::string, std::string> remembered;  // for a later --resume
+};
+
+/// Empty if the folder has no checkpoint.
+std::map<std::string, std::string> checkpoint_metadata(const std::string& folder);
+
+/// Returns false if it was interrupted.
+bool train_command(const Arguments&);
+void eval_command(const Arguments&);
+void transcribe_command(const Arguments&);
+void align_command(const Arguments&);
 
 }  // namespace speech

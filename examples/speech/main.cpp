@@ -4,77 +4,104 @@
 #include <ragtag/core/threads.hpp>
 
 #include "commands.hpp"
+#include "settings.hpp"
 
 namespace {
 
-speech::Engine engine_for(const std::string& device) {
-  if (device == "cpu") return speech::cpu_engine();
-#ifdef RAGTAG_DEVICE_NAME
-  if (device == RAGTAG_DEVICE_NAME) return speech::device_engine();
-#endif
-  if (device == "cuda")
-    throw std::runtime_error("this build has no CUDA; with nvcc installed, `./run speech --device cuda` makes one");
-  throw std::runtime_error("--device must be cpu or cuda, but is '" + device + "'");
+CLI::Range count_up_to(int most) { return {1, most}; }
+
+/// Returns the options that decide the result, which a checkpoint remembers.
+std::vector<CLI::Option*> add_train_options(CLI::App& train, speech::Arguments& a) {
+  train.option_defaults()->always_capture_default();
+  train.add_option("MANIFEST", a.manifest, "The recordings to learn from")->required();
+  train.add_option("--out", a.folder, "The folder for the model, its checkpoint and TensorBoard's files")
+      ->type_name("DIR")
+      ->required();
+  train.add_flag("--resume", a.resume, "Go on from DIR's checkpoint, with its options");
+  train.add_option("--checkpoint-seconds", a.checkpoint_seconds, "Between checkpoints within an epoch")
+      ->check(CLI::Range(0.0, 1e9));
+  train.add_option("--cache", a.cache_megabytes, "Megabytes of features to keep in memory")
+      ->check(CLI::Range(0, 100'000'000));
+  return {train.add_option("--validation", a.validation, "Recordings to measure the loss on after each epoch")
+              ->type_name("MANIFEST"),
+          train.add_option("--epochs", a.epochs, "Passes over the recordings")->check(count_up_to(1'000'000)),
+          train.add_option("--seed", a.seed, "Decides the first weights, the order and the dropout"),
+          train.add_option("--units", a.units, "What the model writes; characters can spell new words")
+              ->check(CLI::IsMember({"words", "characters"})),
+          train.add_option("--model", a.model, "The kind of network")->check(CLI::IsMember(speech::model_kinds)),
+          train.add_option("--layers", a.layers, "Recurrent layers or Conformer blocks")
+              ->check(count_up_to(speech::max_layers)),
+          train.add_option("--hidden", a.hidden, "Units in each direction, or the model's width")
+              ->check(count_up_to(speech::max_hidden)),
+          train.add_option("--rate", a.sample_rate, "The model's sample rate in Hz")
+              ->check(CLI::Range(speech::min_sample_rate, speech::max_sample_rate)),
+          train.add_option("--batch", a.batch, "The most recordings in a batch")->check(count_up_to(65536)),
+          train.add_option("--batch-frames", a.batch_frames, "The most frames in a batch; 0 for no limit")
+              ->check(CLI::Range(0, 1'000'000'000)),
+          train.add_option("--accumulate", a.accumulate, "Batches in one update")->check(count_up_to(65536)),
+          train.add_option("--learning-rate", a.learning_rate, "The peak of the one-cycle schedule")
+              ->check(CLI::Range(1e-9, 10.0)),
+          train
+              .add_option("--patience", a.patience,
+                          "Stop after so many epochs without a lower loss, and keep the best; 0 for never")
+              ->check(CLI::Range(0, 1'000'000)),
+          train.add_option("--average", a.average, "End with the mean of the last so many epochs' models")
+              ->check(count_up_to(1000))};
+}
+
+void remember(const std::vector<CLI::Option*>& options, speech::Arguments& a) {
+  const auto before = a.resume ? speech::checkpoint_metadata(a.folder) : a.remembered;
+  for (CLI::Option* option : options) {
+    const std::string key = "speech.option" + option->get_name();
+    if (!option->empty()) {
+      a.remembered[key] = option->results().back();
+    } else if (before.contains(key)) {
+      option->add_result(a.remembered[key] = before.at(key))->run_callback();
+    }
+  }
 }
 
 int run(int argc, char** argv) {
   CLI::App app("Trains a speech recogniser on your recordings, and runs it.", "speech");
   app.require_subcommand(1);
   app.footer(
-      "  speech train MANIFEST --out DIR [--epochs N] [--threads N] [--seed N]\n"
-      "  speech eval DIR MANIFEST\n"
-      "  speech transcribe DIR FILE...\n\n"
+      "  speech train MANIFEST --out DIR [--epochs N] [--threads N] [--seed N] [--resume]\n"
+      "  speech eval DIR MANIFEST [--beam N]\n"
+      "  speech transcribe DIR FILE...\n"
+      "  speech align DIR MANIFEST\n\n"
       "Each line of a manifest is an audio path (relative to the manifest), a tab and the transcript.\n"
+      "A Kaldi folder with wav.scp and text may stand for it.\n"
       "Audio may be WAV, FLAC, Ogg or MP3, at any rate and with any number of channels.\n"
       "`speech train --help` lists a command's options.");
 
-  std::string manifest, folder, device = "cpu";
-  std::vector<std::string> files;
-  speech::Settings settings;
-  speech::TrainOptions options;
-  bool show_all = false;
-  const auto count_up_to = [](int most) { return CLI::Range(1, most); };
-
-  CLI::App* train = app.add_subcommand("train", "Train a CTC model, and write it to DIR/model.safetensors");
-  train->option_defaults()->always_capture_default();
-  train->add_option("MANIFEST", manifest, "The recordings to learn from")->required();
-  train->add_option("--out", folder, "The folder for the model")->type_name("DIR")->required();
-  train->add_option("--epochs", options.epochs, "Passes over the recordings")->check(count_up_to(1'000'000));
-  train->add_option("--seed", options.seed, "Decides the first weights, the order and the dropout");
-  train->add_option("--units", settings.units, "What the model writes; characters can spell new words")
-      ->check(CLI::IsMember({"words", "characters"}));
-  train->add_option("--model", settings.model, "The kind of network")->check(CLI::IsMember({"blstm", "conformer"}));
-  train->add_option("--batch", options.batch, "Recordings in one update")->check(count_up_to(65536));
-  train->add_option("--learning-rate", options.learning_rate, "The peak of the one-cycle schedule")
-      ->check(CLI::Range(1e-9, 10.0));
-  train->add_option("--layers", settings.layers, "BLSTM layers or Conformer blocks")
-      ->check(count_up_to(speech::max_layers));
-  train->add_option("--hidden", settings.hidden, "Units in each direction, or the Conformer's width")
-      ->check(count_up_to(speech::max_hidden));
-  train->add_option("--rate", settings.sample_rate, "The model's sample rate in Hz")
-      ->check(CLI::Range(speech::min_sample_rate, speech::max_sample_rate));
-
+  speech::Arguments a;
+  CLI::App* train = app.add_subcommand("train", "Train a model, and write it to DIR/model.safetensors");
   CLI::App* eval = app.add_subcommand("eval", "Print the misheard recordings of a manifest, and the word error rate");
-  eval->add_option("DIR", folder, "The folder of a trained model")->required();
-  eval->add_option("MANIFEST", manifest, "The recordings to test on")->required();
-  eval->add_flag("--all", show_all, "Print the correct transcripts too");
-
   CLI::App* transcribe = app.add_subcommand("transcribe", "Print a line of words for each audio file");
-  transcribe->add_option("DIR", folder, "The folder of a trained model")->required();
-  transcribe->add_option("FILE", files, "Audio files")->required();
-
-  for (CLI::App* command : {&app, train, eval, transcribe}) {
+  CLI::App* align = app.add_subcommand("align", "Print the time of each word of a manifest, in CTM format");
+  const std::vector<CLI::Option*> deciding = add_train_options(*train, a);
+  for (CLI::App* command : {eval, transcribe, align})
+    command->add_option("DIR", a.folder, "The folder of a trained model")->required();
+  for (CLI::App* command : {eval, align})
+    command->add_option("MANIFEST", a.manifest, "Recordings and their transcripts")->required();
+  for (CLI::App* command : {eval, transcribe})
+    command->add_option("--beam", a.beam, "Hypotheses to keep; 1 is greedy")->check(count_up_to(10'000));
+  eval->add_flag("--all", a.show_all, "Print the correct transcripts too");
+  transcribe->add_option("FILE", a.files, "Audio files")->required();
+  for (CLI::App* command : {&app, train, eval, transcribe, align}) {
     if (command != &app) command->footer("");
-    command->add_option("--device", device, "cpu, or cuda for the GPU");
+    command->add_option("--device", a.device, "cpu, or cuda for the GPU");
     command->add_option_function<int>("--threads", ragtag::set_threads, "CPU threads; by default one a core")
         ->check(count_up_to(1024));
   }
   CLI11_PARSE(app, argc, argv);
 
-  const speech::Engine engine = engine_for(device);
-  if (*train) speech::train_command(engine, manifest, folder, settings, options);
-  if (*eval) speech::eval_command(engine, folder, manifest, show_all);
-  if (*transcribe) speech::transcribe_command(engine, folder, files);
+  constexpr int interrupted = 130;  // as a shell reports SIGINT
+  if (*train) remember(deciding, a);
+  if (*train && !speech::train_command(a)) return interrupted;
+  if (*eval) speech::eval_command(a);
+  if (*transcribe) speech::transcribe_command(a);
+  if (*align) speech::align_command(a);
   if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
   return 0;
 }

@@ -1,33 +1,29 @@
 // What a trained model needs beside its weights. It is stored in the same file, so the two always match.
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
+#include <ragtag/data/vocabulary.hpp>
 
 namespace speech {
 
+namespace rt = ragtag;
+
 struct Settings {
-  std::string model = "blstm";  // or "conformer"
+  std::string model = "blstm";  // or "conformer", or "transducer"
   int sample_rate = 8000;
-  int hidden = 128;  // units in each direction, or the Conformer's width
+  int hidden = 128;  // units in each direction, or the width of the other models
   int layers = 2;
-  std::string units = "words";          // or "characters"
-  std::vector<std::string> vocabulary;  // sorted
+  rt::Vocabulary vocabulary{};
 
-  /// How many frames make one step of the model.
-  std::size_t stride() const { return model == "blstm" ? 3 : 4; }
-
-  /// A transcript's words or characters.
-  std::vector<std::string> split(const std::string& transcript) const;
-
-  std::vector<int> encode(const std::string& transcript) const;
-  std::string decode(const std::vector<int>& labels) const;
+  bool causal() const { return model == "transducer"; }
+  /// Samples from frame to frame, and frames in one step of the model.
+  int hop() const { return sample_rate / 100; }
+  int stride() const { return model == "blstm" ? 3 : 4; }
 
   std::map<std::string, std::string> to_metadata() const;
   static Settings from_metadata(const std::map<std::string, std::string>& metadata, const std::string& file);
 };
 
+inline const std::vector<std::string> model_kinds{"blstm", "conformer", "transducer"};
 inline constexpr int min_sample_rate = 4000, max_sample_rate = 96000, max_hidden = 4096, max_layers = 32;
 
 }  // namespace speech

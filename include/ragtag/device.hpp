@@ -35,6 +35,9 @@ struct Backend<Cuda<T>>
 };
 
 template <class T>
+inline constexpr bool is_cuda<Cuda<T>> = true;
+
+template <class T>
 struct Backend<Omp<T>>
 #ifdef _OPENMP
     : DeviceBackend<Omp, T, OmpSystem> {

@@ -4,23 +4,15 @@
 #if __has_include(<xtensor/containers/xarray.hpp>)
 #include <xtensor/containers/xadapt.hpp>
 #include <xtensor/containers/xarray.hpp>
-#include <xtensor/io/xnpy.hpp>
 #else
 #include <xtensor/xadapt.hpp>
 #include <xtensor/xarray.hpp>
-#include <xtensor/xnpy.hpp>
 #endif
 #include <xtl/xhalf_float.hpp>
 
 #include "ragtag/ragtag.hpp"
 
-// From version 19 on, clang finds two of the older xtensor's specialisations equally good. This one is better.
-#if defined(__clang__) && XTENSOR_VERSION_MAJOR == 0 && XTENSOR_VERSION_MINOR < 26
-template <class X, class T, std::size_t N>
-struct xt::rebind_container<X, xt::svector<T, N, std::allocator<T>, true>> {
-  using type = xt::svector<X, N, std::allocator<X>, true>;
-};
-#endif
+#include "ragtag/data/npy.hpp"
 
 namespace ragtag {
 namespace detail {
@@ -72,48 +64,6 @@ X with_open_sizes(Types<Open...>, const Values& values, [[maybe_unused]] const S
 template <class T>
 using Widened =
     std::conditional_t<std::is_same_v<T, xtl::half_float>, float, std::conditional_t<std::is_same_v<T, bool>, int, T>>;
-
-/// xt::load_npy takes only one dtype and misses a file that is cut short, so only its header parser is used.
-template <class T>
-xt::xarray<T, xt::layout_type::dynamic> read_npy(const std::string& path) {
-  const MappedFile file(path);
-  const std::string_view bytes(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
-  const auto reject = [&](std::string_view cause) { fail<FileError>(path, " is not a whole .npy file: ", cause); };
-  if (bytes.size() < 12 || !bytes.starts_with("\x93NUMPY")) reject("it does not start as one");
-  const std::size_t length_bytes = bytes[6] == 1 ? 2 : 4, header_start = 8 + length_bytes;
-  std::size_t header_length = 0;
-  std::memcpy(&header_length, &bytes[8], length_bytes);
-  if (header_length == 0 || header_length > bytes.size() - header_start) reject("it ends within its header");
-
-  std::string type;
-  bool column_major = false;
-  std::vector<std::size_t> shape;
-  try {
-    xt::detail::parse_header(std::string(bytes.substr(header_start, header_length)), type, &column_major, shape);
-  } catch (const std::exception& error) {
-    reject(error.what());
-  }
-  const std::string dtype = type[1] == 'b' ? "BOOL"
-                                           : text(type[1] == 'f'   ? "F"
-                                                  : type[1] == 'i' ? "I"
-                                                  : type[1] == 'u' ? "U"
-                                                                   : "?",
-                                                  8 * (type[2] - '0'));
-  if (type.size() != 3 || type[0] == '>' || dtype_size(dtype) == 0 || (std::is_integral_v<T> && is_floating(dtype))) {
-    fail<FileError>(path, " holds values of the type '", type, "'; save little-endian ",
-                    std::is_integral_v<T> ? "integers" : "real numbers");
-  }
-  const auto data = file.bytes().subspan(header_start + header_length);
-  auto needed = static_cast<std::size_t>(dtype_size(dtype));
-  for (const std::size_t size : shape) {
-    if (__builtin_mul_overflow(needed, size, &needed)) reject("its shape is too large");
-  }
-  if (needed > data.size()) reject(text("its shape needs ", needed, " bytes, but ", data.size(), " follow"));
-  xt::xarray<T, xt::layout_type::dynamic> array;
-  array.resize(shape, column_major ? xt::layout_type::column_major : xt::layout_type::row_major);
-  decode(dtype, data.data(), static_cast<Int>(array.size()), array.data());
-  return array;
-}
 
 }  // namespace detail
 

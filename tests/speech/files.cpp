@@ -1,9 +1,8 @@
 #include <sndfile.h>
 
-#include "audio.hpp"
-#include "manifest.hpp"
+#include <ragtag/audio.hpp>
+
 #include "recordings.hpp"
-#include "settings.hpp"
 
 namespace {
 
@@ -13,7 +12,7 @@ std::string read_as_manifest(const std::string& bytes) {
   folder.write("a.wav", "");
   folder.write("my dir/\xc3\xa9, b.wav", "");
   std::string summary;
-  for (const auto& recording : speech::read_manifest(folder.write("list.tsv", bytes))) {
+  for (const auto& recording : rt::read_manifest(folder.write("list.tsv", bytes))) {
     summary.append(recording.audio.lexically_relative(folder.path()))
         .append("=")
         .append(recording.transcript)
@@ -43,13 +42,12 @@ TEST_CASE("a manifest reads the same however it was saved") {
 }
 
 TEST_CASE("an unclear manifest is refused with its line") {
-  CHECK_FAILS(std::runtime_error, "list.tsv:3: expected an audio path, a tab and the transcript",
+  CHECK_FAILS(rt::FileError, "list.tsv:3: expected an audio path, a tab and the transcript",
               read_as_manifest("a.wav\tone\n\na.wav two\n"));
-  CHECK_FAILS(std::runtime_error, "list.tsv:1: expected an audio path and a transcript, but found 3 columns",
+  CHECK_FAILS(rt::FileError, "list.tsv:1: expected an audio path and a transcript, but found 3 columns",
               read_as_manifest("a.wav,one,two\n"));
-  CHECK_FAILS(std::runtime_error, "list.tsv:2: this is not Unicode text",
-              read_as_manifest("a.wav\tone\na.wav\tz\xe9ro\n"));
-  CHECK_FAILS(std::runtime_error, "lists no recordings", read_as_manifest("\n"));
+  CHECK_FAILS(rt::FileError, "list.tsv:2: this is not Unicode text", read_as_manifest("a.wav\tone\na.wav\tz\xe9ro\n"));
+  CHECK_FAILS(rt::FileError, "lists no recordings", read_as_manifest("\n"));
 }
 
 TEST_CASE("audio reads the same in any format, rate and number of channels") {
@@ -58,7 +56,7 @@ TEST_CASE("audio reads the same in any format, rate and number of channels") {
   const auto check_format = [&](const std::string& name, int rate, int channels, int format) {
     CAPTURE(name);
     write_audio(folder / name, tones({500}, rate), rate, channels, format);
-    const std::vector<float> samples = speech::read_audio(folder / name, 8000);
+    const std::vector<float> samples = rt::read_audio(folder / name, 8000);
     check_close({samples.begin(), samples.end()}, {expected.begin(), expected.end()}, 1e-3);
   };
   check_format("plain.wav", 8000, 1, SF_FORMAT_WAV | SF_FORMAT_PCM_16);
@@ -67,17 +65,41 @@ TEST_CASE("audio reads the same in any format, rate and number of channels") {
 
   for (const std::string name : {"plain.wav", "stereo.flac"}) {
     const std::string bytes = folder.read(name);
-    CHECK_FAILS(std::runtime_error,
-                "cut: ", speech::read_audio(folder.write("cut", bytes.substr(0, bytes.size() / 2)), 8000));
+    CHECK_FAILS(rt::FileError, "cut: ", rt::read_audio(folder.write("cut", bytes.substr(0, bytes.size() / 2)), 8000));
   }
-  CHECK_FAILS(std::runtime_error,
-              "text.wav: ", speech::read_audio(folder.write("text.wav", "this is no recording"), 8000));
-  CHECK_FAILS(std::runtime_error, "absent.wav: there is no such file", speech::read_audio(folder / "absent.wav", 8000));
+  CHECK_FAILS(rt::FileError, "text.wav: ", rt::read_audio(folder.write("text.wav", "this is no recording"), 8000));
+  CHECK_FAILS(rt::FileError, "absent.wav: there is no such file", rt::read_audio(folder / "absent.wav", 8000));
 }
 
-TEST_CASE("characters are code points, and settings survive the model file") {
-  const speech::Settings settings{.units = "characters", .vocabulary = {" ", "a", "\xe6\x97\xa5"}};
-  CHECK(settings.encode(" a\xe6\x97\xa5  a") == std::vector{1, 2, 0, 1});
-  CHECK(speech::Settings::from_metadata(settings.to_metadata(), "").decode({0, 1, 2, 0, 0, 1}) == "a\xe6\x97\xa5 a");
-  CHECK_FAILS(std::runtime_error, "was not written by", speech::Settings::from_metadata({}, "model"));
+TEST_CASE("characters are code points") {
+  const auto vocabulary = rt::Vocabulary::from_transcripts(rt::Units::characters, {"a \xe6\x97\xa5"});
+  CHECK(vocabulary.encode(" a\xe6\x97\xa5  a") == std::vector{1, 2, 0, 1});
+  CHECK(vocabulary.decode(std::array{0, 1, 2, 0, 0, 1}) == "a\xe6\x97\xa5 a");
+  CHECK_FAILS(rt::Error, "'b' is not in the vocabulary", vocabulary.encode("ab"));
+}
+
+TEST_CASE("a Kaldi folder is read, and no command in it is run") {
+  const ScratchFolder folder;
+  const std::vector<float> samples = tones({500, 900}, 8000);
+  write_audio(folder / "my take.wav", samples, 8000, 1, SF_FORMAT_WAV | SF_FORMAT_FLOAT);
+  folder.write("data/train/wav.scp", "\xef\xbb\xbftake   my take.wav \r\n\r\n");
+  folder.write("data/train/text", "take\tone  two\r\n");
+  const auto whole = rt::read_utterances(folder / "data/train");
+  REQUIRE(whole.size() == 1);
+  CHECK(whole[0].transcript == "one two");
+  CHECK((rt::read_audio(whole[0], 8000) == samples));
+
+  folder.write("data/train/segments", "first take 0 0.2\nsecond take 0.2 -1\n");
+  folder.write("data/train/text", "second two\nfirst\n");
+  const auto parts = rt::read_utterances(folder / "data/train/wav.scp");
+  CHECK((rt::read_audio(parts.at(0), 8000) == std::vector(samples.begin() + 1600, samples.end())));
+  CHECK(rt::read_audio(parts.at(1), 8000).size() == 1600);
+
+  folder.write("data/train/text", "first a\nthird b\n");
+  CHECK_FAILS(rt::FileError, "text:2: segments has no 'third'", rt::read_kaldi(folder / "data/train"));
+  folder.write("data/train/text", "first a\nfirst b\n");
+  CHECK_FAILS(rt::FileError, "text:2: 'first' is on line 1 too", rt::read_kaldi(folder / "data/train"));
+  folder.write("data/train/wav.scp", "take touch " + (folder / "ran").string() + " |\n");
+  CHECK_FAILS(rt::FileError, "wav.scp:1: this is a command", rt::read_kaldi(folder / "data/train"));
+  CHECK_FALSE(std::filesystem::exists(folder / "ran"));
 }

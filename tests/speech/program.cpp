@@ -1,43 +1,7 @@
+#include "program.hpp"
+
 #include <regex>
-
-#include "recordings.hpp"
-
-namespace {
-
-struct Outcome {
-  bool succeeded;
-  std::string out, errors;
-};
-
-Outcome speech(const ScratchFolder& folder, const std::string& arguments) {
-  const std::string command =
-      "cd '" + folder.path().string() + "' && '" SPEECH_PROGRAM "' " + arguments + " >stdout 2>stderr";
-  return {std::system(command.c_str()) == 0, folder.read("stdout"), folder.read("stderr")};
-}
-
-/// Writes NAME.tsv and its recordings of three different "words", in noise.
-void write_set(const ScratchFolder& folder, const std::string& name, int count, rt::Rng& rng) {
-  std::vector<std::pair<std::string, double>> words{{"lo", 400}, {"mid", 1100}, {"hi", 2600}};
-  std::string manifest;
-  for (int i = 0; i < count; ++i) {
-    rt::shuffle(words, rng);
-    auto samples = tones({words[0].second, words[1].second, words[2].second}, 8000);
-    for (float& sample : samples) sample += static_cast<float>(0.01 * rng.normal());
-    const std::string file = name + std::to_string(i) + ".wav";
-    write_audio(folder / file, samples, 8000, 1, SF_FORMAT_WAV | SF_FORMAT_PCM_16);
-    manifest.append(file)
-        .append("\t")
-        .append(words[0].first)
-        .append(" ")
-        .append(words[1].first)
-        .append(" ")
-        .append(words[2].first)
-        .append("\n");
-  }
-  folder.write(name + ".tsv", manifest);
-}
-
-}  // namespace
+#include <sstream>
 
 TEST_CASE("speech trains, evaluates and transcribes") {
   const ScratchFolder folder;
@@ -45,13 +9,25 @@ TEST_CASE("speech trains, evaluates and transcribes") {
   write_set(folder, "train", 64, rng);
   write_set(folder, "test", 8, rng);
   const std::string listed = folder.read("test.tsv"), first = listed.substr(10, listed.find('\n') - 9);
-  for (const std::string options : {"--units words", "--units characters", "--model conformer"}) {
+  for (const std::string options : {"--units words", "--units characters", "--model conformer", "--model transducer"}) {
     CAPTURE(options);
     const Outcome trained = speech(folder, "train train.tsv --out model --hidden 32 --batch 4 --epochs 40 " + options);
     CHECK(trained.succeeded);
     CHECK(std::regex_match(trained.out, std::regex(R"((epoch \d+ loss \d+\.\d{4} seconds \d+\.\d\d\n){40})")));
     CHECK(speech(folder, "eval model test.tsv").out.ends_with("\nWER 0.00%\n"));
     CHECK(speech(folder, "transcribe model test0.wav test0.wav").out == first + first);
+    CHECK(speech(folder, "eval model test.tsv --beam 4").out.ends_with("\nWER 0.00%\n"));
+
+    std::istringstream ctm(speech(folder, "align model test.tsv").out), said(first);
+    double end = 0;
+    for (std::string expected; said >> expected;) {
+      std::string recording, channel, word;
+      double start = -1, duration = 0;
+      ctm >> recording >> channel >> start >> duration >> word;
+      CHECK((recording == "test0" && word == expected && start >= end - 1e-9 && duration > 0));
+      end = start + duration;
+    }
+    CHECK(end <= 0.6 + 1e-9);
   }
   folder.write("wrong.tsv", "test0.wav\textra " + first);
   CHECK(speech(folder, "eval model wrong.tsv").out.ends_with("\nWER 25.00%\n"));
@@ -82,7 +58,7 @@ TEST_CASE("speech says what is wrong, and where") {
   folder.write("missing.tsv", "train0.wav\tlo\nabsent.wav\thi\n");
   refused("train missing.tsv --out model", "missing.tsv:2: cannot read absent.wav");
   refused("train absent.tsv --out model", "cannot read absent.tsv");
-  refused("train train.tsv --out train0.wav", "cannot write train0.wav/model.safetensors");
+  refused("train train.tsv --out train0.wav", "cannot write to the folder train0.wav");
   refused("train train.tsv --out model --epochs 0", "--epochs");
   refused("eval model train.tsv", "cannot read model/model.safetensors");
   check_message(speech(folder, "--help").out, "transcribe");

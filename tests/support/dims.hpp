@@ -1,7 +1,7 @@
 // The dims of the tests. Sizes and lengths match fixtures/generate.py.
 #pragma once
 
-#include <ragtag/ragtag.hpp>
+#include <ragtag/train.hpp>
 
 namespace rt = ragtag;
 using rt::Batch;

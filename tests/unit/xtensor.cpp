@@ -51,3 +51,22 @@ TEST_CASE(".npy files go both ways, and NumPy's own load") {
                 rt::load_npy<float, B, A>(folder.write("cut.npy", bytes.substr(0, size))));
   }
 }
+
+namespace {
+
+struct Arrays {
+  Tensor<float, Batch, Time, A> frames;
+  RAGTAG_STATE(frames);
+};
+
+}  // namespace
+
+TEST_CASE("a .npy file for each sequence is a stream") {
+  const ScratchFolder folder;
+  rt::save_npy(Tensor<double, One, A>{7, 8, 9}, folder / "short.npy");
+  const rt::Corpus corpus{
+      {"short", "long"},
+      {{"frames", rt::npy_stream(std::array{folder / "short.npy", fixture_file("half_fortran.npy")})}}};
+  const auto batch_of_both = rt::dataset_of<Arrays>(corpus).load({1, 0});
+  CHECK(values_of(batch_of_both.frames) == Values{0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 2, 2.25, 2.5, 2.75, 7, 8, 9});
+}

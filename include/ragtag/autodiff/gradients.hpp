@@ -71,6 +71,7 @@ class Gradients {
   friend detail::LeafGradients& leaves_of(Gradients& gradients) { return gradients.leaves_; }
   friend const detail::LeafGradients& leaves_of(const Gradients& gradients) { return gradients.leaves_; }
 
+  friend auto& statistics_of(Gradients& gradients) { return gradients.statistics_; }
   friend const auto& statistics_of(const Gradients& gradients) { return gradients.statistics_; }
 
  private:

@@ -52,6 +52,16 @@ class Descriptor {
   int number_;
 };
 
+inline void write_all(const Descriptor& file, const void* data, std::size_t size, const std::string& path) {
+  for (const auto* rest = static_cast<const char*>(data); size > 0;) {
+    const ssize_t written = ::write(file.get(), rest, size);
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail_on_file("write", path);
+    rest += written;
+    size -= static_cast<std::size_t>(written);
+  }
+}
+
 class MappedFile {
  public:
   explicit MappedFile(const std::string& path) {
@@ -89,14 +99,17 @@ class AtomicFile {
     if (!committed_) ::unlink(temporary_.c_str());
   }
 
-  void write(const void* data, std::size_t size) {
-    for (const auto* rest = static_cast<const char*>(data); size > 0;) {
-      const ssize_t written = ::write(file_.get(), rest, size);
-      if (written < 0 && errno == EINTR) continue;
-      if (written < 0) fail_on_file("write", path_);
-      rest += written;
-      size -= static_cast<std::size_t>(written);
-    }
+  void write(const void* data, std::size_t size) { write_all(file_, data, size, path_); }
+
+  /// For a library that writes by name.
+  const std::string& temporary() const { return temporary_; }
+
+  /// Whether a name is that of a temporary file, which a killed process left, for a target with this extension.
+  static bool is_leftover(std::string_view name, std::string_view extension) {
+    const std::size_t found = name.rfind(extension);
+    return found != std::string_view::npos && name.ends_with(".tmp") &&
+           name.find('-', found) != std::string_view::npos &&
+           name.find_first_not_of(".-0123456789", found + extension.size()) == name.size() - 3;
   }
 
   void commit() {

@@ -60,7 +60,8 @@ class TensorMatcher {
     for (const FileTensor& tensor : file.tensors) {
       std::string name = renamed(tensor.name, options);
       if (options.rename_with) name = options.rename_with(name);
-      if (ignored(tensor.name) || ignored(name)) continue;
+      // The rest of a checkpoint is under "ragtag.".
+      if (ignored(tensor.name) || ignored(name) || tensor.name.starts_with("ragtag.")) continue;
       if (const auto [other, fresh] = unused_.emplace(name, &tensor); !fresh) {
         problems_ += text("\n  ambiguous: ", other->second->name, " and ", tensor.name, " are both renamed to ", name);
       }
@@ -139,14 +140,32 @@ Storage read_overlap(const Safetensors& file, const FileTensor& tensor, const Ar
   return merged.storage;
 }
 
-template <class M>
-LoadReport load_bytes(M& model, std::span<const std::byte> bytes, std::string_view source, const LoadOptions& options) {
-  const Safetensors file(bytes, source);
+inline void check_format_version(const Safetensors& file, std::string_view source) {
   if (const auto version = file.metadata.find(format_key);
       version != file.metadata.end() && version->second != format_version) {
     fail<FileError>(source, " has format version ", version->second, ", but this ragtag reads only version ",
                     format_version);
   }
+}
+
+/// Throws what `load` would.
+template <class M>
+void check_fit(const M& model, const std::string& path) {
+  const MappedFile mapped(path);
+  const Safetensors file(mapped.bytes(), path);
+  check_format_version(file, path);
+  const LoadOptions strict;
+  TensorMatcher matcher(file, strict);
+  for_each_stored(model, "load", [&](const std::string& name, const auto& leaf) {
+    matcher.match(name, leaf.array.shape, leaf.is_parameter, leaf.options.optional);
+  });
+  matcher.throw_problems(path);
+}
+
+template <class M>
+LoadReport load_bytes(M& model, std::span<const std::byte> bytes, std::string_view source, const LoadOptions& options) {
+  const Safetensors file(bytes, source);
+  check_format_version(file, source);
   TensorMatcher matcher(file, options);
   List<std::pair<Storage*, Storage>> staged;
   for_each_stored(model, "load", [&]<class E>(const std::string& name, const StoredRef<E>& leaf) {

@@ -65,6 +65,9 @@ using Space = typename Backend<E>::Space;
 template <class E, class T>
 using WithScalar = typename Backend<E>::template With<T>;
 
+template <class E>
+inline constexpr bool is_cuda = false;
+
 /// Pointers into `E`'s memory, to read and to write.
 template <class E, class T = Scalar<E>>
 using In = typename Space<E>::template Pointer<const T>;

@@ -72,7 +72,7 @@ struct BatchNorm {
     detail::ColumnMoments<E> used{array_of(running_mean), array_of(running_var)};
     const detail::ColumnMoments<E> batch = is_training() || share > 0 ? detail::column_moments(x) : used;
     const Tensor<E, D> mean(batch.mean), variance(batch.variance);
-    if (const auto frames = static_cast<double>(x.shape.rows(x.shape.rank() - 1)); is_training() && frames > 0) {
+    if (const double frames = batch.frames; is_training() && frames > 0) {
       running_mean.blend(mean, options.momentum);
       running_var.blend(variance * (options.unbiased && frames > 1 ? frames / (frames - 1) : 1), options.momentum);
       num_batches_tracked.add(ones<E>());
@@ -81,7 +81,7 @@ struct BatchNorm {
     else if (share > 0)
       used = {array_of(share * mean + (1 - share) * running_mean),
               array_of(share * variance + (1 - share) * running_var)};
-    return detail::batch_norm(x, used, batch.mean, share, weight ? array_of(*weight) : detail::filled<E>(shape, 1),
+    return detail::batch_norm(x, used, batch, share, weight ? array_of(*weight) : detail::filled<E>(shape, 1),
                               bias ? array_of(*bias) : detail::filled<E>(shape, 0), options.epsilon);
   }
 };
@@ -115,9 +115,9 @@ struct RunningMean {
 
   template <detail::AnyTensor X>
   typename Rule<X>::Result operator()(const X& x) const {
-    const auto& moved = detail::moved_last<D>(x);
-    if (is_training() && detail::array_of(moved).size() > 0)
-      mean.blend(Tensor<E, D>(detail::column_moments(detail::array_of(moved)).mean), options.rate);
+    if (!is_training()) return mean;
+    const auto moments = detail::column_moments(detail::array_of(detail::moved_last<D>(x)));
+    if (moments.frames > 0) mean.blend(Tensor<E, D>(moments.mean), options.rate);
     return mean;
   }
   template <detail::AnyTensor X>

@@ -1,6 +1,7 @@
 // Normalises each column over all rows: y = (x - mean) / sqrt(variance + epsilon) * scale + shift.
 #pragma once
 
+#include "ragtag/core/ranks.hpp"
 #include "ragtag/tensor/recording.hpp"
 
 namespace ragtag::detail {
@@ -8,25 +9,38 @@ namespace ragtag::detail {
 template <class E>
 struct ColumnMoments {
   Array<E> mean, variance;  // the biased one; neither is recorded
+  double frames = 0;
+  Ranks* ranks = nullptr;  // if the frames are those of several ranks
 };
+
+/// These few values go through the host.
+template <class E>
+void add_other_ranks(Ranks* ranks, Array<E>& sums) {
+  if (ranks == nullptr) return;
+  auto values = download<E>(sums.storage, sums.size());
+  ranks->sum(values);
+  sums.storage = upload<E>(values).storage;
+}
 
 template <class E>
 ColumnMoments<E> column_moments(const Array<E>& x) {
   const Grid<E> grid = rows_of<E>(x.shape);
   const Shape shape = x.shape.pick({x.shape.rank() - 1});
-  ColumnMoments<E> moments{Array<E>(shape), Array<E>(shape)};
-  const auto average = [&](const auto& summand, Out<E> out) {
-    sum_columns<E>(grid.rows, grid.columns, summand, out);
-    assign(flat<E>(grid.columns), out, cells(out) / larger(grid.rows, 1));
+  ColumnMoments<E> moments{Array<E>(shape), Array<E>(shape), static_cast<double>(grid.rows), sharing_ranks()};
+  if (moments.ranks != nullptr) moments.ranks->sum(std::span(&moments.frames, 1));
+  const auto average = [&](const auto& summand, Array<E>& out) {
+    sum_columns<E>(grid.rows, grid.columns, summand, out.write());
+    add_other_ranks(moments.ranks, out);
+    assign(flat<E>(grid.columns), out.write(), cells(out.read()) / std::max(moments.frames, 1.0));
   };
-  average(cells(x.read()), moments.mean.write());
-  average(formula(Square{}, cells(x.read()) - per_column(moments.mean.read())), moments.variance.write());
+  average(cells(x.read()), moments.mean);
+  average(formula(Square{}, cells(x.read()) - per_column(moments.mean.read())), moments.variance);
   return moments;
 }
 
 /// `used` is `share` times the batch's own moments, plus constants.
 template <class E>
-Array<E> batch_norm(const Array<E>& x, const ColumnMoments<E>& used, const Array<E>& batch_mean, double share,
+Array<E> batch_norm(const Array<E>& x, const ColumnMoments<E>& used, const ColumnMoments<E>& batch, double share,
                     const Array<E>& scale, const Array<E>& shift, double epsilon) {
   const Grid<E> grid = rows_of<E>(x.shape);
   const Grid<E> columns = flat<E>(grid.columns);
@@ -46,11 +60,13 @@ Array<E> batch_norm(const Array<E>& x, const ColumnMoments<E>& used, const Array
                    cells(dy.read()) * (cells(x.read()) - per_column(used.mean.read())) * per_column(inverse.read()),
                    d_scale.write());
     if (to_x) {
-      Array<E> dx(x.shape);
-      const auto through_moments = per_column(d_shift.read()) + (cells(x.read()) - per_column(batch_mean.read())) *
-                                                                    per_column(inverse.read()) *
-                                                                    per_column(d_scale.read());
-      const double weight = share / static_cast<double>(larger(grid.rows, 1));
+      Array<E> dx(x.shape), all_shift = d_shift, all_scale = d_scale;
+      add_other_ranks(batch.ranks, all_shift);
+      add_other_ranks(batch.ranks, all_scale);
+      const auto through_moments = per_column(all_shift.read()) + (cells(x.read()) - per_column(batch.mean.read())) *
+                                                                      per_column(inverse.read()) *
+                                                                      per_column(all_scale.read());
+      const double weight = share / std::max(batch.frames, 1.0);
       if (share == 0) assign(grid, dx.write(), cells(dy.read()) * per_column(gain.read()));
       else assign(grid, dx.write(), (cells(dy.read()) - through_moments * weight) * per_column(gain.read()));
       to_x.add(std::move(dx));

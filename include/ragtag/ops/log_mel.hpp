@@ -2,6 +2,7 @@
 // gradient; for windows of a few hundred samples it costs little beside a network.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <numbers>
 
@@ -19,6 +20,8 @@ struct LogMelOptions {
   double low_hz = 0;
   double high_hz = static_cast<double>(sample_rate) / 2;
   double offset = 1e-8;  ///< added before the logarithm
+
+  bool operator==(const LogMelOptions&) const = default;
 };
 
 namespace detail {
@@ -75,6 +78,23 @@ Array<E> mel_filters(const LogMelOptions& o, const Axis& bands) {
   return from_values<E>(shape, filters);
 }
 
+/// They cost more than a short recording's features, so a host thread keeps the last that it made.
+template <class E>
+std::array<Array<E>, 3> mel_matrices(const LogMelOptions& o, const Axis& bands) {
+  const auto make = [&] {
+    return std::array{fourier_basis<E>(o, 0), fourier_basis<E>(o, std::numbers::pi / 2), mel_filters<E>(o, bands)};
+  };
+  if constexpr (HostElement<E>) {
+    static thread_local std::pair<LogMelOptions, std::array<Array<E>, 3>> last;
+    const Array<E>& filters = last.second[2];
+    if (!filters || last.first != o || filters.shape[0].size != bands.size || filters.shape[0].name != bands.name)
+      last = {o, make()};
+    return last.second;
+  } else {
+    return make();
+  }
+}
+
 inline Axis centered_frames(const Axis& samples, const LogMelOptions& o) {
   return samples.resized([&](Int count) { return count == 0 ? 0 : 1 + (count - o.fft_size % 2) / o.hop; });
 }
@@ -82,11 +102,11 @@ inline Axis centered_frames(const Axis& samples, const LogMelOptions& o) {
 template <class E>
 Array<E> log_mel_last(const Array<E>& samples, const Axis& time, const Axis& bands, const LogMelOptions& o) {
   const Array<E> frames = cut_frames(samples, time, {o.window, o.hop, o.fft_size / 2 - (o.fft_size - o.window) / 2});
-  const Array<E> real = linear<E>("log_mel", frames, fourier_basis<E>(o, 0), {});
-  const Array<E> imaginary = linear<E>("log_mel", frames, fourier_basis<E>(o, std::numbers::pi / 2), {});
+  const auto [cosines, sines, filters] = mel_matrices<E>(o, bands);
+  const Array<E> real = linear<E>("log_mel", frames, cosines, {}), imaginary = linear<E>("log_mel", frames, sines, {});
   const Array<E> power = map("log_mel", formula(Square{}, Argument<0>{}) + formula(Square{}, Argument<1>{}),
                              Operands<E, 2>{Operand<E>{&real, real.shape.all(), true}, whole(imaginary)});
-  return linear<E>("log_mel", power, mel_filters<E>(o, bands), {}, formula(Log{}, Argument<0>{} + o.offset));
+  return linear<E>("log_mel", power, filters, {}, formula(Log{}, Argument<0>{} + o.offset));
 }
 
 template <class Mel, class Time, class X, class... Given>

@@ -48,8 +48,9 @@ struct AdamStep {
 
 template <bool decoupled>
 struct AdamMethod {
+  static constexpr const char* name = decoupled ? "AdamW" : "Adam";
+
   static void check(const auto& o) {
-    const char* name = decoupled ? "AdamW" : "Adam";
     check_share(name, "beta1", o.beta1);
     check_share(name, "beta2", o.beta2);
     check_not_negative(name, "epsilon", o.epsilon);

@@ -22,6 +22,11 @@ struct ParameterState {
   }
 };
 
+struct OptimizerMemory {
+  Int steps = 0;
+  std::map<LeafId, ParameterState> parameters{};
+};
+
 /// For a gradient of only some rows: the other rows and their moments stay as they are.
 template <class E>
 [[gnu::cold]] void update_rows(Array<E>& weights, ParameterState& state, const LeafGradient& gradient,
@@ -49,7 +54,7 @@ inline void check_share(const char* optimizer, const char* option, double value)
   if (!(value >= 0 && value < 1)) fail(optimizer, ": ", option, " must be at least 0 and under 1, but is ", value);
 }
 
-/// `Method` has `check(options)` and `apply(options, rate, decay, weights, gradient, state)`.
+/// `Method` has a `name`, `check(options)` and `apply(options, rate, decay, weights, gradient, state)`.
 template <class Options, class Method>
 class Optimizer {
  public:
@@ -60,15 +65,16 @@ class Optimizer {
   explicit Optimizer(Options chosen) : options(std::move(chosen)) { Method::check(options); }
 
   /// The number of updates so far, and the learning rate of the next.
-  std::int64_t steps() const { return steps_; }
-  double learning_rate() const { return options.learning_rate(steps_); }
+  std::int64_t steps() const { return memory_.steps; }
+  double learning_rate() const { return options.learning_rate(memory_.steps); }
 
   /// Changes each trainable parameter of `model` that has a gradient, and its running statistics.
   template <Model M, class Loss>
     requires(!std::is_const_v<M>)
-  void update(M& model, const Gradients<Loss>& gradients) {
+  void update(M& model, const Gradients<Loss>& gradients, double rate_factor = 1) {
     Method::check(options);
-    const double rate = learning_rate();
+    check_not_negative("update", "the rate's factor", rate_factor);
+    const double rate = rate_factor * learning_rate();
     const LeafGradients& leaves = leaves_of(gradients);
     bool any = false;
     for_each_stored(model, "update", [&]<class E>(const std::string&, const StoredRef<E>& leaf) {
@@ -83,7 +89,7 @@ class Optimizer {
       if (found == leaves.end()) return;
       any = true;
       if (!leaf.options.trainable) return;
-      ParameterState& state = states_[found->first];
+      ParameterState& state = memory_.parameters[found->first];
       ++state.steps;
       const double decay = leaf.options.weight_decay.value_or(options.weight_decay);
       const auto apply = [&](Array<E>& weights, ParameterState& own) {
@@ -94,12 +100,14 @@ class Optimizer {
     });
     if (!any && !leaves.empty())
       fail("update: none of these gradients is for a parameter of this model; a clone has parameters of its own");
-    ++steps_;
+    ++memory_.steps;
   }
 
+  friend OptimizerMemory& memory_of(Optimizer& optimizer) { return optimizer.memory_; }
+  friend const OptimizerMemory& memory_of(const Optimizer& optimizer) { return optimizer.memory_; }
+
  private:
-  Int steps_ = 0;
-  std::map<LeafId, ParameterState> states_;
+  OptimizerMemory memory_;
 };
 
 }  // namespace ragtag::detail

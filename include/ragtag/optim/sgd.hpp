@@ -36,9 +36,11 @@ struct SgdStep {
 };
 
 struct SgdMethod {
+  static constexpr const char* name = "Sgd";
+
   static void check(const SgdOptions& o) {
-    check_not_negative("Sgd", "momentum", o.momentum);
-    check_not_negative("Sgd", "weight_decay", o.weight_decay);
+    check_not_negative(name, "momentum", o.momentum);
+    check_not_negative(name, "weight_decay", o.weight_decay);
   }
 
   template <class E>

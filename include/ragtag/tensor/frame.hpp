@@ -22,8 +22,9 @@ struct Frame {
   constexpr bool operator==(const Frame&) const = default;
 };
 
-struct FrameTag {};
-/// Asks for the state of frame-by-frame steps: `net.initial_state(rt::frame)`.
-inline constexpr FrameTag frame{};
+/// Asks for the state of frame-by-frame steps: `net.initial_state(rt::frame)`. As an enumerator, the name is not
+/// reported as shadowed by every variable called `frame`.
+enum class FrameTag : std::uint8_t { frame };
+using enum FrameTag;
 
 }  // namespace ragtag

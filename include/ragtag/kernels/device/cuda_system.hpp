@@ -116,6 +116,7 @@ class CudaSystem {
     check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, context().stream), "copy from the GPU");
     wait();
   }
+  static cudaStream_t stream() { return context().stream; }
   static void wait() { check_cuda(cudaStreamSynchronize(context().stream), "run a kernel"); }
 
   template <class F>

@@ -1,0 +1,17 @@
+#include <ragtag/device.hpp>
+
+#include "transducer.hpp"
+
+#ifndef RAGTAG_DEVICE_ELEMENT
+#define RAGTAG_DEVICE_ELEMENT ragtag::Omp
+#endif
+
+using E = RAGTAG_DEVICE_ELEMENT<float>;
+
+void speech::start_device() { rt::synchronize<E>(); }
+
+std::unique_ptr<speech::Recognizer> speech::make_on_device(const Settings& settings, rt::Seed seed) {
+  if (settings.model == "blstm") return make_recognizer<Blstm, E>(settings, seed);
+  return settings.model == "conformer" ? make_recognizer<Conformer, E>(settings, seed)
+                                       : make_recognizer<Transducer, E>(settings, seed);
+}

@@ -1,0 +1,68 @@
+// A model on a backend, as the commands see it.
+#pragma once
+
+#include "data.hpp"
+
+namespace speech {
+
+/// The steps of the model from `first` up to `last`.
+struct Steps {
+  std::int64_t first, last;
+};
+
+class Recognizer {
+ public:
+  virtual ~Recognizer() = default;
+
+  virtual rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, double learning_rate,
+                             const rt::TrainOptions&) = 0;
+  virtual void load(const std::string& file) = 0;
+  /// A beam of 1 is greedy.
+  virtual Transcripts recognize(const Features& features, int beam) const = 0;
+  /// Where each label of one utterance lies; nothing if they do not fit.
+  virtual std::vector<Steps> align(const Utterances& one) const = 0;
+};
+
+template <class E, class Model>
+class RecognizerOf : public Recognizer {
+ public:
+  explicit RecognizerOf(Model model) : model_(std::move(model)) {}
+
+  rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, double learning_rate,
+                     const rt::TrainOptions& options) override {
+    rt::AdamW optimizer{{.learning_rate = rt::one_cycle(learning_rate, rt::planned_steps(data, options)),
+                         .beta2 = 0.98,
+                         .weight_decay = 0.05}};
+    const auto objective = [](const Model& model, const Utterances& batch, rt::Losses<E>& losses) {
+      model.add_losses(rt::to<E>(batch.features), batch.words, losses);
+    };
+    return rt::train<E>(model_, optimizer, data, objective, options, validation);
+  }
+  void load(const std::string& file) override { rt::load(model_, file); }
+  Transcripts recognize(const Features& features, int beam) const override {
+    return model_.recognize(rt::to<E>(features), beam);
+  }
+  std::vector<Steps> align(const Utterances& one) const override {
+    return model_.align(rt::to<E>(one.features), one.words);
+  }
+
+ private:
+  Model model_;
+};
+
+template <template <class> class Model, class E>
+std::unique_ptr<Recognizer> make_recognizer(const Settings& settings, rt::Seed seed) {
+  return std::make_unique<RecognizerOf<E, Model<E>>>(Model<E>::make(settings, seed));
+}
+
+// Each is compiled in a file of its own, so that they build side by side.
+std::unique_ptr<Recognizer> make_blstm(const Settings&, rt::Seed);
+std::unique_ptr<Recognizer> make_conformer(const Settings&, rt::Seed);
+std::unique_ptr<Recognizer> make_transducer(const Settings&, rt::Seed);
+
+// These two are only in a build with RAGTAG_DEVICE.
+std::unique_ptr<Recognizer> make_on_device(const Settings&, rt::Seed);
+/// Throws if there is no such device.
+void start_device();
+
+}  // namespace speech

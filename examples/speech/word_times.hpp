@@ -1,0 +1,51 @@
+// From the steps at which a model gives its labels, to the times of words.
+#pragma once
+
+#include "recognizer.hpp"
+
+namespace speech {
+
+struct WordTime {
+  std::string word;
+  double start, end;  // in seconds
+};
+
+/// A model marks a word at some moment of it, and gives blanks for the rest. So each word also gets half of the gap
+/// on either side, up to a quarter of a second.
+inline std::vector<WordTime> word_times(const std::vector<int>& labels, const std::vector<Steps>& steps,
+                                        std::int64_t frames, const Settings& settings) {
+  const auto seconds = [&](std::int64_t frame) {
+    return static_cast<double>(std::min(frame, frames - 1) * settings.hop()) / settings.sample_rate;
+  };
+  std::vector<WordTime> words;
+  bool open = false;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    const std::string& unit = settings.vocabulary.entries()[static_cast<std::size_t>(labels[i])];
+    if (unit != " " && !open) words.push_back({"", seconds(steps[i].first * settings.stride()), 0});
+    if (unit != " ")
+      words.back() = {words.back().word + unit, words.back().start, seconds(steps[i].last * settings.stride())};
+    open = unit != " " && settings.vocabulary.units() == rt::Units::characters;
+  }
+  constexpr double reach = 0.25;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (i == 0) words[i].start = std::max(0.0, words[i].start - reach);
+    const bool is_last = i + 1 == words.size();
+    const double border = is_last ? seconds(frames) : (words[i].end + words[i + 1].start) / 2;
+    words[i].end = std::min(words[i].end + reach, border);
+    if (!is_last) words[i + 1].start = std::max(words[i + 1].start - reach, border);
+  }
+  return words;
+}
+
+/// A line `recording channel start duration word` for each word.
+inline void print_ctm(const rt::Utterance& utterance, const std::vector<WordTime>& words) {
+  std::string name;
+  for (const std::string& part : rt::split_words(utterance.recording))
+    name.append(name.empty() ? "" : "_").append(part);
+  for (const auto& [word, start, end] : words) {
+    const auto rounded = [&](double time) { return std::round(100 * (utterance.part.start + time)) / 100; };
+    std::printf("%s 1 %.2f %.2f %s\n", name.c_str(), rounded(start), rounded(end) - rounded(start), word.c_str());
+  }
+}
+
+}  // namespace speech

@@ -1,0 +1,53 @@
+// Recordings and their transcripts as a corpus.
+#pragma once
+
+#include "ragtag/data/audio_file.hpp"
+#include "ragtag/data/corpus.hpp"
+#include "ragtag/data/manifest.hpp"
+#include "ragtag/data/vocabulary.hpp"
+#include "ragtag/io/progress.hpp"
+
+namespace ragtag {
+
+/// An error names the line that lists the recording.
+inline std::vector<float> read_audio(const Utterance& utterance, int sample_rate) try {
+  return read_audio(utterance.audio, sample_rate, utterance.part);
+} catch (const FileError& error) {
+  detail::fail<FileError>(utterance.origin, error.what());
+}
+
+/// The streams are "audio", which holds samples, and "labels". Each file is read once now, to check it and to count
+/// its samples, and again whenever a batch needs it.
+inline Corpus audio_corpus(const std::vector<Utterance>& utterances, int sample_rate, const Vocabulary& vocabulary) {
+  struct Entry {
+    Utterance utterance;
+    std::int64_t samples;
+    std::vector<int> labels;
+  };
+  const auto entries = std::make_shared<detail::List<Entry>>();
+  Corpus corpus;
+  Progress progress("reading", std::ssize(utterances), "files");
+  for (const Utterance& utterance : utterances) {
+    if (const std::string unknown = vocabulary.unknown_in(utterance.transcript); !unknown.empty())
+      detail::fail<FileError>(utterance.origin, "'", unknown, "' is not in the vocabulary");
+    entries->push_back(
+        {utterance, std::ssize(read_audio(utterance, sample_rate)), vocabulary.encode(utterance.transcript)});
+    corpus.names.push_back(utterance.origin + utterance.audio.string());
+    progress.advance();
+  }
+  corpus.streams["audio"] = {[entries](std::int64_t i) { return std::vector{(*entries)[i].samples}; },
+                             [entries, sample_rate](std::int64_t i, std::span<double> values) {
+                               const Utterance& utterance = (*entries)[i].utterance;
+                               const std::vector<float> samples = read_audio(utterance, sample_rate);
+                               if (samples.size() != values.size())
+                                 detail::fail<FileError>(utterance.origin, utterance.audio.string(), " has changed");
+                               std::ranges::copy(samples, values.begin());
+                             }};
+  corpus.streams["labels"] = {
+      [entries](std::int64_t i) { return std::vector<std::int64_t>{std::ssize((*entries)[i].labels)}; },
+      [entries](std::int64_t i, std::span<double> values) { std::ranges::copy((*entries)[i].labels, values.begin()); },
+      true, vocabulary.size(), vocabulary.entries()};
+  return corpus;
+}
+
+}  // namespace ragtag

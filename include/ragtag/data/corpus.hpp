@@ -1,0 +1,180 @@
+// A corpus is named streams of arrays, as files hold them. `rt::dataset_of<B>` binds them to a batch's typed members.
+#pragma once
+
+#include <map>
+
+#include "ragtag/data/dataset.hpp"
+
+namespace ragtag {
+
+/// An array for each sequence, which is read only when it is wanted.
+struct Stream {
+  std::function<std::vector<std::int64_t>(std::int64_t sequence)> shape;
+  std::function<void(std::int64_t sequence, std::span<double> values)> read;  ///< row-major
+  bool integers = false;
+  std::int64_t classes = 0;           ///< of labels, if the source knows
+  std::vector<std::string> labels{};  ///< the classes' names, if it knows those
+};
+
+struct Corpus {
+  std::vector<std::string> names;  ///< of the sequences
+  std::map<std::string, Stream> streams{};
+};
+
+/// The sequences of a tensor on the host.
+template <class E, class... Ds>
+Stream stream_of(const Tensor<E, Batch, Ds...>& x) {
+  return {
+      [shape = detail::array_of(x).shape](std::int64_t sequence) {
+        std::vector<std::int64_t> sizes;
+        for (int axis = 1; axis < shape.rank(); ++axis) sizes.push_back(shape[axis].extent(sequence));
+        return sizes;
+      },
+      [x](std::int64_t sequence, std::span<double> values) { std::ranges::copy(x.values(sequence), values.begin()); },
+      std::is_integral_v<detail::Core<E>>, detail::array_of(x).classes};
+}
+
+namespace detail {
+
+/// A stream that has been checked against the dims of a tensor.
+class BoundStream {
+ public:
+  /// `axes` come after Batch. A size of `dynamic`, also of the classes, is taken from the stream.
+  BoundStream(std::shared_ptr<const Corpus> corpus, std::string key, List<Axis> axes, std::optional<Axis> classes)
+      : corpus_(std::move(corpus)), key_(std::move(key)), axes_(std::move(axes)), classes_(std::move(classes)) {
+    if (!corpus_->streams.contains(key_)) {
+      std::string known;
+      for (const auto& entry : corpus_->streams) known += text(known.empty() ? "" : ", ", entry.first);
+      fail("the data has no stream '", key_, "'; it has: ", known);
+    }
+    if (classes_) settle_classes();
+    for (Int row = 0; row < std::ssize(corpus_->names); ++row) {
+      const std::vector<Int> sizes = sizes_of(row);
+      for (Int i = 0; i < axes_.size(); ++i) {
+        Axis& axis = axes_[i];
+        if (axis.size == dynamic) axis.size = sizes.data()[i];
+        if (!axis.ragged() && axis.size != sizes.data()[i])
+          reject(row, "has ", sizes.data()[i], " along ", axis.name, ", which has size ", axis.size);
+      }
+    }
+    for (Axis& axis : axes_) axis.size = larger(axis.size, 0);
+  }
+
+  bool ragged() const { return std::ranges::any_of(axes_, &Axis::ragged); }
+
+  Shape shape(const std::vector<Int>& rows) const {
+    List<List<Int>> lengths(axes_.size());
+    for (const Int row : rows) {
+      for (Int i = 0; const Int size : sizes_of(row)) lengths[i++].push_back(size);
+    }
+    List<Axis> axes{{type_name<Batch>, std::ssize(rows)}};
+    for (Int i = 0; const Axis& axis : axes_)
+      axes.push_back({axis.name, axis.size, axis.ragged() ? share(lengths[i]) : nullptr}), ++i;
+    return Shape(std::move(axes));
+  }
+
+  template <class E>
+  Array<E> read(const std::vector<Int>& rows) const {
+    const Shape layout = shape(rows);
+    List<double> values(layout.size());
+    for (Int i = 0; const Int row : rows) {
+      const std::span own(values.data() + layout.start(i), values.data() + layout.start(i + 1));
+      stream().read(row, own);
+      for (const double label : classes_ ? own : own.first(0)) {
+        if (!(label >= 0 && label < static_cast<double>(classes_->size)))
+          reject(row, "has the label ", label, ", but ", classes_->name, " has ", classes_->size, " classes");
+      }
+      ++i;
+    }
+    Array<E> array = from_values<E>(layout, values);
+    array.classes = classes_ ? classes_->size : 0;
+    return array;
+  }
+
+ private:
+  const Stream& stream() const { return corpus_->streams.at(key_); }
+
+  [[noreturn]] void reject(Int row, auto... cause) const {
+    fail<ShapeError>("the stream '", key_, "' of ", corpus_->names[static_cast<std::size_t>(row)], " ", cause...);
+  }
+
+  void settle_classes() {
+    if (!stream().integers)
+      fail<ShapeError>("the stream '", key_, "' holds real numbers, not labels of ", classes_->name);
+    if (classes_->size == dynamic && stream().classes == 0)
+      fail<ShapeError>("the stream '", key_, "' does not say how many classes it has; pass rt::Size<", classes_->name,
+                       ">");
+    if (classes_->size == dynamic) classes_->size = stream().classes;
+    if (stream().classes > classes_->size)
+      fail<ShapeError>("the stream '", key_, "' has ", stream().classes, " classes, but ", classes_->name, " has ",
+                       classes_->size);
+  }
+
+  /// Files often give a value of the whole sequence as one frame.
+  std::vector<Int> sizes_of(Int row) const {
+    std::vector<Int> sizes = stream().shape(row);
+    if (std::ssize(sizes) == axes_.size() + 1 && sizes[0] == 1) sizes.erase(sizes.begin());
+    if (std::ssize(sizes) != axes_.size())
+      reject(row, "has ", sizes.size(), " axes, but its tensor has ", axes_.size(), " beside Batch");
+    return sizes;
+  }
+
+  std::shared_ptr<const Corpus> corpus_;
+  std::string key_;
+  List<Axis> axes_;
+  std::optional<Axis> classes_;
+};
+
+template <class D, class Sizes>
+Axis expected_axis(const Sizes& sizes) {
+  if constexpr (RaggedDim<D>) return {type_name<D>, 0, share({})};
+  else if constexpr (Sizes::template knows<D>()) return sizes.template axis<D>();
+  else return {type_name<D>, dynamic};
+}
+
+template <class E, class... Ds, class Sizes>
+BoundStream bind_stream(std::shared_ptr<const Corpus> corpus, std::string key, const Tensor<E, Batch, Ds...>&,
+                        const Sizes& sizes) {
+  std::optional<Axis> classes;
+  if constexpr (LabelElement<E>) classes = expected_axis<typename E::Classes>(sizes);
+  return {std::move(corpus), std::move(key), {expected_axis<Ds>(sizes)...}, classes};
+}
+
+inline std::vector<SequenceInfo> sequences_of(const Corpus& corpus, const std::vector<BoundStream>& streams) {
+  const auto first = std::ranges::find_if(streams, &BoundStream::ragged);
+  std::vector<SequenceInfo> sequences;
+  for (const std::string& name : corpus.names)
+    sequences.push_back({name, first == streams.end() ? 1 : frames_in(first->shape({std::ssize(sequences)}), 0)});
+  return sequences;
+}
+
+}  // namespace detail
+
+/// `B` is a state of tensors with Batch first. Each reads the stream of its own name, or the one that `keys` gives
+/// for it. Every sequence's shape is checked now, and its labels as it is read.
+template <detail::State B, class... Ds>
+Dataset<B> dataset_of(Corpus corpus, const std::map<std::string, std::string>& keys = {}, const Size<Ds>&... sizes) {
+  const auto shared = std::make_shared<const Corpus>(std::move(corpus));
+  std::vector<detail::BoundStream> streams;
+  B empty{};
+  std::string_view names = empty.ragtag_members().names;
+  std::map<std::string, std::string> unused = keys;
+  const auto bind = [&](const auto& member) {
+    const std::string name(detail::next_name(names));
+    streams.push_back(detail::bind_stream(shared, unused.erase(name) > 0 ? keys.at(name) : name, member,
+                                          detail::Extents<Size<Ds>...>(sizes...)));
+  };
+  detail::for_each_part(bind, empty);
+  if (!unused.empty())
+    detail::fail("dataset_of: ", detail::type_name<B>, " has no member '", unused.begin()->first, "'");
+  return {detail::sequences_of(*shared, streams), [streams](const std::vector<std::int64_t>& rows, Rng&) {
+            B batch{};
+            auto stream = streams.begin();
+            detail::for_each_part(
+                [&]<class X>(X& x) { x = X((stream++)->template read<detail::Core<detail::ElementOf<X>>>(rows)); },
+                batch);
+            return batch;
+          }};
+}
+
+}  // namespace ragtag

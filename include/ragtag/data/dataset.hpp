@@ -1,0 +1,205 @@
+// `Dataset<B>`: sequences that are loaded a batch at a time. `B` is a tensor with Batch, or a state of such.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "ragtag/ops/take.hpp"
+
+namespace ragtag {
+
+struct SequenceInfo {
+  std::string name;     ///< for messages
+  std::int64_t frames;  ///< for batches by length
+};
+
+namespace detail {
+
+template <class B>
+Int batch_size(const B& batch) {
+  Int size = -1;
+  for_each_tensor(batch, [&]<class X>(const X& x) {
+    if constexpr (X::Dims::template has<Batch>) {
+      if (size < 0) size = array_of(x).shape[axis_of<Batch, DimsOf<X>>].size;
+    }
+  });
+  if (size < 0) fail("a batch needs a tensor with the dim Batch");
+  return size;
+}
+
+/// The product of a sequence's lengths.
+inline Int frames_in(const Shape& shape, Int sequence) {
+  Int frames = 1;
+  for (const Axis& axis : shape.axes()) frames *= axis.ragged() ? axis.extent(sequence) : 1;
+  return frames;
+}
+
+/// A sequence's frames are those of the first ragged tensor, or 1.
+template <class B>
+std::vector<SequenceInfo> sequences_of(const B& batch) {
+  const Int count = batch_size(batch);
+  check_batch_of_state("Dataset", batch, count);
+  Shape first(List<Axis>{});
+  for_each_tensor(batch, [&](const auto& x) { first = first.ragged() ? first : array_of(x).shape; });
+  std::vector<SequenceInfo> sequences;
+  for (Int i = 0; i < count; ++i) sequences.push_back({text("sequence ", i), frames_in(first, i)});
+  return sequences;
+}
+
+template <class B>
+B joined_batches(std::span<const B> parts) {
+  if (parts.size() == 1) return parts[0];
+  B first = joined_batches(parts.first(parts.size() / 2)), second = joined_batches(parts.subspan(parts.size() / 2));
+  const Int first_count = batch_size(first), second_count = batch_size(second);
+  return joined_states(std::move(first), first_count, std::move(second), second_count);
+}
+
+}  // namespace detail
+
+/// The sequences of one batch or more, in one.
+template <class B>
+B concat_batches(const std::vector<B>& parts) {
+  if (parts.empty()) detail::fail("concat_batches: there is no batch");
+  return detail::joined_batches<B>(parts);
+}
+
+/// A cheap handle. The trainer loads on a background thread, so batches are made of host tensors.
+template <class B>
+class Dataset {
+ public:
+  using Rows = std::vector<std::int64_t>;
+  /// It must take an empty list too, and draw all its randomness from the generator.
+  using Loader = std::function<B(const Rows&, Rng&)>;
+
+  Dataset(std::vector<SequenceInfo> sequences, Loader loader)
+      : sequences_(std::make_shared<const std::vector<SequenceInfo>>(std::move(sequences))),
+        loader_(std::make_shared<const Loader>(std::move(loader))) {}
+
+  /// From memory.
+  explicit Dataset(const B& all)
+      : Dataset(detail::sequences_of(all), [all](const Rows& rows, Rng&) { return take(all, rows); }) {}
+
+  std::int64_t size() const { return std::ssize(*sequences_); }
+  const std::vector<SequenceInfo>& sequences() const { return *sequences_; }
+
+  B load(const Rows& rows, Rng& rng) const {
+    for (const std::int64_t row : rows) info(row);
+    return (*loader_)(rows, rng);
+  }
+  B load(const Rows& rows) const {
+    Rng rng{Seed{}};
+    return load(rows, rng);
+  }
+
+  Dataset subset(const Rows& kept) const {
+    std::vector<SequenceInfo> sequences;
+    for (const std::int64_t row : kept) sequences.push_back(info(row));
+    return {std::move(sequences), [*this, kept](Rows rows, Rng& rng) {
+              for (std::int64_t& row : rows) row = kept[static_cast<std::size_t>(row)];
+              return load(rows, rng);
+            }};
+  }
+
+  /// Applies `f(batch)` or `f(batch, rng)` as batches are loaded: features, augmentation.
+  template <class F>
+  auto map(F f) const {
+    auto loader = [*this, f = std::move(f)](const Rows& rows, Rng& rng) {
+      if constexpr (std::is_invocable_v<const F&, B, Rng&>) return f(load(rows, rng), rng);
+      else return f(load(rows, rng));
+    };
+    return Dataset<std::invoke_result_t<decltype(loader), Rows, Rng&>>(sequences(), std::move(loader));
+  }
+
+  /// With `f(frames)` as each sequence's count of frames, after a `map` that changes it.
+  template <class F>
+  Dataset with_frames(const F& f) const {
+    std::vector<SequenceInfo> changed = sequences();
+    for (SequenceInfo& sequence : changed) sequence.frames = f(sequence.frames);
+    return {std::move(changed), *loader_};
+  }
+
+  /// Keeps sequences in memory as they are first loaded, until they fill `bytes`. Randomness belongs after this.
+  Dataset cached(std::int64_t bytes) const {
+    struct Cache {
+      std::mutex mutex;
+      std::map<std::int64_t, B> kept;
+      std::int64_t bytes = 0;
+    };
+    return {sequences(), [*this, bytes, cache = std::make_shared<Cache>()](const Rows& rows, Rng&) {
+              if (rows.empty()) return load(rows);
+              const std::scoped_lock lock(cache->mutex);
+              std::vector<B> parts;
+              for (const std::int64_t row : rows) {
+                const auto found = cache->kept.find(row);
+                parts.push_back(found != cache->kept.end() ? found->second : load({row}));
+                if (found != cache->kept.end() || cache->bytes >= bytes) continue;
+                cache->kept.emplace(row, parts.back());
+                for_each_tensor(parts.back(),
+                                [&](const auto& x) { cache->bytes += std::ssize(std::as_bytes(x.values())); });
+              }
+              return concat_batches(parts);
+            }};
+  }
+
+  /// Pieces of at most `length` frames of `Time`, one every `step` frames. Tensors without `Time` are repeated.
+  template <detail::RaggedDim Time>
+  Dataset chunked(std::int64_t length, std::int64_t step) const {
+    detail::check_positive("chunked", "the length", length);
+    detail::check_positive("chunked", "the step", step);
+    std::vector<SequenceInfo> chunks;
+    detail::List<detail::Int> owners, starts;
+    for (std::int64_t row = 0; row < size(); ++row) {
+      const auto& [name, frames] = info(row);
+      for (std::int64_t start = 0; start < frames && (start == 0 || start - step + length < frames); start += step) {
+        chunks.push_back({detail::text(name, " from frame ", start), std::min(length, frames - start)});
+        owners.push_back(row);
+        starts.push_back(start);
+      }
+    }
+    return {std::move(chunks), [*this, owners, starts, length](const Rows& rows, Rng& rng) {
+              Rows whole;
+              for (const std::int64_t row : rows) whole.push_back(owners[row]);
+              B batch = load(whole, rng);
+              for_each_tensor(batch, [&]<class X>(X& x) {
+                if constexpr (X::Dims::template has<Time>)
+                  x = X(cut(detail::array_of(x), detail::axis_of<Time, detail::DimsOf<X>>, whole,
+                            take_starts(starts, rows), length));
+              });
+              return batch;
+            }};
+  }
+
+ private:
+  const SequenceInfo& info(std::int64_t row) const {
+    if (row < 0 || row >= size()) detail::fail<ShapeError>("there is no sequence ", row, " in a data set of ", size());
+    return sequences()[static_cast<std::size_t>(row)];
+  }
+
+  static Rows take_starts(const detail::List<detail::Int>& starts, Rows rows) {
+    for (std::int64_t& row : rows) row = starts[row];
+    return rows;
+  }
+
+  template <class E>
+  detail::Array<E> cut(const detail::Array<E>& x, int axis, const Rows& rows, const Rows& starts,
+                       std::int64_t length) const {
+    detail::List<detail::Int> lengths;
+    for (const std::int64_t row : rows) {
+      const auto& [name, frames] = info(row);
+      const detail::Int own = x.shape[axis].extent(lengths.size());
+      if (own != frames)
+        detail::fail<ShapeError>("chunked: ", name, " has ", frames, " frames, but ", own, " along ",
+                                 x.shape[axis].name);
+      lengths.push_back(std::min(length, frames - starts.data()[lengths.size()]));
+    }
+    return detail::mix_along(
+        x, axis, {x.shape[axis].name, 0, detail::share(std::move(lengths))},
+        [&](const detail::MixEntry& entry) { entry.take(starts.data()[entry.sequence] + entry.position); });
+  }
+
+  std::shared_ptr<const std::vector<SequenceInfo>> sequences_;
+  std::shared_ptr<const Loader> loader_;
+};
+
+}  // namespace ragtag

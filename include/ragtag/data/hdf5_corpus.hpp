@@ -1,0 +1,139 @@
+// RETURNN's data files. `inputs` is the stream "data", and `targets/data/KEY` the stream KEY; each holds all
+// sequences' frames, and `seqLengths` has a column for each: the inputs first, then the targets by name.
+#pragma once
+
+#include "ragtag/data/corpus.hpp"
+#include "ragtag/data/hdf5_file.hpp"
+
+namespace ragtag {
+namespace detail {
+
+/// Column `column` of `lengths` divides the frames into sequences.
+inline Stream hdf5_stream(const Hdf5Values& frames, const List<Int>& lengths, Int column, Int columns) {
+  const List<Int> shape = frames.shape();
+  const auto starts = std::make_shared<List<Int>>(1);
+  for (Int i = column; i < lengths.size(); i += columns) {
+    starts->push_back(starts->back() + lengths[i]);
+    if (shape.empty() || starts->back() > shape[0])
+      fail<FileError>(frames.name(), " has fewer frames than seqLengths says");
+  }
+  const auto length = [starts](Int i) { return (*starts)[i + 1] - (*starts)[i]; };
+  return {[=](Int i) {
+            std::vector<Int> sizes = shape;
+            sizes[0] = length(i);
+            return sizes;
+          },
+          [=](Int i, std::span<double> values) { frames.read_rows((*starts)[i], length(i), values); },
+          frames.holds(H5T_INTEGER)};
+}
+
+/// Returns what `targets/size` says of it: its features or classes, and its rank with time.
+inline List<Int> write_stream(const Hdf5Group& group, const std::string& name, const Stream& stream, Int count,
+                              List<Int>& lengths) {
+  const auto shape_of = [&](Int i) {
+    List<Int> shape;
+    for (const Int size : stream.shape(i)) shape.push_back(size);
+    return shape.empty() ? List<Int>{1} : shape;
+  };
+  List<Int> whole = count > 0 ? shape_of(0) : List<Int>{0};
+  whole[0] = 0;
+  for (Int i = 0; i < count; ++i) {
+    const List<Int> shape = shape_of(i);
+    if (!std::equal(shape.begin() + 1, shape.end(), whole.begin() + 1, whole.end()))
+      fail<ShapeError>("save_hdf5_corpus: in '", name, "', only the first axis may differ between sequences");
+    whole[0] += lengths.emplace_back(shape[0]);
+  }
+  const Hdf5Values frames = group.add_values(name, stream.integers ? H5T_STD_I32LE : H5T_IEEE_F32LE, whole);
+  Int width = 1, largest = 0;
+  for (Int axis = 1; axis < whole.size(); ++axis) width *= whole[axis];
+  for (Int i = 0, first = 0; i < count; first += lengths[i++]) {
+    List<double> values(lengths[i] * width);
+    stream.read(i, values);
+    frames.write_rows(first, lengths[i], values);
+    if (stream.integers && !values.empty()) largest = larger(largest, static_cast<Int>(std::ranges::max(values)));
+  }
+  const Int classes = stream.classes > 0 ? stream.classes : largest + 1;
+  return {whole.size() > 1 ? whole.back() : stream.integers ? classes : 1, whole.size()};
+}
+
+}  // namespace detail
+
+/// The file stays open, and sequences are read as they are wanted.
+inline Corpus load_hdf5_corpus(const detail::Path& path) {
+  using detail::Int;
+  const detail::Hdf5Lock lock;
+  const auto file = detail::Hdf5Group::open(path.name);
+  const detail::Hdf5Values table = file.values("seqLengths");
+  std::vector<std::string> keys;
+  if (file.has("targets")) keys = file.group("targets").group("data").children();
+  // Where there is no target, some writers list a column for one all the same.
+  std::vector<std::string> columns = keys;
+  if (file.has("targets") && file.group("targets").has("size")) {
+    for (const std::string& key : file.group("targets").group("size").attributes()) {
+      if (std::ranges::find(columns, key) == columns.end()) columns.insert(std::ranges::upper_bound(columns, key), key);
+    }
+  }
+  const Int inputs = file.has("inputs") ? 1 : 0;
+  const detail::List<Int> shape = table.shape(), lengths = table.counts();
+  const Int width = shape.size() == 2 ? shape[1] : 1;
+  if (shape.empty() || shape.size() > 2 ||
+      (shape.size() == 2 && width != inputs + std::ssize(columns) && !keys.empty()) || width < 1)
+    detail::fail<FileError>(table.name(),
+                            " needs a row for each sequence, and a column for the inputs and for each target");
+
+  Corpus corpus;
+  if (file.has("seqTags")) corpus.names = file.values("seqTags").strings();
+  for (Int i = 0; !file.has("seqTags") && i < shape[0]; ++i) corpus.names.push_back(detail::text("seq-", i));
+  if (std::ssize(corpus.names) != shape[0])
+    detail::fail<FileError>(path.name, " has ", corpus.names.size(), " seqTags for ", shape[0], " sequences");
+
+  const auto first_count = [](const detail::Hdf5Values& values) {
+    return values.counts().empty() ? 0 : values.counts()[0];
+  };
+  if (inputs == 1) {
+    Stream& data = corpus.streams["data"] = detail::hdf5_stream(file.values("inputs"), lengths, 0, width);
+    if (data.integers && file.values("inputs").shape().size() == 1 && file.has_attribute("inputPattSize"))
+      data.classes = first_count(file.attribute("inputPattSize"));
+  }
+  for (const std::string& key : keys) {
+    const detail::Hdf5Group targets = file.group("targets");
+    const Int column = width == 1 ? 0 : inputs + (std::ranges::find(columns, key) - columns.begin());
+    const detail::Hdf5Values frames = targets.group("data").values(key);
+    Stream& stream = corpus.streams[key] = detail::hdf5_stream(frames, lengths, column, width);
+    if (!stream.integers || frames.shape().size() != 1) continue;
+    if (targets.has("size") && targets.group("size").has_attribute(key))
+      stream.classes = first_count(targets.group("size").attribute(key));
+    if (targets.has("labels") && targets.group("labels").has(key))
+      stream.labels = targets.group("labels").values(key).strings();
+    if (std::ssize(stream.labels) != stream.classes) stream.labels.clear();  // a placeholder
+  }
+  return corpus;
+}
+
+/// Replaces the file in one step. Real numbers are written as 32-bit floats.
+inline void save_hdf5_corpus(const Corpus& corpus, const detail::Path& path) {
+  using detail::Int;
+  detail::Hdf5Group::create(path.name, [&](const detail::Hdf5Group& file) {
+    const Int count = std::ssize(corpus.names);
+    detail::List<detail::List<Int>> columns;
+    if (corpus.streams.contains("data"))
+      file.set("inputPattSize",
+               detail::write_stream(file, "inputs", corpus.streams.at("data"), count, columns.emplace_back())[0]);
+    const detail::Hdf5Group targets = file.add_group("targets"), data = targets.add_group("data"),
+                            sizes = targets.add_group("size"), labels = targets.add_group("labels");
+    for (const auto& [key, stream] : corpus.streams) {
+      if (key == "data") continue;
+      sizes.set(key, detail::write_stream(data, key, stream, count, columns.emplace_back()));
+      if (!stream.labels.empty()) labels.add_strings(key, stream.labels);
+    }
+    detail::List<double> table;
+    for (Int i = 0; i < count; ++i) {
+      for (const detail::List<Int>& lengths : columns) table.push_back(static_cast<double>(lengths[i]));
+    }
+    file.add_values("seqLengths", H5T_STD_I32LE, {count, columns.size()}).write_rows(0, count, table);
+    file.add_strings("seqTags", corpus.names);
+    file.set("numSeqs", count);
+  });
+}
+
+}  // namespace ragtag

@@ -1,0 +1,79 @@
+// Loads batches on a background thread, a few ahead of their use.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <thread>
+
+#include "ragtag/data/batches.hpp"
+
+namespace ragtag {
+
+/// Batch `i` is loaded with a generator that depends on the seed and `i` alone.
+template <class B>
+class Prefetcher {
+ public:
+  Prefetcher(Dataset<B> data, BatchPlan plan, Seed seed = {}, std::size_t first = 0)
+      : thread_([this, data = std::move(data), plan = std::move(plan), seed, first] {
+          load_all(data, plan, seed, first);
+        }) {}
+  Prefetcher(const Prefetcher&) = delete;
+  Prefetcher& operator=(const Prefetcher&) = delete;
+  ~Prefetcher() {
+    change([&] { cancelled_ = true; });
+    thread_.join();
+  }
+
+  /// Empty after the last. It throws what loading this batch threw.
+  std::optional<B> next() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return !ready_.empty() || ended_; });
+    if (ready_.empty() && error_) std::rethrow_exception(error_);
+    if (ready_.empty()) return {};
+    B batch = std::move(ready_.front());
+    ready_.pop_front();
+    changed_.notify_all();
+    return batch;
+  }
+
+ private:
+  static constexpr std::size_t ahead = 2;
+
+  void change(const auto& action) {
+    const std::scoped_lock lock(mutex_);
+    action();
+    changed_.notify_all();
+  }
+
+  bool wait_for_room() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return ready_.size() < ahead || cancelled_; });
+    return !cancelled_;
+  }
+
+  void load_all(const Dataset<B>& data, const BatchPlan& plan, Seed seed, std::size_t first) {
+    const detail::FlushDenormals flush;
+    const detail::OnThisThread leave_the_pool_to_training;
+    std::exception_ptr error;
+    try {
+      for (std::size_t i = first; i < plan.size() && wait_for_room(); ++i) {
+        Rng rng{Seed{detail::subkey(seed.value, i)}};
+        B batch = data.load(plan[i], rng);
+        change([&] { ready_.push_back(std::move(batch)); });
+      }
+    } catch (...) {
+      error = std::current_exception();
+    }
+    change([&] { std::tie(ended_, error_) = std::pair(true, error); });
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<B> ready_;
+  std::exception_ptr error_;
+  bool ended_ = false, cancelled_ = false;
+  std::thread thread_;
+};
+
+}  // namespace ragtag

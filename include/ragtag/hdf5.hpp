@@ -1,0 +1,6 @@
+// RETURNN's HDF5 data files. Link libhdf5: the target `ragtag::hdf5`.
+#pragma once
+
+#include "ragtag/ragtag.hpp"
+
+#include "ragtag/data/hdf5_corpus.hpp"

@@ -1,0 +1,84 @@
+// Matrices as grey PNG pictures. They are small, so they are stored without compression, which needs no library.
+#pragma once
+
+#include "ragtag/io/file.hpp"
+#include "ragtag/tensor/tensor.hpp"
+
+namespace ragtag {
+namespace detail {
+
+/// The reflected CRC of the given polynomial.
+inline std::uint32_t checksum(std::string_view bytes, std::uint32_t polynomial) {
+  std::uint32_t crc = ~0U;
+  for (const char byte : bytes) {
+    crc ^= static_cast<unsigned char>(byte);
+    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) != 0 ? polynomial : 0);
+  }
+  return ~crc;
+}
+
+inline std::string little_endian(std::uint64_t number, int bytes) {
+  std::string out;
+  for (; bytes > 0; --bytes, number >>= 8U) out += static_cast<char>(number & 0xffU);
+  return out;
+}
+
+inline std::string big_endian32(std::uint64_t number) {
+  const std::string bytes = little_endian(number, 4);
+  return {bytes.rbegin(), bytes.rend()};
+}
+
+/// A zlib stream of stored blocks.
+inline std::string stored_stream(std::string_view bytes) {
+  std::uint32_t low = 1, high = 0;  // Adler-32
+  for (const char byte : bytes) {
+    low = (low + static_cast<unsigned char>(byte)) % 65521;
+    high = (high + low) % 65521;
+  }
+  std::string out = "\x78\x01";
+  while (!bytes.empty()) {
+    const std::string_view block = bytes.substr(0, 0xffff);
+    bytes.remove_prefix(block.size());
+    out += text(little_endian(bytes.empty() ? 1 : 0, 1), little_endian(block.size(), 2),
+                little_endian(~block.size(), 2), block);
+  }
+  return out + big_endian32(high << 16U | low);
+}
+
+/// The least finite value is black, and the greatest white.
+template <class T>
+std::string grey_png(const T* values, Int height, Int width) {
+  if (height < 1 || width < 1) fail<ShapeError>("a picture cannot be ", height, " by ", width);
+  double low = math::infinity, high = -low;
+  for (const double value : std::span(values, values + height * width)) {
+    if (std::isfinite(value)) std::tie(low, high) = std::pair(std::min(low, value), std::max(high, value));
+  }
+  std::string lines;
+  for (Int i = 0; i < height * width; ++i) {
+    if (i % width == 0) lines += '\0';  // no filter
+    const double share = (values[i] - low) / (high - low);
+    lines += static_cast<char>(share > 0 ? std::lround(255 * std::min(share, 1.0)) : 0);
+  }
+  const auto chunk = [](const std::string& body) {
+    return text(big_endian32(body.size() - 4), body, big_endian32(checksum(body, 0xedb88320)));
+  };
+  const auto size = [](Int count) { return big_endian32(static_cast<std::uint64_t>(count)); };
+  return text("\x89PNG\r\n\x1a\n", chunk(text("IHDR", size(width), size(height), little_endian(8, 5))),
+              chunk(text("IDAT", stored_stream(lines))), chunk("IEND"));
+}
+
+}  // namespace detail
+
+/// The first dim runs down. The least value is black, and the greatest white.
+template <class E, class Rows, class Columns>
+  requires(!detail::RaggedDim<Columns>)
+void save_png(const Tensor<E, Rows, Columns>& matrix, const detail::Path& path) {
+  const auto& array = detail::array_of(matrix);
+  const auto values = detail::download<detail::Core<E>>(array.storage, array.size());
+  const std::string bytes = detail::grey_png(values.data(), array.shape[0].size, array.shape[1].size);
+  detail::AtomicFile file(path.name);
+  file.write(bytes.data(), bytes.size());
+  file.commit();
+}
+
+}  // namespace ragtag

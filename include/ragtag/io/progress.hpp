@@ -1,0 +1,56 @@
+// Progress on standard error: a bar on a terminal, and an occasional plain line in a log.
+#pragma once
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <string>
+#include <utility>
+
+#include "ragtag/core/config.hpp"
+
+namespace ragtag {
+
+class Progress {
+ public:
+  /// Counts `unit`s from `done` up to `total`. With an empty title it shows nothing.
+  Progress(std::string title, std::int64_t total, std::string unit, std::int64_t done = 0)
+      : title_(std::move(title)), unit_(std::move(unit)), total_(total), first_(done), done_(done) {}
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { clear(); }
+
+  /// Takes the bar off the terminal, so that a line can be printed.
+  void clear() {
+    if (on_terminal_ && std::exchange(shown_at_, 0) > 0) std::fputs("\r\033[K", stderr);
+  }
+
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+  void advance(std::int64_t count = 1) {
+    done_ += count;
+    const double now = seconds();
+    if (title_.empty() || done_ == first_ || now - shown_at_ < (on_terminal_ ? 0.1 : 10.0)) return;
+    shown_at_ = now;
+    const double share = static_cast<double>(done_) / static_cast<double>(detail::larger(total_, done_));
+    const double rate = static_cast<double>(done_ - first_) / now;
+    constexpr int width = 24;
+    const std::string bar(static_cast<std::size_t>(width * share), '#');
+    if (on_terminal_) std::fprintf(stderr, "\r%s [%-*s]", title_.c_str(), width, bar.c_str());
+    else std::fprintf(stderr, "%s:", title_.c_str());
+    std::fprintf(stderr, " %.0f%%, %.0f %s/s, %.0f s left%s", 100 * share, rate, unit_.c_str(),
+                 static_cast<double>(total_ - done_) / rate, on_terminal_ ? "\033[K" : "\n");
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string title_, unit_;
+  std::int64_t total_, first_, done_;
+  bool on_terminal_ = ::isatty(STDERR_FILENO) != 0;
+  Clock::time_point start_ = Clock::now();
+  double shown_at_ = 0;
+};
+
+}  // namespace ragtag

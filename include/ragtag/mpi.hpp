@@ -1,0 +1,96 @@
+// `rt::Mpi`: the ranks of an MPI job. Link MPI: the target `ragtag::mpi`.
+#pragma once
+
+// MPI's own C++ classes left the standard long ago, and need a library of their own.
+#ifndef OMPI_SKIP_MPICXX
+#define OMPI_SKIP_MPICXX
+#endif
+#ifndef MPICH_SKIP_MPICXX
+#define MPICH_SKIP_MPICXX
+#endif
+#include <mpi.h>
+
+#include <exception>
+
+#include "ragtag/core/error.hpp"
+#include "ragtag/core/ranks.hpp"
+
+namespace ragtag {
+
+/// Starts MPI unless the program has, and then ends it too. Without `mpirun` it is a single rank.
+class Mpi : public Ranks {
+ public:
+  Mpi() {
+    int started = 0, level = 0;
+    MPI_Initialized(&started);
+    owns_ = started == 0;
+    // The loader's thread and the kernels' make no MPI call.
+    if (owns_) check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level), "start");
+    check(MPI_Comm_dup(MPI_COMM_WORLD, &world_), "start");
+    MPI_Comm_set_errhandler(world_, MPI_ERRORS_RETURN);
+    MPI_Comm_rank(world_, &rank_);
+    MPI_Comm_size(world_, &size_);
+  }
+
+  /// After an exception the others may be waiting in an exchange. A rank that leaves without a farewell ends the job.
+  ~Mpi() override {
+    if (std::uncaught_exceptions() > exceptions_) return;
+    MPI_Comm_free(&world_);
+    if (owns_) MPI_Finalize();
+  }
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+
+  void sum(std::span<float> values) override { sum(values, MPI_FLOAT); }
+  void sum(std::span<double> values) override { sum(values, MPI_DOUBLE); }
+
+  void broadcast(std::string& bytes) override {
+    std::uint64_t count = bytes.size();
+    check(MPI_Bcast(&count, 1, MPI_UINT64_T, 0, world_), "broadcast");
+    bytes.resize(count);
+    in_pieces(std::span(bytes),
+              [&](char* piece, int length) { check(MPI_Bcast(piece, length, MPI_BYTE, 0, world_), "broadcast"); });
+  }
+
+  /// This rank's number among those on its machine.
+  int local_rank() const {
+    MPI_Comm machine = MPI_COMM_NULL;
+    int number = 0;
+    check(MPI_Comm_split_type(world_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &machine),
+          "find its machine's ranks");
+    MPI_Comm_rank(machine, &number);
+    MPI_Comm_free(&machine);
+    return number;
+  }
+
+ private:
+  static void check(int status, const char* action) {
+    if (status == MPI_SUCCESS) return;
+    char cause[MPI_MAX_ERROR_STRING]{};
+    int length = 0;
+    MPI_Error_string(status, cause, &length);
+    detail::fail("MPI could not ", action, ": ", cause);
+  }
+
+  /// MPI counts in `int`.
+  template <class T, class F>
+  static void in_pieces(std::span<T> values, const F& f) {
+    constexpr std::size_t piece = std::size_t{1} << 28U;
+    for (std::size_t first = 0; first < values.size(); first += piece)
+      f(&values[first], static_cast<int>(std::min(piece, values.size() - first)));
+  }
+
+  template <class T>
+  void sum(std::span<T> values, MPI_Datatype type) {
+    in_pieces(values, [&](T* piece, int length) {
+      check(MPI_Allreduce(MPI_IN_PLACE, piece, length, type, MPI_SUM, world_), "sum over the ranks");
+    });
+  }
+
+  MPI_Comm world_ = MPI_COMM_NULL;
+  int rank_ = 0, size_ = 1, exceptions_ = std::uncaught_exceptions();
+  bool owns_ = false;
+};
+
+}  // namespace ragtag

@@ -1,0 +1,9 @@
+// Data sets, the trainer, checkpoints and TensorBoard. It needs nothing more than the core.
+#pragma once
+
+#include "ragtag/ragtag.hpp"
+
+#include "ragtag/data/corpus.hpp"
+#include "ragtag/train/frame_statistics.hpp"
+#include "ragtag/train/summary.hpp"
+#include "ragtag/train/trainer.hpp"

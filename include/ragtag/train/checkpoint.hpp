@@ -1,0 +1,133 @@
+// A checkpoint is a model file that also holds the optimiser and the random state, under names that begin with
+// "ragtag.". All change together, and `rt::load` reads the model from it.
+#pragma once
+
+#include <charconv>
+
+#include "ragtag/io/load.hpp"
+#include "ragtag/optim/optimizer.hpp"
+
+namespace ragtag {
+namespace detail {
+
+/// The shortest text that reads back as the same number.
+template <class T>
+std::string exact_text(T number) {
+  char digits[32];
+  return {digits, std::to_chars(digits, digits + sizeof digits, number).ptr};
+}
+
+inline const std::string& entry_of(const Metadata& metadata, const std::string& key, std::string_view source) {
+  const auto found = metadata.find(key);
+  if (found == metadata.end()) fail<FileError>(source, " is not a checkpoint: it lacks ", key);
+  return found->second;
+}
+
+template <class T>
+T number_in(const Metadata& metadata, const std::string& key, std::string_view source) {
+  const std::string& digits = entry_of(metadata, key, source);
+  T number{};
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (error != std::errc{} || end != digits.data() + digits.size() ||
+      (std::is_same_v<T, Int> && (number < T{} || number > static_cast<T>(Int{1} << 60))))
+    fail<FileError>(source, " has the impossible ", key, " '", digits, "'");
+  return number;
+}
+
+inline std::string optimizer_key(const std::string& parameter, const auto& part) {
+  return text("ragtag.optimizer.", parameter, ".", part);
+}
+
+template <class M, class Options, class Method>
+Metadata load_checkpoint_bytes(M& model, Optimizer<Options, Method>& optimizer, Rng& rng,
+                               std::span<const std::byte> bytes, std::string_view source) {
+  const Safetensors file(bytes, source);
+  check_format_version(file, source);
+  const Metadata& metadata = file.metadata;
+  if (const std::string& kind = entry_of(metadata, "ragtag.optimizer", source); kind != Method::name)
+    fail<FileError>(source, " was trained with ", kind, ", not ", Method::name);
+  const Rng stored(Seed(number_in<std::uint64_t>(metadata, "ragtag.random.seed", source)),
+                   number_in<std::uint64_t>(metadata, "ragtag.random.draws", source));
+  std::map<std::string_view, const FileTensor*> tensors;
+  for (const FileTensor& tensor : file.tensors) tensors[tensor.name] = &tensor;
+
+  OptimizerMemory memory{number_in<Int>(metadata, "ragtag.steps", source)};
+  std::string misshapen;
+  for_each_stored(model, "load_checkpoint", [&]<class E>(const std::string& name, const StoredRef<E>& leaf) {
+    if (!metadata.contains(optimizer_key(name, "steps"))) return;
+    ParameterState& state = memory.parameters[leaf.array.trace.leaf()];
+    state.steps = number_in<Int>(metadata, optimizer_key(name, "steps"), source);
+    for (const int i : {0, 1}) {
+      const auto found = tensors.find(optimizer_key(name, i));
+      if (found == tensors.end()) continue;
+      const FileTensor& moment = *found->second;
+      if (moment.shape != sizes_of(leaf.array.shape) || !is_floating(moment.dtype) || dtype_size(moment.dtype) == 0)
+        misshapen = name;
+      else state.moments[i] = {leaf.array.shape, read_values<E>(file, moment, leaf.array.size())};
+    }
+  });
+  if (!misshapen.empty())
+    fail<FileError>(source, " does not fit the model: the optimiser's state of ", misshapen, " has another shape");
+  load_bytes(model, bytes, source, {});
+  memory_of(optimizer) = std::move(memory);
+  rng = stored;
+  return metadata;
+}
+
+}  // namespace detail
+
+/// Replaces the file in one step. The optimiser's options are the program's, and are not stored.
+template <detail::Model M, class Options, class Method>
+void save_checkpoint(const M& model, const detail::Optimizer<Options, Method>& optimizer, const Rng& rng,
+                     const detail::Path& path, const SaveOptions& options = {}) {
+  const detail::OptimizerMemory& memory = memory_of(optimizer);
+  Metadata metadata = options.metadata;
+  metadata["ragtag.optimizer"] = std::string(Method::name);
+  metadata["ragtag.steps"] = detail::exact_text(memory.steps);
+  metadata["ragtag.random.seed"] = detail::exact_text(rng.seed().value);
+  metadata["ragtag.random.draws"] = detail::exact_text(rng.draws());
+  detail::TensorWriter writer;
+  detail::for_each_stored(model, "save_checkpoint",
+                          [&]<class E>(const std::string& name, const detail::StoredRef<E>& leaf) {
+                            writer.add(name, leaf.array);
+                            const auto state = memory.parameters.find(leaf.array.trace.leaf());
+                            if (state == memory.parameters.end()) return;
+                            metadata[detail::optimizer_key(name, "steps")] = detail::exact_text(state->second.steps);
+                            for (const int i : {0, 1}) {
+                              if (state->second.moments[i])
+                                writer.add(detail::optimizer_key(name, i), detail::Array<E>(state->second.moments[i]));
+                            }
+                          });
+  writer.write(path.name, std::move(metadata));
+}
+
+/// Fills all three or none, and returns the file's metadata.
+template <detail::Model M, class Options, class Method>
+Metadata load_checkpoint(M& model, detail::Optimizer<Options, Method>& optimizer, Rng& rng, const detail::Path& path) {
+  return detail::load_checkpoint_bytes(model, optimizer, rng, detail::MappedFile(path.name).bytes(), path.name);
+}
+
+/// Fills a model with the mean of some model files or checkpoints.
+template <detail::Model M, class Paths>
+void load_average(M& model, const Paths& paths) {
+  if (std::empty(paths)) detail::fail("load_average: there is no file");
+  for (const auto& path : paths) detail::check_fit(model, detail::Path(path).name);
+  detail::List<detail::List<double>> sums;
+  for (const auto& path : paths) {
+    load(model, path);
+    detail::Int leaf_number = 0;
+    detail::for_each_stored(model, "load_average", [&]<class E>(const std::string&, const detail::StoredRef<E>& leaf) {
+      if (leaf_number == sums.size()) sums.emplace_back(leaf.array.size());
+      detail::List<double>& sum = sums[leaf_number++];
+      for (detail::Int i = 0; const auto value : detail::download<E>(leaf.array.storage, leaf.array.size()))
+        sum[i++] += value;
+    });
+  }
+  detail::Int leaf_number = 0;
+  detail::for_each_stored(model, "load_average", [&]<class E>(const std::string&, const detail::StoredRef<E>& leaf) {
+    for (double& value : sums[leaf_number]) value /= static_cast<double>(std::size(paths));
+    leaf.set(detail::from_values<E>(leaf.array.shape, sums[leaf_number++]));
+  });
+}
+
+}  // namespace ragtag

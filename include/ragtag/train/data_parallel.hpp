@@ -1,0 +1,128 @@
+// Keeping the ranks' copies of a model the same.
+#pragma once
+
+#include "ragtag/autodiff/gradients.hpp"
+#include "ragtag/core/ranks.hpp"
+#include "ragtag/module/walk.hpp"
+#include "ragtag/ops/concat.hpp"
+
+namespace ragtag {
+namespace detail {
+
+template <class E>
+void sum_over_ranks(Ranks& ranks, Array<E>& x) {
+  const auto count = static_cast<std::size_t>(x.size());
+  x.edit();
+  if constexpr (HostElement<E>) {
+    ranks.sum(std::span(x.write(), count));
+  } else if (!is_cuda<E> || !ranks.sum_on_gpu(x.storage.write(), count, std::is_same_v<Scalar<E>, double>)) {
+    auto values = download<E>(x.storage, x.size());
+    ranks.sum(values);
+    x.storage = upload<E>(values).storage;
+  }
+}
+
+/// Small arrays travel together, since each exchange has a fixed cost.
+template <class E>
+class Bucket {
+ public:
+  /// A megabyte of floats takes far longer to send than an exchange takes to start.
+  static constexpr Int capacity = Int{1} << 18;
+
+  explicit Bucket(Ranks& ranks) : ranks_(ranks) {}
+
+  void add(RawArray& values) {
+    if (size_ + values.size() > capacity) send();
+    members_.push_back(&values);
+    size_ += values.size();
+  }
+
+  void send() {
+    List<Array<E>> parts;
+    for (RawArray* member : members_)
+      parts.push_back(Array<E>(RawArray{Shape({{{}, member->size()}}), std::move(member->storage)}));
+    if (parts.empty()) return;
+    Array<E> all = parts.size() == 1 ? std::move(parts[0]) : concat_arrays(parts, 0);
+    sum_over_ranks(ranks_, all);
+    for (Int first = 0; RawArray * member : members_) {
+      Box part{std::exchange(first, first + member->size()), 0};
+      part.add({member->size(), 1, 1});
+      Array<E> sum = parts.size() == 1 ? all : Array<E>(member->shape);
+      if (parts.size() > 1) copy_boxes(Backend<E>{}, List<Box>{part}, all.read(), sum.write());
+      member->storage = sum.storage;
+    }
+    members_.clear();
+    size_ = 0;
+  }
+
+ private:
+  Ranks& ranks_;
+  List<RawArray*> members_;
+  Int size_ = 0;
+};
+
+/// Replaces the requests to change a buffer by one: their mean over the ranks that have any.
+template <class E>
+void average_requests(Ranks& ranks, const Array<E>& buffer, List<StatisticUpdate>& requests, double requesting) {
+  List<double> change(buffer.size() + 1);  // what is added, and then the share that is kept
+  bool any = false;
+  for (const StatisticUpdate& request : requests) {
+    if (request.buffer != buffer.trace.leaf()) continue;
+    change.back() = request.keep * (std::exchange(any, true) ? change.back() : 1);
+    for (Int i = 0; const auto value : download<E>(request.values.storage, buffer.size()))
+      change[i] = request.keep * change[i] + request.take * value, ++i;
+  }
+  std::erase_if(requests, [&](const StatisticUpdate& request) { return request.buffer == buffer.trace.leaf(); });
+  ranks.sum(change);
+  const double keep = change.back() / requesting;
+  change.pop_back();
+  requests.push_back({buffer.trace.leaf(), from_values<E>(buffer.shape, change), keep, 1 / requesting});
+}
+
+}  // namespace detail
+
+/// Gives every rank the sum of all ranks' gradients, and the mean of their changes to running statistics. A parameter
+/// that no rank has a gradient for still has none.
+template <detail::Model M, class E>
+void sum_gradients(Ranks& ranks, const M& model, Gradients<E>& gradients) {
+  if (ranks.size() == 1) return;
+  detail::LeafGradients& leaves = leaves_of(gradients);
+  auto& requests = statistics_of(gradients);
+  std::vector<double> holders;
+  detail::for_each_stored(model, "sum_gradients", [&](const std::string&, const detail::StoredRef<E>& leaf) {
+    const detail::LeafId id = leaf.array.trace.leaf();
+    holders.push_back(
+        leaves.contains(id) || std::ranges::count(requests, id, &detail::StatisticUpdate::buffer) > 0 ? 1 : 0);
+  });
+  ranks.sum(holders);
+  detail::Bucket<E> bucket(ranks);
+  auto count = holders.begin();
+  detail::for_each_stored(model, "sum_gradients", [&](const std::string&, const detail::StoredRef<E>& leaf) {
+    const double holding = *count++;
+    if (holding == 0) return;
+    if (!leaf.is_parameter) return detail::average_requests(ranks, leaf.array, requests, holding);
+    detail::LeafGradient& own = leaves[leaf.array.trace.leaf()];
+    if (!own.values) own = {detail::filled<E>(leaf.array.shape, 0), &detail::accumulate<E>, detail::type_name<E>};
+    bucket.add(own.dense());
+  });
+  bucket.send();
+}
+
+/// Gives every rank the parameters and buffers of rank 0.
+template <detail::Model M>
+void broadcast_model(Ranks& ranks, M& model) {
+  if (ranks.size() == 1) return;
+  detail::for_each_stored(model, "broadcast_model",
+                          [&]<class E>(const std::string& name, const detail::StoredRef<E>& leaf) {
+                            const std::size_t size = detail::bytes_for<detail::Scalar<E>>(leaf.array.size());
+                            std::string bytes(size, '\0');
+                            detail::Space<E>::download(bytes.data(), leaf.array.storage.read(), size);
+                            ranks.broadcast(bytes);
+                            if (bytes.size() != size)
+                              detail::fail<ShapeError>("broadcast_model: '", name, "' has another size on rank 0");
+                            leaf.array.edit();
+                            detail::Space<E>::upload(leaf.array.storage.write(), bytes.data(), size);
+                          });
+}
+
+}  // namespace ragtag

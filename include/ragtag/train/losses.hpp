@@ -1,0 +1,154 @@
+// The named losses and errors of one batch, and their figures over many.
+#pragma once
+
+#include <algorithm>
+
+#include "ragtag/core/ranks.hpp"
+#include "ragtag/expr/operators.hpp"
+#include "ragtag/ops/reduce.hpp"
+
+namespace ragtag {
+
+struct LossOptions {
+  double scale = 1;                    ///< of its gradient, not of its figure; 0 only reports it
+  std::optional<double> normalizer{};  ///< by default the count of its values: frames, or sequences
+  bool summed = false;                 ///< the optimiser gets the sum, and not the sum over the normaliser
+};
+
+/// A loss or error over some batches.
+struct Figure {
+  std::string name;
+  double sum = 0, normalizer = 0;
+
+  double value() const { return normalizer > 0 ? sum / normalizer : 0; }
+};
+
+/// In the order in which they were first added.
+class Figures : public std::vector<Figure> {
+ public:
+  using std::vector<Figure>::operator[];
+
+  double value(std::string_view name) const {
+    const auto found = std::ranges::find(*this, name, &Figure::name);
+    if (found == end()) detail::fail("there is no loss or error called '", name, "'");
+    return found->value();
+  }
+
+  Figures& operator+=(const Figures& more) {
+    for (const Figure& part : more) {
+      auto total = std::ranges::find(*this, part.name, &Figure::name);
+      if (total == end()) total = insert(end(), {part.name});
+      total->sum += part.sum;
+      total->normalizer += part.normalizer;
+    }
+    return *this;
+  }
+};
+
+/// An objective hands its losses over unreduced. On several ranks, all must add the same names in the same order.
+template <class E = float>
+class Losses {
+ public:
+  template <class... Ds>
+  void add(std::string name, const Tensor<E, Ds...>& loss, const LossOptions& options = {}) {
+    detail::check_not_negative("Losses", "the normalizer", options.normalizer.value_or(0));
+    if (std::ranges::find(figures_, name, &Figure::name) != figures_.end())
+      detail::fail("Losses: '", name, "' was added twice");
+    figures_.push_back(
+        {std::move(name), 0, options.normalizer.value_or(static_cast<double>(detail::array_of(loss).size()))});
+    terms_.push_back({sum(loss), options, detail::array_of(loss).detached(),
+                      std::is_same_v<detail::First<detail::Types<Ds...>>, Batch>});
+  }
+
+  /// Normalised by the count of the labels.
+  template <class... Ds, class V, class... Ls>
+  void add(std::string name, const Tensor<E, Ds...>& loss, const Tensor<Index<V>, Ls...>& labels,
+           LossOptions options = {}) {
+    options.normalizer = options.normalizer.value_or(static_cast<double>(labels.values().size()));
+    add(std::move(name), loss, options);
+  }
+
+  /// Reported, and never optimised. It may have any element type, and takes labels as `add` does.
+  template <class Any, class... Ds>
+  void add_error(std::string name, const Tensor<Any, Ds...>& error, const auto&... labels) {
+    const auto& array = detail::array_of(error);
+    add(std::move(name),
+        Tensor<E, Ds...>(
+            detail::from_values<E>(array.shape, detail::download<detail::Core<Any>>(array.storage, array.size()))),
+        labels..., {.scale = 0});
+  }
+
+  /// What the optimiser minimises. The ranks' results add up to that of their joined batch.
+  Tensor<E> objective(Ranks& ranks) {
+    share(ranks, &Figure::normalizer);
+    Tensor<E> total;
+    for (std::size_t i = 0; i < terms_.size(); ++i) {
+      const auto& [loss, options, values, by_sequence] = terms_[i];
+      if (options.scale == 0) continue;
+      const double normalizer = options.summed || figures_[i].normalizer == 0 ? 1 : figures_[i].normalizer;
+      const Tensor<E> term = loss * (options.scale / normalizer);
+      weight_ = total.has_values() ? weight_ : normalizer;
+      total = total.has_values() ? total + term : term;
+    }
+    if (!total.has_values()) detail::fail("Losses: there is no loss to optimise");
+    return total;
+  }
+  Tensor<E> objective() {
+    Ranks alone;
+    return objective(alone);
+  }
+
+  /// After `objective`: the normaliser of its first loss.
+  double weight() const { return weight_; }
+
+  /// On a device this waits for the values. After `objective`, pass the same ranks.
+  Figures figures(Ranks& ranks) {
+    for (std::size_t i = 0; i < terms_.size(); ++i) figures_[i].sum = item(terms_[i].total);
+    share(ranks, &Figure::sum);
+    return figures_;
+  }
+  Figures figures() {
+    Ranks alone;
+    return figures(alone);
+  }
+
+  /// After `figures`: the first loss that is optimised and not finite, or nothing.
+  std::string not_finite() const {
+    for (std::size_t i = 0; i < terms_.size(); ++i) {
+      if (terms_[i].options.scale != 0 && !std::isfinite(figures_[i].sum)) return figures_[i].name;
+    }
+    return {};
+  }
+
+  /// Whether one of this rank's sequences has a loss that is optimised and not finite.
+  bool spoils(std::int64_t sequence) const {
+    return std::ranges::any_of(terms_, [&](const Term& term) {
+      const detail::Shape& shape = term.values.shape;
+      if (term.options.scale == 0 || !term.by_sequence || sequence >= shape[0].size) return false;
+      const auto values = detail::download<E>(term.values.storage, shape.size());
+      return !std::all_of(values.begin() + shape.start(sequence), values.begin() + shape.start(sequence + 1),
+                          [](auto v) { return std::isfinite(v); });
+    });
+  }
+
+ private:
+  struct Term {
+    Tensor<E> total;
+    LossOptions options;
+    detail::Array<E> values;
+    bool by_sequence;
+  };
+
+  void share(Ranks& ranks, double Figure::* part) {
+    std::vector<double> numbers;
+    for (const Figure& figure : figures_) numbers.push_back(figure.*part);
+    ranks.sum(numbers);
+    for (std::size_t i = 0; i < numbers.size(); ++i) figures_[i].*part = numbers[i];
+  }
+
+  Figures figures_;
+  std::vector<Term> terms_;
+  double weight_ = 1;
+};
+
+}  // namespace ragtag

@@ -1,0 +1,82 @@
+// What `rt::train` is told, and what it tells.
+#pragma once
+
+#include "ragtag/data/batches.hpp"
+#include "ragtag/io/safetensors.hpp"
+#include "ragtag/train/losses.hpp"
+
+namespace ragtag {
+
+struct EpochReport {
+  std::int64_t epoch;  ///< from 1
+  double seconds;      ///< of training, without validation and saving
+  Figures training, validation;
+};
+
+/// For example "epoch 3 ctc 0.4210 seconds 2.31 validation ctc 0.5102".
+inline std::string to_string(const EpochReport& report) {
+  const auto fixed = [](double value, int decimals) {
+    char digits[400];
+    std::snprintf(digits, sizeof digits, "%.*f", decimals, value);
+    return std::string(digits);
+  };
+  const auto listed = [&](const Figures& figures) {
+    std::string line;
+    for (const Figure& figure : figures) line += detail::text(" ", figure.name, " ", fixed(figure.value(), 4));
+    return line;
+  };
+  return detail::text("epoch ", report.epoch, listed(report.training), " seconds ", fixed(report.seconds, 2),
+                      report.validation.empty() ? "" : " validation", listed(report.validation));
+}
+
+inline void print_epoch(const EpochReport& report) {
+  std::puts(to_string(report).c_str());
+  std::fflush(stdout);
+}
+
+/// Multiplies the learning rate by `factor` once `patience` epochs in a row have brought no improvement.
+struct Plateau {
+  double factor = 1;
+  std::int64_t patience = 2;
+};
+
+struct TrainOptions {
+  std::int64_t epochs = 1;
+  BatchOptions batch{};  ///< of all ranks together
+  Seed seed{1};
+  std::int64_t accumulate = 1;       ///< batches in one update, each weighted by its first loss's normaliser
+  double clip_norm = 0;              ///< 0 for none
+  std::int64_t skip_non_finite = 0;  ///< so many updates may be left out for a loss or gradient that is not finite
+
+  std::string monitor{};  ///< the figure that should fall: on the validation data if there is any; by default the first
+  Plateau plateau{};
+  std::int64_t patience =
+      0;                     ///< unless 0: stops after so many epochs without improvement, and ends with the best model
+  std::int64_t average = 1;  ///< ends with the mean of the models after the last so many epochs
+
+  std::string folder{};             ///< for checkpoints, models and TensorBoard; with none, nothing is written
+  bool resume = false;              ///< goes on from the folder's checkpoint, if it has one
+  double checkpoint_seconds = 600;  ///< between checkpoints within an epoch
+  Metadata metadata{};              ///< goes into every model file and checkpoint; to resume, it must be the same
+  Metadata notes{};                 ///< goes into checkpoints only, and may change
+
+  Ranks* ranks = nullptr;
+  bool show_progress = true;
+  std::function<void(const EpochReport&)> on_epoch = print_epoch;  ///< on rank 0, once the epoch is saved
+};
+
+enum class TrainEnd : std::uint8_t {
+  finished,
+  stopped_early,
+  interrupted,  ///< by SIGINT or SIGTERM; the checkpoint has been saved
+};
+
+/// About the number of updates that `rt::train` will make, for a schedule. Only a frame budget makes it vary.
+template <class B>
+std::int64_t planned_steps(const Dataset<B>& data, const TrainOptions& options) {
+  detail::check_positive("train", "accumulate", options.accumulate);
+  return options.epochs *
+         detail::ceil_div(std::ssize(plan_batches(data.sequences(), options.batch, options.seed)), options.accumulate);
+}
+
+}  // namespace ragtag

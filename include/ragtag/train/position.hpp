@@ -1,0 +1,88 @@
+// How far a run has come: with the model and the optimiser, all that is needed to go on. Randomness follows from the
+// seed, the epoch and the batch's number.
+#pragma once
+
+#include "ragtag/train/checkpoint.hpp"
+#include "ragtag/train/options.hpp"
+
+namespace ragtag::detail {
+
+struct TrainPosition {
+  Int epochs = 0, batches = 0;  // whole epochs done, and batches of the next
+  Int skipped = 0;
+  Int since_best = 0, since_reduction = 0;  // epochs without improvement
+  double best = math::infinity, rate_factor = 1;
+  double seconds = 0;  // of this epoch so far, as are the figures
+  Figures figures;
+
+  /// Returns whether the epoch is the best so far.
+  bool end_epoch(double score, const Plateau& plateau) {
+    const bool improved = score < best || epochs == 0;
+    best = improved && !std::isnan(score) ? score : best;
+    since_best = improved ? 0 : since_best + 1;
+    since_reduction = improved ? 0 : since_reduction + 1;
+    if (since_reduction >= plateau.patience) {
+      rate_factor *= plateau.factor;
+      since_reduction = 0;
+    }
+    ++epochs;
+    batches = 0;
+    seconds = 0;
+    figures.clear();
+    return improved;
+  }
+
+  void save(Metadata& metadata) {
+    each_number([&](const std::string& key, auto number) { metadata[key] = exact_text(number); });
+    for (std::size_t i = 0; i < figures.size(); ++i) metadata[figure_key(i, "name")] = figures[i].name;
+  }
+
+  void load(const Metadata& metadata, std::string_view source) {
+    while (metadata.contains(figure_key(figures.size(), "name")))
+      figures.push_back({metadata.at(figure_key(figures.size(), "name"))});
+    each_number([&]<class T>(const std::string& key, T& number) { number = number_in<T>(metadata, key, source); });
+  }
+
+ private:
+  static std::string figure_key(std::size_t i, const char* part) { return text("ragtag.train.figure.", i, ".", part); }
+
+  void each_number(const auto& f) {
+    f("ragtag.train.epochs", epochs);
+    f("ragtag.train.batches", batches);
+    f("ragtag.train.skipped", skipped);
+    f("ragtag.train.since_best", since_best);
+    f("ragtag.train.since_reduction", since_reduction);
+    f("ragtag.train.best", best);
+    f("ragtag.train.rate_factor", rate_factor);
+    f("ragtag.train.seconds", seconds);
+    for (std::size_t i = 0; i < figures.size(); ++i) {
+      f(figure_key(i, "sum"), figures[i].sum);
+      f(figure_key(i, "normalizer"), figures[i].normalizer);
+    }
+  }
+};
+
+/// All that must be the same for a position to mean the same. Sequences count by their lengths, so files may move.
+inline Metadata recipe_of(const TrainOptions& o, const std::vector<SequenceInfo>& sequences) {
+  std::uint64_t lengths = 0;
+  for (const SequenceInfo& sequence : sequences) lengths = subkey(lengths, static_cast<std::uint64_t>(sequence.frames));
+  Metadata recipe = o.metadata;
+  recipe["ragtag.train.data"] = text(sequences.size(), " sequences, with lengths that hash to ", lengths);
+  recipe["ragtag.train.batching"] =
+      text(o.batch.sequences, " sequences, ", o.batch.frames, " frames, bucket ", o.batch.bucket,
+           o.batch.shuffle ? ", shuffled" : "", ", accumulate ", o.accumulate);
+  recipe["ragtag.random.seed"] = exact_text(o.seed.value);
+  return recipe;
+}
+
+inline void check_recipe(const Metadata& recipe, const Metadata& stored, std::string_view source) {
+  for (const auto& [key, value] : recipe) {
+    if (const std::string& before = entry_of(stored, key, source); before != value) {
+      if (before.size() + value.size() > 300 || before.find('\n') != std::string::npos)
+        fail<FileError>("cannot resume from ", source, ": ", key, " has changed");
+      fail<FileError>("cannot resume from ", source, ": ", key, " was '", before, "', and is now '", value, "'");
+    }
+  }
+}
+
+}  // namespace ragtag::detail

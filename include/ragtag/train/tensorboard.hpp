@@ -1,0 +1,128 @@
+// TensorBoard's event files: records, each with its length and checksums, of protocol buffers.
+#pragma once
+
+#include <bit>
+#include <chrono>
+
+#include "ragtag/core/scoped.hpp"
+#include "ragtag/io/png.hpp"
+#include "ragtag/module/module.hpp"
+
+namespace ragtag {
+namespace detail {
+
+inline std::string varint(std::uint64_t number) {
+  std::string out;
+  for (; number >= 0x80; number >>= 7U) out += static_cast<char>((number & 0x7fU) | 0x80U);
+  return out += static_cast<char>(number);
+}
+
+inline std::string proto_field(unsigned field, Int number) {
+  return varint(field << 3U) + varint(static_cast<std::uint64_t>(number));
+}
+inline std::string proto_field(unsigned field, double number) {
+  return varint(field << 3U | 1U) + little_endian(std::bit_cast<std::uint64_t>(number), 8);
+}
+inline std::string proto_field(unsigned field, float number) {
+  return varint(field << 3U | 5U) + little_endian(std::bit_cast<std::uint32_t>(number), 4);
+}
+inline std::string proto_field(unsigned field, std::string_view bytes) {
+  return text(varint(field << 3U | 2U), varint(bytes.size()), bytes);
+}
+
+inline std::string with_masked_crc(const std::string& bytes) {
+  return bytes + little_endian(std::rotr(checksum(bytes, 0x82f63b78), 15) + 0xa282ead8U, 4);
+}
+
+}  // namespace detail
+
+/// Writes a new event file into a folder that exists.
+class EventWriter {
+ public:
+  /// TensorBoard forgets what earlier files in the folder hold from `first_step` on.
+  explicit EventWriter(const detail::Path& folder, std::int64_t first_step = 0)
+      : path_(detail::text(folder.name, "/events.out.tfevents.", static_cast<std::int64_t>(1e6 * now()), ".",
+                           ::getpid())),
+        file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
+    if (file_.get() < 0) detail::fail_on_file("write", path_);
+    write(0, detail::proto_field(file_version, "brain.Event:2"));
+    write(first_step, detail::proto_field(session_log, detail::proto_field(1, session_start)));
+  }
+
+  void scalar(std::string_view tag, double value, std::int64_t step) {
+    write_value(tag, detail::proto_field(2, static_cast<float>(value)), step);
+  }
+
+  /// The first `most` sequences that are not empty, as `tag/0`, `tag/1`, ... Each is scaled from black to white.
+  template <class E, class Rows, class Columns>
+  void images(std::string_view tag, const Tensor<E, Batch, Rows, Columns>& matrices, std::int64_t step,
+              std::int64_t most = 3) {
+    using detail::proto_field;
+    const auto& array = detail::array_of(matrices);
+    const auto values = detail::download<detail::Core<E>>(array.storage, array.size());
+    for (detail::Int i = 0, written = 0; i < array.shape[0].size && written < most; ++i) {
+      const detail::Int height = array.shape[1].extent(i), width = array.shape[2].extent(i), grey = 1;
+      if (height * width == 0) continue;
+      const std::string png = detail::grey_png(values.data() + array.shape.start(i), height, width);
+      write_value(
+          detail::text(tag, "/", written++),
+          proto_field(4, proto_field(1, height) + proto_field(2, width) + proto_field(3, grey) + proto_field(4, png)),
+          step);
+    }
+  }
+
+ private:
+  // Fields of tensorflow.Event.
+  static constexpr unsigned wall_time = 1, global_step = 2, file_version = 3, summary = 5, session_log = 7;
+  static constexpr detail::Int session_start = 1;
+
+  static double now() {
+    return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  }
+
+  void write_value(std::string_view tag, const std::string& content, std::int64_t step) {
+    write(step, detail::proto_field(summary, detail::proto_field(1, detail::proto_field(1, tag) + content)));
+  }
+
+  void write(std::int64_t step, const std::string& what) {
+    const std::string event = detail::proto_field(wall_time, now()) + detail::proto_field(global_step, step) + what;
+    const std::string record =
+        detail::with_masked_crc(detail::little_endian(event.size(), 8)) + detail::with_masked_crc(event);
+    detail::write_all(file_, record.data(), record.size(), path_);
+  }
+
+  std::string path_;
+  detail::Descriptor file_;
+};
+
+/// While it lives, `ImageSummary` stages on this thread write to `writer`.
+class Summaries {
+ public:
+  Summaries(EventWriter& writer, std::int64_t step) : writer_(writer), step_(step) {}
+
+ private:
+  friend struct ImageSummary;
+  using Scope = detail::Scoped<Summaries, detail::ScopeKind::summaries>;
+
+  EventWriter& writer_;
+  std::int64_t step_;
+  Scope scope_{this};
+};
+
+/// A stage that passes its input on. Within `Summaries`, which the trainer opens once an epoch, it draws it too.
+struct ImageSummary {
+  static constexpr bool keeps_dims = true;
+
+  std::string tag;
+  std::int64_t most = 3;
+  RAGTAG_MODULE(tag, most);
+
+  template <class E, class Rows, class Columns>
+  Tensor<E, Batch, Rows, Columns> operator()(const Tensor<E, Batch, Rows, Columns>& x) const {
+    if (const Summaries* summaries = Summaries::Scope::current())
+      summaries->writer_.images(tag, x, summaries->step_, most);
+    return x;
+  }
+};
+
+}  // namespace ragtag

@@ -1,0 +1,162 @@
+// `rt::train` and `rt::evaluate`, around any model. `objective(model, batch, losses)` adds a batch's losses.
+#pragma once
+
+#include "ragtag/autodiff/scopes.hpp"
+#include "ragtag/data/prefetcher.hpp"
+#include "ragtag/optim/clip.hpp"
+#include "ragtag/train/data_parallel.hpp"
+#include "ragtag/train/run.hpp"
+
+namespace ragtag {
+namespace detail {
+
+template <class E, class M, class B, class Objective>
+Figures evaluate_on_ranks(const M& model, const Dataset<B>& data, const Objective& objective, BatchOptions batching,
+                          Ranks& ranks, EventWriter* events, Int step) {
+  const Inference inference;
+  batching.shuffle = false;
+  BatchPlan parts = plan_batches(data.sequences(), batching);
+  for (auto& rows : parts) rows = share_of_batch(data.sequences(), rows, ranks.rank(), ranks.size());
+  Prefetcher<B> batches(data, std::move(parts));
+  std::optional<Summaries> summaries;
+  if (events != nullptr) summaries.emplace(*events, step);
+  Figures total;
+  for (; const std::optional<B> batch = batches.next(); summaries.reset()) {
+    Losses<E> losses;
+    objective(model, *batch, losses);
+    total += losses.figures();
+  }
+  for (Figure& figure : total) {
+    double both[2] = {figure.sum, figure.normalizer};
+    ranks.sum(both);
+    std::tie(figure.sum, figure.normalizer) = std::pair(both[0], both[1]);
+  }
+  return total;
+}
+
+template <class E, class M, class O, class B, class Objective>
+struct TypedTrainee : Trainee {
+  M& model;
+  O& optimizer;
+  const Objective& objective;
+  const Dataset<B>& data;
+  const std::optional<Dataset<B>>& validation;
+  const TrainOptions& options;
+  Ranks& ranks;
+
+  TypedTrainee(M& m, O& o, const Objective& f, const Dataset<B>& d, const std::optional<Dataset<B>>& v,
+               const TrainOptions& t, Ranks& r)
+      : model(m), optimizer(o), objective(f), data(d), validation(v), options(t), ranks(r) {}
+
+  Int steps() const override { return optimizer.steps(); }
+
+  void begin_epoch(const BatchPlan& parts, Int first, Seed seed) override {
+    parts_ = parts;
+    next_ = static_cast<std::size_t>(first);
+    batches_.emplace(data, parts, seed, next_);
+  }
+
+  UpdateOutcome update(Int batches, Rng& rng, double rate_factor) override {
+    UpdateOutcome outcome;
+    Gradients<E> total;
+    double weights = 0;
+    for (Int i = 0; i < batches; ++i) {
+      Losses<E> losses;
+      Gradients<E> gradients = gradients_of(*batches_->next(), losses, rng);
+      if (batches > 1) gradients *= losses.weight();
+      weights += losses.weight();
+      total += std::move(gradients);
+      outcome.figures += losses.figures(ranks);
+      check_finite(losses, parts_[next_++], outcome);
+    }
+    if (!outcome.problem.empty()) return outcome;
+    sum_gradients(ranks, model, total);
+    if (batches > 1) total *= 1 / weights;
+    outcome.gradient_norm = item(norm(total));
+    if (!std::isfinite(outcome.gradient_norm)) return {{}, 0, 0, "the gradient", {}};
+    if (options.clip_norm > 0 && outcome.gradient_norm > options.clip_norm)
+      total *= options.clip_norm / (outcome.gradient_norm + 1e-6);
+    outcome.learning_rate = rate_factor * optimizer.learning_rate();
+    optimizer.update(model, total, rate_factor);
+    return outcome;
+  }
+
+  Figures validate(EventWriter* events) override {
+    batches_.reset();
+    if (validation) return evaluate_on_ranks<E>(model, *validation, objective, options.batch, ranks, events, steps());
+    if (Ranks alone; events != nullptr && draws_images())
+      evaluate_on_ranks<E>(model, data.subset(all_rows(smaller(data.size(), 4))), objective, {}, alone, events,
+                           steps());
+    return {};
+  }
+
+  void save_model(const std::string& path) const override { save(model, path, {options.metadata}); }
+  void save_all(const std::string& path, const Metadata& metadata) const override {
+    save_checkpoint(model, optimizer, Rng(options.seed), path, {metadata});
+  }
+  void load_all(std::span<const std::byte> bytes, const std::string& source) override {
+    Rng rng{options.seed};
+    load_checkpoint_bytes(model, optimizer, rng, bytes, source);
+  }
+  void adopt(const std::vector<std::string>& paths) override {
+    if (!paths.empty()) load_average(model, paths);
+    broadcast_model(ranks, model);
+  }
+
+ private:
+  struct ImageFinder {
+    bool found = false;
+    void enter(const std::string&, ImageSummary&) { found = true; }
+    void operator()(const std::string&, auto&) const {}
+  };
+  bool draws_images() const {
+    ImageFinder finder;
+    std::string path;
+    walk(model, path, finder);
+    return finder.found;
+  }
+
+  Gradients<E> gradients_of(const B& batch, Losses<E>& losses, Rng& rng) const {
+    const SharedStatistics shared(ranks);
+    TrainStep step{rng};
+    objective(std::as_const(model), batch, losses);
+    const Tensor<E> loss = losses.objective(ranks);
+    // A rank without sequences may have used no parameter.
+    return ranks.size() > 1 && !source(array_of(loss)) ? Gradients<E>() : step.gradients(loss);
+  }
+
+  static void check_finite(const Losses<E>& losses, const std::vector<Int>& rows, UpdateOutcome& outcome) {
+    if (losses.not_finite().empty()) return;
+    outcome.problem = text("the loss '", losses.not_finite(), "'");
+    for (Int i = 0; i < std::ssize(rows); ++i) {
+      if (losses.spoils(i)) outcome.culprits.push_back(rows.data()[i]);
+    }
+  }
+
+  BatchPlan parts_;
+  std::size_t next_ = 0;
+  std::optional<Prefetcher<B>> batches_;
+};
+
+}  // namespace detail
+
+/// The figures of a data set, without training. `E` is the losses' element type.
+template <class E = float, detail::Model M, class B, class Objective>
+Figures evaluate(const M& model, const Dataset<B>& data, const Objective& objective,
+                 const BatchOptions& batching = {}) {
+  Ranks alone;
+  return detail::evaluate_on_ranks<E>(model, data, objective, batching, alone, nullptr, 0);
+}
+
+/// Trains `model` in place. With a folder, it ends by writing `model.safetensors` there.
+template <class E = float, detail::Model M, class O, class B, class Objective>
+TrainEnd train(M& model, O& optimizer, const Dataset<B>& data, const Objective& objective,
+               const TrainOptions& options = {},
+               const std::type_identity_t<std::optional<Dataset<B>>>& validation = {}) {
+  Ranks alone;
+  Ranks& ranks = options.ranks != nullptr ? *options.ranks : alone;
+  detail::TypedTrainee<E, M, O, B, Objective> trainee(model, optimizer, objective, data, validation, options, ranks);
+  return detail::Run(trainee, data.sequences(), options, ranks).run();
+}
+
+}  // namespace ragtag

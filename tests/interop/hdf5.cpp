@@ -1,0 +1,41 @@
+#include <ragtag/hdf5.hpp>
+
+#include "support.hpp"
+
+namespace {
+
+struct Frames {
+  Tensor<float, Batch, Time, A> data;
+  Tensor<rt::Index<Any>, Batch, Time> classes;
+  Tensor<rt::Index<Six>, Batch> word;
+  RAGTAG_STATE(data, classes, word);
+};
+
+void check_contents(const rt::Corpus& corpus) {
+  CHECK(corpus.names == std::vector<std::string>{"seq-0", "seq-1"});
+  CHECK(corpus.streams.at("classes").labels == std::vector<std::string>{"a", "b", "c", "d"});
+  const Frames both = rt::dataset_of<Frames>(corpus, {{"word", "words"}}).load({1, 0});
+  CHECK(values_of(2 * both.data) == Values{0, 1, 2, 3, 4, 5, 6, 7, 8, 0, 1, 2, 3, 4, 5});
+  CHECK(lists_of(both.classes) == Transcripts{{0, 1, 2}, {0, 1}});
+  CHECK(rt::size<Any>(both.classes) == 4);
+  CHECK(values_of(both.word) == Values{3, 2});
+}
+
+}  // namespace
+
+TEST_CASE("RETURNN's data files are read, and written back") {
+  const rt::Corpus corpus = rt::load_hdf5_corpus(fixture_file("returnn_data.hdf5"));
+  check_contents(corpus);
+  const ScratchFolder folder;
+  rt::save_hdf5_corpus(corpus, folder / "copy");
+  check_contents(rt::load_hdf5_corpus(folder / "copy"));
+
+  const std::string bytes = folder.read("copy");
+  CHECK_FAILS(rt::FileError, "cut is not a whole HDF5 file",
+              rt::load_hdf5_corpus(folder.write("cut", bytes.substr(0, bytes.size() / 2))));
+  CHECK_FAILS(rt::FileError, "No such file", rt::load_hdf5_corpus(folder / "absent"));
+  const rt::Corpus uneven{corpus.names,
+                          {{"x", rt::stream_of(rt::zeros<float, Batch, A, Time>(rt::Lengths<Time>{1, 2}))}}};
+  CHECK_FAILS(rt::ShapeError, "only the first axis may differ", rt::save_hdf5_corpus(uneven, folder / "copy"));
+  CHECK((folder.read("copy") == bytes));
+}

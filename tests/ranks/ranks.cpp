@@ -1,0 +1,59 @@
+// Runs on each rank of an MPI job.
+#include <ragtag/mpi.hpp>
+
+#include "toy_task.hpp"
+
+namespace {
+
+void check_same_on_all_ranks(rt::Ranks& ranks, const Values& values) {
+  const std::string own(reinterpret_cast<const char*>(values.data()), sizeof(double) * values.size());
+  std::string first = own;
+  ranks.broadcast(first);
+  CHECK((own == first));
+}
+
+}  // namespace
+
+TEST_CASE("ranks equal one rank on the joined batch") {
+  rt::Mpi ranks;
+  REQUIRE(ranks.size() > 1);
+  const ToyBatch data = toy_batch(11);
+  const ScratchFolder folder;
+  // The last batch of 5 has one sequence, and leaves the other ranks without data.
+  for (const int accumulate : {1, 2}) {
+    const auto trained = [&](rt::Ranks* with, bool resumed) {
+      ToyModel model = ToyModel::make(true);
+      model.first.weight.set_trainable(false);
+      rt::TrainOptions options{.batch = {.sequences = 5},
+                               .accumulate = accumulate,
+                               .clip_norm = 0.5,
+                               .folder = folder.path(),
+                               .ranks = with};
+      if (resumed) ToyRun(model, data, options);
+      options.epochs = 3;
+      options.resume = resumed;
+      const ToyRun run(model, data, options, toy_objective, rt::Dataset(data));
+      Values all = model.values();
+      check_close(model.unused.weight, values_of(ToyModel::make(true).unused.weight), 0);
+      if (with != nullptr) check_same_on_all_ranks(ranks, all);
+      if (ranks.rank() == 0)
+        all.insert(all.end(), {run.reports.back().training.value("ce"), run.reports.back().validation.value("error")});
+      return all;
+    };
+    const Values together = trained(&ranks, false);
+    check_close(together, trained(nullptr, false), tolerance<double>);
+    CHECK((trained(&ranks, true) == together));
+  }
+
+  // Only rank 0 uses the layer, and only rank 1 has statistics to add.
+  auto model = rt::make(rt::Linear<A, Any>{} | rt::RunningMean<Any>{{.rate = 0.5}}, seed, rt::Size<Any>{100'000});
+  rt::Rng rng{seed};
+  rt::TrainStep step{rng};
+  if (ranks.rank() == 1) model.stage<1>()(rt::ones<float, C, Any>(rt::Size<Any>{100'000}));
+  auto gradients = step.gradients(ranks.rank() == 0 ? rt::sum(model.stage<0>()(Tensor<float, A>{1, 2, 3}))
+                                                    : rt::sum(step.watch(rt::ones<float>())));
+  rt::sum_gradients(ranks, model, gradients);
+  check_close(rt::mean<Any>(gradients[model.stage<0>().weight]), {1, 2, 3});
+  rt::Sgd{}.update(model, gradients);
+  check_close(rt::mean(model.stage<1>().mean), {0.5});
+}

@@ -1,0 +1,43 @@
+// Runs the speech program on recordings of tones.
+#pragma once
+
+#include "recordings.hpp"
+
+struct Outcome {
+  bool succeeded;
+  std::string out, errors;
+};
+
+inline std::string speech_command(const ScratchFolder& folder, const std::string& arguments,
+                                  const std::string& before) {
+  return "cd '" + folder.path().string() + "' && " + before + " '" SPEECH_PROGRAM "' " + arguments +
+         " >stdout 2>stderr";
+}
+
+/// `before` is shell text, such as a launcher.
+inline Outcome speech(const ScratchFolder& folder, const std::string& arguments, const std::string& before = "") {
+  return {std::system(speech_command(folder, arguments, before).c_str()) == 0, folder.read("stdout"),
+          folder.read("stderr")};
+}
+
+/// Writes NAME.tsv and its recordings of three different "words", in noise.
+inline void write_set(const ScratchFolder& folder, const std::string& name, int count, rt::Rng& rng) {
+  std::vector<std::pair<std::string, double>> words{{"lo", 400}, {"mid", 1100}, {"hi", 2600}};
+  std::string manifest;
+  for (int i = 0; i < count; ++i) {
+    rt::shuffle(words, rng);
+    auto samples = tones({words[0].second, words[1].second, words[2].second}, 8000);
+    for (float& sample : samples) sample += static_cast<float>(0.01 * rng.normal());
+    const std::string file = name + std::to_string(i) + ".wav";
+    write_audio(folder / file, samples, 8000, 1, SF_FORMAT_WAV | SF_FORMAT_PCM_16);
+    manifest.append(file)
+        .append("\t")
+        .append(words[0].first)
+        .append(" ")
+        .append(words[1].first)
+        .append(" ")
+        .append(words[2].first)
+        .append("\n");
+  }
+  folder.write(name + ".tsv", manifest);
+}
