@@ -7,6 +7,13 @@ if(RAGTAG_DEVICE)
   return()  # the others run on the CPU
 endif()
 
+if(TARGET ragtag::netdict AND TARGET ragtag::hdf5)
+  add_library(netdict_interpreter STATIC netdict/interpreter.cpp)
+  target_link_libraries(netdict_interpreter PUBLIC ragtag::netdict)
+  add_executable(netdict netdict/main.cpp netdict/commands.cpp)
+  target_link_libraries(netdict PRIVATE netdict_interpreter ragtag::hdf5 ragtag_CLI11)
+endif()
+
 foreach(name IN ITEMS first_program own_layer)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE ragtag::ragtag)

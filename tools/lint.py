@@ -40,6 +40,8 @@ LEVELS = [
 ]
 HEAVY = re.compile(r"#include <(xtensor|xtl|nlohmann|hdf5|mpi|thrust|cuda|cublas|filesystem|random|regex|iostream)")
 
+FOR_NVCC = ["cuda_system.hpp", "nccl.hpp"]
+
 Command = list[str]
 
 
@@ -98,23 +100,38 @@ def check_python(build: Path) -> list[str]:
     )
 
 
+def package_flags(kind: str) -> list[str]:
+    """Their headers count as the system's, whose warnings are not ours."""
+    packages = ["hdf5-serial", "mpi-c", "sndfile", "soxr", "libutf8proc"]
+    return subprocess.check_output(["pkg-config", kind, *packages], text=True).replace("-I", "-isystem").split()
+
+
 def check_headers(build: Path) -> list[str]:
-    """Compiles each header alone, and links two files that include them all."""
+    """Compiles each header alone with clang, and under both compilers links two files that include them all."""
     folder = build / "headers"
     folder.mkdir(exist_ok=True)
-    headers = sorted(header for header in HEADERS.rglob("*.hpp") if header.name != "cuda_system.hpp")  # nvcc's
+    headers = sorted(header for header in HEADERS.rglob("*.hpp") if header.name not in FOR_NVCC)
     lines = [f"#include <{header.relative_to(HEADERS.parent)}>\n" for header in headers]
     sources = {f"alone{number}.cpp": line for number, line in enumerate(lines)}
     sources |= {"first.cpp": "".join(lines), "second.cpp": "".join(lines) + "int main() {}\n"}
     for name, text in sources.items():
         (folder / name).write_text(text)
-    commands = []
-    for compiler in "g++", "clang++-19":
-        both = [str(folder / "first.cpp"), str(folder / "second.cpp")]
-        commands.append([compiler, *STRICT, *both, "-pthread", "-o", str(folder / compiler)])
-        for source in sorted(folder / name for name in sources if name.startswith("alone")):
-            commands.append(["ccache", compiler, *STRICT, "-c", str(source), "-o", f"{source}.{compiler}.o"])
-    return failures(commands)
+    flags = [*STRICT, *package_flags("--cflags"), "-DOMPI_SKIP_MPICXX"]
+    both = [str(folder / "first.cpp"), str(folder / "second.cpp"), "-pthread", *package_flags("--libs")]
+    commands = [[compiler, *flags, *both, "-o", str(folder / compiler)] for compiler in ("g++", "clang++-19")]
+    alone = sorted(folder / name for name in sources if name.startswith("alone"))
+    return failures(commands + [["ccache", "clang++-19", *flags, "-c", str(name), "-o", f"{name}.o"] for name in alone])
+
+
+def joined(sources: list[str], path: Path) -> str:
+    """One unit for several test files, each in a namespace of its own, after all that they include."""
+    includes = dict.fromkeys(re.findall(r"^#include .*\n", "".join(Path(name).read_text() for name in sources), re.M))
+    bodies = [
+        f'namespace file{number} {{\n#include "{ROOT / name}"  // NOLINT(bugprone-suspicious-include)\n}}\n'
+        for number, name in enumerate(sources)
+    ]
+    path.write_text("".join([*includes, *bodies]))
+    return str(path)
 
 
 def check_tidy(build: Path) -> list[str]:
@@ -127,14 +144,28 @@ def check_tidy(build: Path) -> list[str]:
         )
     (build / "tidy").mkdir(exist_ok=True)
     (build / "tidy" / "compile_commands.json").write_text(json.dumps(entries))
+    tidy = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
     sources = [name for name in files("*.cpp") if not name.startswith("bench/peers/")]  # those need libtorch
 
-    def extra(name: str) -> list[str]:
-        if "RAGTAG_DEVICE_ELEMENT" in Path(name).read_text():
-            return ["--extra-arg=-fopenmp"]
-        return ["--extra-arg=-DTEST_ELEMENTS=double"] if name.startswith("tests/ops/") else []  # one is enough
-
-    return failures(["clang-tidy-19", "--quiet", "-p", str(build / "tidy"), *extra(name), name] for name in sources)
+    # Most of a run goes into the library's and the system's headers, so each folder of tests is one run.
+    commands = []
+    for folder in "tests/ops", "tests/unit", "tests/netdict", "tests/speech":
+        unit = joined(files(f"{folder}/*.cpp"), build / "tidy" / f"{Path(folder).name}.cpp")
+        defines = ["-DTEST_ELEMENTS=double"] if folder == "tests/ops" else []  # one type is enough
+        defines += [f'-D{name}=""' for name in ("SPEECH_PROGRAM", "NETDICT_PROGRAM", "MPIRUN")]
+        flags = [
+            *STRICT,
+            *package_flags("--cflags"),
+            f"-I{folder}",
+            "-Itests/support",
+            "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS",
+        ]
+        commands.append([*tidy, unit, "--", *flags, *defines, "-w"])
+        sources = [name for name in sources if not name.startswith(folder)]
+    for name in sources:
+        extra = ["--extra-arg=-fopenmp"] if "RAGTAG_DEVICE_ELEMENT" in Path(name).read_text() else []
+        commands.append([*tidy, "-p", str(build / "tidy"), *extra, name])
+    return failures(commands)
 
 
 CHECKS: dict[str, Callable[[Path], list[str]]] = {

@@ -24,7 +24,8 @@ std::vector<CLI::Option*> add_train_options(CLI::App& train, speech::Arguments& 
       ->check(CLI::Range(0, 100'000'000));
   return {train.add_option("--validation", a.validation, "Recordings to measure the loss on after each epoch")
               ->type_name("MANIFEST"),
-          train.add_option("--epochs", a.epochs, "Passes over the recordings")->check(count_up_to(1'000'000)),
+          train.add_option("--epochs", a.epochs, "Passes over the recordings; 60 for a transducer")
+              ->check(count_up_to(1'000'000)),
           train.add_option("--seed", a.seed, "Decides the first weights, the order and the dropout"),
           train.add_option("--units", a.units, "What the model writes; characters can spell new words")
               ->check(CLI::IsMember({"words", "characters"})),
@@ -35,7 +36,8 @@ std::vector<CLI::Option*> add_train_options(CLI::App& train, speech::Arguments& 
               ->check(count_up_to(speech::max_hidden)),
           train.add_option("--rate", a.sample_rate, "The model's sample rate in Hz")
               ->check(CLI::Range(speech::min_sample_rate, speech::max_sample_rate)),
-          train.add_option("--batch", a.batch, "The most recordings in a batch")->check(count_up_to(65536)),
+          train.add_option("--batch", a.batch, "The most recordings in a batch; 8 for a transducer")
+              ->check(count_up_to(65536)),
           train.add_option("--batch-frames", a.batch_frames, "The most frames in a batch; 0 for no limit")
               ->check(CLI::Range(0, 1'000'000'000)),
           train.add_option("--accumulate", a.accumulate, "Batches in one update")->check(count_up_to(65536)),
@@ -98,6 +100,10 @@ int run(int argc, char** argv) {
 
   constexpr int interrupted = 130;  // as a shell reports SIGINT
   if (*train) remember(deciding, a);
+  if (*train && a.model == "transducer") {  // it learns more slowly, since it cannot look ahead
+    if (train->count("--epochs") == 0) a.epochs = 60;
+    if (train->count("--batch") == 0) a.batch = 8;
+  }
   if (*train && !speech::train_command(a)) return interrupted;
   if (*eval) speech::eval_command(a);
   if (*transcribe) speech::transcribe_command(a);

@@ -27,8 +27,13 @@ foreach(unit IN LISTS units)
   list(APPEND unit_files ${CMAKE_CURRENT_BINARY_DIR}/unit_${unit}.cpp)
 endforeach()
 
+if(TARGET ragtag::netdict)
+  list(APPEND unit_files netdict.cpp)
+  set_property(SOURCE netdict.cpp PROPERTY COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:CXX>:-O0>)  # it is large, and its arrays are tiny
+endif()
+
 add_executable(device_tests)
-target_link_libraries(device_tests PRIVATE test_support)
+target_link_libraries(device_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:ragtag::netdict>)
 add_test(NAME device_tests COMMAND device_tests --test-suite-exclude=without_gpu)
 if(RAGTAG_DEVICE STREQUAL "cuda")
   ragtag_device_sources(device_tests ${unit_files} cuda.cu)

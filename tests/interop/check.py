@@ -1,6 +1,8 @@
 """Reads what write.cpp writes with the real tensorboard, Pillow and h5py. Run it with `./run interop`."""
 
 import io
+import json
+
 import subprocess
 import sys
 import tempfile
@@ -33,11 +35,27 @@ def check_data(folder: Path) -> None:
         assert file["targets/size"].attrs["classes"].tolist() == [4, 1]
 
 
+def check_model(folder: Path) -> None:
+    with h5py.File(folder / "model.hdf5") as file:
+        assert [file.attrs[key] for key in ("epoch", "update_step", "n_in")] == [3, 40, 2]
+        assert json.loads(file.attrs["json"])["output"]["from"] == ["a", "data"]
+        assert (file["n_out"].attrs["classes"], file["n_out/dim"].attrs["classes"]) == (2, 1)
+        assert "training" in file
+        assert np.array(file["output"].attrs["class"], dtype=str) == "softmax"
+        assert {name: values[:].tolist() for name, values in file["output"].items()} == {
+            "W_in_a_output": [[0, 1]],
+            "W_in_data_output": [[2, 3], [4, 5]],
+            "b_output": [0, 0],
+        }
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         subprocess.run([sys.argv[1], name], check=True)
         check_events(Path(name))
-        check_data(Path(name))
+                check_data(Path(name))
+        check_model(Path(name))
+
     print("interop: ok")
 
 

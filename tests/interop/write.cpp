@@ -1,7 +1,9 @@
 // Writes the files that check.py reads with other people's readers. usage: interop_files FOLDER
-#include <ragtag/hdf5.hpp>
+#include <ragtag/netdict_hdf5.hpp>
 
 #include "dims.hpp"
+
+RAGTAG_NET(extern, float);
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
@@ -22,4 +24,11 @@ int main(int argc, char** argv) {
   rt::save_hdf5_corpus(
       {{"first", "zw\xc3\xb6lf"}, {{"data", rt::stream_of(frames)}, {"classes", rt::stream_of(words)}}},
       folder + "/data.hdf5");
+
+  const rt::NetDict dict(
+      R"({"a": {"class": "linear", "n_out": 1}, "output": {"class": "softmax", "from": ["a", "data"], "loss": "ce"}})",
+      {{"data", rt::DataKey::frames(2)}, {"classes", rt::DataKey::labels(2)}});
+  auto net = rt::make(rt::Net<float>(dict), rt::Seed{1});
+  net.set_parameter("output/W", Tensor<float, Any, C>{{0, 1, 2, 3, 4, 5}, rt::Size<Any>{3}});
+  rt::save_hdf5_model(net, folder + "/model.hdf5", {.epoch = 3, .update_step = 40});
 }

@@ -41,7 +41,8 @@ auto bigram(const Values& probabilities) {
 
 template <class Found>
 void check_ranking(const Found& found, std::int64_t source, Ranking expected) {
-  std::ranges::stable_sort(expected, std::greater<>(), [](const auto& entry) { return entry.first; });
+  rt::detail::sort_stably(expected.data(), std::ssize(expected),
+                          [](const auto& a, const auto& b) { return a.first > b.first; });
   const auto first = static_cast<std::size_t>(std::ranges::find(found.sources, source) - found.sources.begin());
   REQUIRE(std::ranges::count(found.sources, source) == std::ssize(expected));
   for (std::size_t i = 0; i < expected.size(); ++i) {

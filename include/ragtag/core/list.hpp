@@ -1,6 +1,7 @@
 // A vector with signed sizes, so that index arithmetic needs no casts.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <initializer_list>
 #include <vector>
@@ -23,5 +24,17 @@ class List : public std::vector<T> {
   T& operator[](Int i) { return this->data()[i]; }
   const T& operator[](Int i) const { return this->data()[i]; }
 };
+
+/// Ties keep their order. With libstdc++ 12, `std::stable_sort` makes clang 19 warn in our users' builds.
+template <class T, class Less>
+void sort_stably(T* items, Int count, const Less& less) {
+  List<T*> order;
+  for (Int i = 0; i < count; ++i) order.push_back(items + i);
+  std::sort(order.begin(), order.end(), [&](T* a, T* b) { return a < b ? !less(*b, *a) : less(*a, *b); });
+  List<T> sorted;
+  sorted.reserve(count);
+  for (T* item : order) sorted.push_back(std::move(*item));
+  std::move(sorted.begin(), sorted.end(), items);
+}
 
 }  // namespace ragtag::detail

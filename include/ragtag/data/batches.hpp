@@ -27,7 +27,8 @@ inline BatchPlan plan_batches(const std::vector<SequenceInfo>& sequences, const 
   if (options.shuffle) shuffle(rows, rng);
   for (auto first = rows.begin(); options.bucket > 1 && first != rows.end();) {
     const auto last = first + detail::smaller(options.bucket, rows.end() - first);
-    std::stable_sort(std::exchange(first, last), last, [&](auto a, auto b) { return frames_of(a) < frames_of(b); });
+    detail::sort_stably(&*first, last - first, [&](auto a, auto b) { return frames_of(a) < frames_of(b); });
+    first = last;
   }
   BatchPlan batches;
   std::int64_t frames = 0;
@@ -49,7 +50,7 @@ inline std::vector<std::int64_t> share_of_batch(const std::vector<SequenceInfo>&
                                                 std::vector<std::int64_t> rows, int rank, int ranks) {
   if (ranks == 1) return rows;
   const auto frames_of = [&](std::int64_t row) { return sequences[static_cast<std::size_t>(row)].frames; };
-  std::stable_sort(rows.begin(), rows.end(), [&](auto a, auto b) { return frames_of(a) > frames_of(b); });
+  detail::sort_stably(rows.data(), std::ssize(rows), [&](auto a, auto b) { return frames_of(a) > frames_of(b); });
   detail::List<detail::Int> loads(ranks);
   std::vector<std::int64_t> own;
   for (const std::int64_t row : rows) {

@@ -21,15 +21,21 @@ struct Corpus {
   std::map<std::string, Stream> streams{};
 };
 
+namespace detail {
+
+inline std::vector<Int> sizes_of_sequence(const Shape& shape, Int sequence) {
+  std::vector<Int> sizes;
+  for (int axis = 1; axis < shape.rank(); ++axis) sizes.push_back(shape[axis].extent(sequence));
+  return sizes;
+}
+
+}  // namespace detail
+
 /// The sequences of a tensor on the host.
 template <class E, class... Ds>
 Stream stream_of(const Tensor<E, Batch, Ds...>& x) {
   return {
-      [shape = detail::array_of(x).shape](std::int64_t sequence) {
-        std::vector<std::int64_t> sizes;
-        for (int axis = 1; axis < shape.rank(); ++axis) sizes.push_back(shape[axis].extent(sequence));
-        return sizes;
-      },
+      [shape = detail::array_of(x).shape](std::int64_t sequence) { return detail::sizes_of_sequence(shape, sequence); },
       [x](std::int64_t sequence, std::span<double> values) { std::ranges::copy(x.values(sequence), values.begin()); },
       std::is_integral_v<detail::Core<E>>, detail::array_of(x).classes};
 }

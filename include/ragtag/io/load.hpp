@@ -71,23 +71,24 @@ class TensorMatcher {
   LoadReport report;
 
   /// Null if the model's tensor is to stay as it is.
-  const FileTensor* match(const std::string& name, const Shape& shape, bool is_parameter, bool optional) {
+  const FileTensor* match(const std::string& name, const Shape& shape, bool is_parameter, const LeafOptions& leaf) {
+    const Misshapen misshapen = leaf.takes_overlap ? Misshapen::overlap : options_.misshapen;
     if (ignored(name)) return nullptr;
     const auto found = unused_.find(name);
     if (found == unused_.end()) {
-      if (optional) report.skipped.push_back(name);
+      if (leaf.optional) report.skipped.push_back(name);
       else problems_ += text("\n  missing: ", name, " ", json_list(sizes_of(shape)));
       return nullptr;
     }
     const FileTensor* tensor = found->second;
     unused_.erase(found);
     const bool fits = tensor->shape == sizes_of(shape);
-    if (!fits && options_.misshapen == Misshapen::skip) {
+    if (!fits && misshapen == Misshapen::skip) {
       report.skipped.push_back(name);
       return nullptr;
     }
     if (!fits) report.partial.push_back(name);
-    if (!fits && (options_.misshapen == Misshapen::refuse || tensor->shape.size() != shape.rank())) {
+    if (!fits && (misshapen == Misshapen::refuse || tensor->shape.size() != shape.rank())) {
       problems_ += text("\n  misshapen: ", name, " is ", json_list(tensor->shape), " in the file and ",
                         json_list(sizes_of(shape)), " in the model");
     } else if (dtype_size(tensor->dtype) == 0 || (is_parameter && !is_floating(tensor->dtype))) {
@@ -121,18 +122,21 @@ Storage read_values(const Safetensors& file, const FileTensor& tensor, Int count
   else return upload<E>(host.read(), count).storage;
 }
 
-/// The model's values, with the file's where both have an entry. The first axis consists of `parts` equal parts.
+/// The model's values, with the file's where both have an entry. Equal parts, such as gates, are matched one by one.
 template <class E>
-Storage read_overlap(const Safetensors& file, const FileTensor& tensor, const Array<E>& own, Int parts) {
+Storage read_overlap(const Safetensors& file, const FileTensor& tensor, const Array<E>& own, const LeafOptions& leaf) {
+  const Int parts = leaf.parts;
+  const int parted = leaf.parts_last ? own.shape.rank() - 1 : 0;
   List<Axis> axes;
   for (const Int size : tensor.shape) axes.push_back({{}, size});
   const Shape shape(std::move(axes));
-  if (shape[0].size % parts != 0) fail<FileError>("'", tensor.name, "' does not consist of ", parts, " gates");
+  if (shape[parted].size % parts != 0) fail<FileError>("'", tensor.name, "' does not consist of ", parts, " gates");
   const Array<E> stored(shape, Memory<E>(read_values<E>(file, tensor, shape.size())));
   Array<E> merged = own.detached();
   for (Int part = 0; part < parts; ++part) {
     const auto boxes = plan_copy(shape, shape.all(), own.shape, [&](Block& from, Block& to) {
-      for (Block* block : {&from, &to}) block->start = part * (block->extents[0] /= parts) * block->strides[0];
+      for (Block* block : {&from, &to})
+        block->start = part * (block->extents[parted] /= parts) * block->strides[parted];
       for (int axis = 0; axis < shape.rank(); ++axis) to.extents[axis] = smaller(to.extents[axis], from.extents[axis]);
     });
     copy_boxes(Backend<E>{}, boxes, stored.read(), merged.edit());
@@ -157,7 +161,7 @@ void check_fit(const M& model, const std::string& path) {
   const LoadOptions strict;
   TensorMatcher matcher(file, strict);
   for_each_stored(model, "load", [&](const std::string& name, const auto& leaf) {
-    matcher.match(name, leaf.array.shape, leaf.is_parameter, leaf.options.optional);
+    matcher.match(name, leaf.array.shape, leaf.is_parameter, leaf.options);
   });
   matcher.throw_problems(path);
 }
@@ -169,10 +173,10 @@ LoadReport load_bytes(M& model, std::span<const std::byte> bytes, std::string_vi
   TensorMatcher matcher(file, options);
   List<std::pair<Storage*, Storage>> staged;
   for_each_stored(model, "load", [&]<class E>(const std::string& name, const StoredRef<E>& leaf) {
-    if (const FileTensor* tensor = matcher.match(name, leaf.array.shape, leaf.is_parameter, leaf.options.optional)) {
+    if (const FileTensor* tensor = matcher.match(name, leaf.array.shape, leaf.is_parameter, leaf.options)) {
       const bool fits = tensor->shape == sizes_of(leaf.array.shape);
       staged.emplace_back(&leaf.array.storage, fits ? read_values<E>(file, *tensor, leaf.array.size())
-                                                    : read_overlap(file, *tensor, leaf.array, leaf.options.parts));
+                                                    : read_overlap(file, *tensor, leaf.array, leaf.options));
     }
   });
   matcher.throw_problems(source);

@@ -22,6 +22,13 @@ inline List<Int> sizes_of(const Shape& shape) {
   return sizes;
 }
 
+/// The user's, and what a model that describes itself adds.
+template <class M>
+Metadata metadata_for(const M& model, Metadata given) {
+  if constexpr (requires { given.merge(model.metadata()); }) given.merge(model.metadata());
+  return given;
+}
+
 class TensorWriter {
  public:
   template <class E>
@@ -65,7 +72,7 @@ void save(const M& model, const detail::Path& path, const SaveOptions& options =
   detail::TensorWriter writer;
   detail::for_each_stored(model, "save",
                           [&](const std::string& name, const auto& leaf) { writer.add(name, leaf.array); });
-  writer.write(path.name, options.metadata);
+  writer.write(path.name, detail::metadata_for(model, options.metadata));
 }
 
 }  // namespace ragtag

@@ -20,6 +20,46 @@ struct BatchNormOptions {
   bool always_use_batch = false;  ///< outside training too
 };
 
+namespace detail {
+
+inline void check_batch_norm(const BatchNormOptions& options) {
+  check_not_negative("BatchNorm", "epsilon", options.epsilon);
+  check_probability("BatchNorm", "momentum", options.momentum);
+  check_probability("BatchNorm", "running_share", options.running_share);
+}
+
+/// Along the last axis. The scale and the shift may be missing. Also returns whether the statistics are to change.
+template <class E>
+std::pair<Array<E>, bool> normalize_batch(const Array<E>& x, const BatchNormOptions& o, const Array<E>& scale,
+                                          const Array<E>& shift, const Array<E>& running_mean,
+                                          const Array<E>& running_variance) {
+  check_same("BatchNorm", x.shape.back(), Axis{{}, running_mean.size()});
+  const Shape shape({x.shape.back()});
+  const auto weighted = [&](const Array<E>& a, double a_share, const Array<E>& b, double b_share) {
+    Array<E> sum(shape);
+    assign(flat<E>(shape.size()), sum.write(), cells(a.read()) * a_share + cells(b.read()) * b_share);
+    return sum;
+  };
+  const double share = is_training() || o.always_use_batch ? 1 - o.running_share : 0;
+  ColumnMoments<E> used{running_mean.viewed_as(shape), running_variance.viewed_as(shape)};
+  const ColumnMoments<E> batch = is_training() || share > 0 ? column_moments(x) : used;
+  const bool changes = is_training() && batch.frames > 0;
+  if (changes) {
+    request_change(running_mean, batch.mean, 1 - o.momentum, o.momentum);
+    request_change(running_variance, batch.variance, 1 - o.momentum,
+                   o.momentum * (o.unbiased && batch.frames > 1 ? batch.frames / (batch.frames - 1) : 1));
+  }
+  if (share == 1) used = batch;
+  else if (share > 0)
+    used = {weighted(batch.mean, share, used.mean, 1 - share),
+            weighted(batch.variance, share, used.variance, 1 - share)};
+  return {batch_norm(x, used, batch, share, scale ? scale : filled<E>(shape, 1), shift ? shift : filled<E>(shape, 0),
+                     o.epsilon),
+          changes};
+}
+
+}  // namespace detail
+
 template <class D, class E = float>
 struct BatchNorm {
   using Input = D;
@@ -34,9 +74,7 @@ struct BatchNorm {
 
   BatchNorm() : BatchNorm(BatchNormOptions{}) {}
   BatchNorm(BatchNormOptions chosen) : options(chosen) {
-    detail::check_not_negative("BatchNorm", "epsilon", options.epsilon);
-    detail::check_probability("BatchNorm", "momentum", options.momentum);
-    detail::check_probability("BatchNorm", "running_share", options.running_share);
+    detail::check_batch_norm(options);
     if (!options.scale) weight.reset();
     if (!options.shift) bias.reset();
     num_batches_tracked.set_optional(true);
@@ -44,7 +82,13 @@ struct BatchNorm {
 
   template <detail::AnyTensor X>
   typename detail::FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
-    return detail::moved_back<detail::PlainTensor<X>, D>(normalize(detail::array_of(detail::moved_last<D>(x))));
+    using detail::array_of;
+    const detail::Array<E> none;
+    auto [y, changes] =
+        detail::normalize_batch(array_of(detail::moved_last<D>(x)), options, weight ? array_of(*weight) : none,
+                                bias ? array_of(*bias) : none, array_of(running_mean), array_of(running_var));
+    if (changes) num_batches_tracked.add(ones<E>());
+    return detail::moved_back<detail::PlainTensor<X>, D>(std::move(y));
   }
   template <detail::AnyTensor X>
   typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;
@@ -61,28 +105,6 @@ struct BatchNorm {
   template <class T>
   Frame<T, D> step(const Frame<T, D>& x, detail::NormFrames<T, D>& state) const noexcept {
     return state.scaled(x - state.center);
-  }
-
- private:
-  detail::Array<E> normalize(const detail::Array<E>& x) const {
-    using detail::array_of;
-    const detail::Shape& shape = array_of(running_mean).shape;
-    detail::check_same("BatchNorm", x.shape.back(), shape[0]);
-    const double share = is_training() ? 1 - options.running_share : options.always_use_batch ? 1 : 0;
-    detail::ColumnMoments<E> used{array_of(running_mean), array_of(running_var)};
-    const detail::ColumnMoments<E> batch = is_training() || share > 0 ? detail::column_moments(x) : used;
-    const Tensor<E, D> mean(batch.mean), variance(batch.variance);
-    if (const double frames = batch.frames; is_training() && frames > 0) {
-      running_mean.blend(mean, options.momentum);
-      running_var.blend(variance * (options.unbiased && frames > 1 ? frames / (frames - 1) : 1), options.momentum);
-      num_batches_tracked.add(ones<E>());
-    }
-    if (share == 1) used = batch;
-    else if (share > 0)
-      used = {array_of(share * mean + (1 - share) * running_mean),
-              array_of(share * variance + (1 - share) * running_var)};
-    return detail::batch_norm(x, used, batch, share, weight ? array_of(*weight) : detail::filled<E>(shape, 1),
-                              bias ? array_of(*bias) : detail::filled<E>(shape, 0), options.epsilon);
   }
 };
 

@@ -103,6 +103,28 @@ Array<E> sampled_logits(const Array<E>& x, const Array<Label>& labels, const Arr
   return concat_arrays<E>({reshape(own, own.shape.appended({{}, 1})), others}, 1);
 }
 
+/// `counts` is null unless the sampler is `unigram`. These labels join them at the next update.
+template <class E>
+Array<E> sampled_loss(const Array<E>& x, const Array<Label>& labels, const Array<E>& weight, const Array<E>& bias,
+                      const Array<E>* counts, const SampledSoftmaxOptions& options, const RandomKey& key) {
+  check_same("SampledSoftmax", labels.shape, x.shape);
+  check_same("SampledSoftmax", weight.shape[0], {{}, labels.classes});
+  List<double> seen;
+  if (counts != nullptr) {
+    for (const auto count : download<E>(counts->storage, labels.classes)) seen.push_back(count);
+    List<double> more(labels.classes);
+    for (Int i = 0; i < labels.size(); ++i) ++more[labels.read()[i]];
+    request_change(*counts, from_values<E>(counts->shape, more), 1, 1);
+  }
+  const ClassSample sample(options, labels.classes, seen, key.draw());
+  const Shape rows({{{}, labels.size()}, x.shape.back()});
+  Array<Label> firsts = from_values<Label>(rows.pick({0}), List<int>(labels.size()));
+  firsts.classes = 1 + options.samples;
+  const Array<E> logits =
+      sampled_logits(reshape(x, rows), labels, weight, bias, sample, options.remove_accidental_hits);
+  return reshape(cross_entropy_last(logits, firsts), labels.shape);
+}
+
 }  // namespace detail
 
 /// Called, it is a `Linear` layer that gives all logits.
@@ -144,29 +166,9 @@ struct SampledSoftmax {
   Tensor<E, Ds...> loss(const std::type_identity_t<Tensor<E, Ds..., In>>& x,
                         const Tensor<Index<Vocab>, Ds...>& labels) const {
     if (!is_training()) return cross_entropy((*this)(x), labels);
-    const auto &frames = detail::array_of(x), &weights = detail::array_of(weight);
-    const auto& targets = detail::array_of(labels);
-    detail::check_same("SampledSoftmax", targets.shape, frames.shape);
-    detail::check_same("SampledSoftmax", weights.shape[0], {{}, targets.classes});
-    const detail::ClassSample sample(options, targets.classes, counted(targets), key.draw());
-    const detail::Shape flat({{{}, targets.size()}, frames.shape.back()});
-    const auto logits = detail::sampled_logits(detail::reshape(frames, flat), targets, weights, detail::array_of(bias),
-                                               sample, options.remove_accidental_hits);
-    auto firsts = detail::from_values<detail::Label>(flat.pick({0}), detail::List<int>(targets.size()));
-    firsts.classes = 1 + options.samples;
-    return Tensor<E, Ds...>(detail::reshape(detail::cross_entropy_last(logits, firsts), targets.shape));
-  }
-
- private:
-  /// The counts so far, if there are any. These labels join them at the next update.
-  detail::List<double> counted(const detail::Array<detail::Label>& labels) const {
-    detail::List<double> before, more(counts ? labels.classes : 0);
-    if (!counts) return before;
-    for (const auto count : detail::download<E>(detail::array_of(*counts).storage, labels.classes))
-      before.push_back(count);
-    for (detail::Int i = 0; i < labels.size(); ++i) ++more[labels.read()[i]];
-    counts->add(Tensor<E, Vocab>(detail::from_values<E>(detail::array_of(*counts).shape, more)));
-    return before;
+    return Tensor<E, Ds...>(detail::sampled_loss(detail::array_of(x), detail::array_of(labels),
+                                                 detail::array_of(weight), detail::array_of(bias),
+                                                 counts ? &detail::array_of(*counts) : nullptr, options, key));
   }
 };
 

@@ -57,6 +57,10 @@ T cloned(const T& original) {
     else return original ? T(cloned(*original)) : T();
   } else if constexpr (requires { std::tuple_size<T>::value; }) {
     return cloned_array(original, std::make_index_sequence<std::tuple_size_v<T>>{});
+  } else if constexpr (requires { typename T::mapped_type; }) {
+    T copy;
+    for (const auto& [name, item] : original) copy.emplace(name, cloned(item));
+    return copy;
   } else {
     T copy;
     for (const auto& item : original) copy.push_back(cloned(item));

@@ -16,7 +16,9 @@ struct LeafOptions {
   bool optional = false;
   Int parts = 1;  // equal parts along the first axis, such as gates
   std::optional<double> weight_decay{};
-  List<Int> layer_sizes{};  // by axis, for those that are a LayerDim
+  List<Int> layer_sizes{};     // by axis, for those that are a LayerDim
+  bool parts_last = false;     // the parts lie along the last axis instead
+  bool takes_overlap = false;  // of a file's tensor with another shape, whatever `rt::load` is told
 };
 
 /// A parameter or buffer without its tags.
@@ -33,6 +35,13 @@ struct StoredRef {
     array.storage = values.storage;
   }
 };
+
+/// Asks the optimiser for buffer = keep * buffer + take * values, if a training step is being recorded.
+inline void request_change(const RawArray& buffer, const RawArray& values, double keep, double take) {
+  auto* tape = static_cast<Recording*>(RecordingScope::current());
+  if (tape != nullptr && is_training())
+    tape->statistics.push_back({buffer.trace.leaf(), {buffer.shape, values.storage}, keep, take});
+}
 
 /// A tensor that a module owns and a file stores.
 template <bool is_parameter, class E, class... Ds>
@@ -127,11 +136,8 @@ class Buffer : public detail::Stored<false, E, Ds...> {
 
  private:
   void request(const Tensor<E, Ds...>& values, double keep, double take) const {
-    auto* tape = static_cast<detail::Recording*>(detail::RecordingScope::current());
-    if (tape == nullptr || !is_training()) return;
-    const auto& own = detail::array_of(*this);
-    detail::check_same("updating a buffer", own.shape, detail::array_of(values).shape);
-    tape->statistics.push_back({own.trace.leaf(), detail::array_of(values).detached(), keep, take});
+    detail::check_same("updating a buffer", detail::array_of(*this).shape, detail::array_of(values).shape);
+    detail::request_change(detail::array_of(*this), detail::array_of(values), keep, take);
   }
 };
 

@@ -60,6 +60,11 @@ void for_each_part(const F& f, S& state, More&... more) {
       }
     }
     for_each_part(f, *state, *more...);
+  } else if constexpr (requires { typename S::mapped_type; }) {
+    for (const S* other : {&state, &more...}) {
+      for (const auto& entry : *other) state[entry.first];
+    }
+    for (auto& [name, part] : state) for_each_part(f, part, more[name]...);
   } else if constexpr (AnyState<typename Content<S>::Type> || Maybe<typename Content<S>::Type>) {
     // A step may size a container at its first call, which an empty sequence never gets.
     if constexpr (sizeof...(More) > 0 && requires { state.resize(0); }) {

@@ -34,6 +34,12 @@ struct Content<T> {
   using Item = std::remove_cvref_t<decltype(*std::begin(std::declval<T&>()))>;
   using Type = std::conditional_t<std::is_same_v<Item, T>, void, Item>;  // the items of a path are paths
 };
+/// A map from names.
+template <Sequence T>
+  requires requires { typename T::mapped_type; }
+struct Content<T> {
+  using Type = typename T::mapped_type;
+};
 
 template <class T>
 concept ModuleLeaf = StoredLeaf<T> || std::is_same_v<T, RandomKey>;
@@ -96,6 +102,11 @@ void walk(T& node, std::string& path, Visitor& visitor) {
     }
   } else if constexpr (Maybe<T>) {
     if (node) walk(*node, path, visitor);
+  } else if constexpr (requires { typename T::mapped_type; }) {
+    for (auto& [name, item] : node) {
+      const PathStep step(path, text(name));
+      walk(item, path, visitor);
+    }
   } else if constexpr (Sequence<T>) {
     int position = 0;
     for (auto& item : node) {

@@ -33,6 +33,7 @@ class Beam {
   /// For the next step: each row's last label, and the row of the step before that it comes from.
   List<Label> labels;
   List<Int> parents;
+  bool ended_keep_places = false;  // in the beam, as in RETURNN, which leaves fewer for the others
 
   /// `prompts` is [batch] or [batch, position].
   Beam(const char* op, const Array<Label>& prompts, BeamOptions options, Int copies)
@@ -76,6 +77,8 @@ class Beam {
     rows_ = std::move(next_);
   }
 
+  Int width() const { return o_.beam; }
+
   Findings findings() {
     Findings found;
     for (List<Scored>& ended : ended_) {
@@ -116,7 +119,12 @@ class Beam {
     keep_best(candidates, o_.beam);
     const Int length = position_ - prompt_length(source) + 1;
     List<Scored>& ended = ended_[source];
+    while (ended_keep_places && candidates.size() + ended.size() > o_.beam) {
+      if (normalized(candidates.back().score, length) > ended.back().score) ended.pop_back();
+      else candidates.pop_back();
+    }
     List<Candidate> open;
+
     for (const Candidate& c : candidates) {
       if (c.label == o_.end) ended.push_back({normalized(c.score, length), rows_[c.row].node});
       else if (length == o_.max_length)

@@ -72,7 +72,7 @@ struct Scored {
 /// Keeps the `count` items with the best `score`, best first. Ties keep their order.
 template <class T>
 void keep_best(List<T>& items, Int count) {
-  std::stable_sort(items.begin(), items.end(), [](const T& a, const T& b) { return a.score > b.score; });
+  sort_stably(items.data(), items.size(), [](const T& a, const T& b) { return a.score > b.score; });
   if (items.size() > count) items.erase(items.begin() + count, items.end());
 }
 

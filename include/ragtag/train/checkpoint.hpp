@@ -81,7 +81,7 @@ template <detail::Model M, class Options, class Method>
 void save_checkpoint(const M& model, const detail::Optimizer<Options, Method>& optimizer, const Rng& rng,
                      const detail::Path& path, const SaveOptions& options = {}) {
   const detail::OptimizerMemory& memory = memory_of(optimizer);
-  Metadata metadata = options.metadata;
+  Metadata metadata = detail::metadata_for(model, options.metadata);
   metadata["ragtag.optimizer"] = std::string(Method::name);
   metadata["ragtag.steps"] = detail::exact_text(memory.steps);
   metadata["ragtag.random.seed"] = detail::exact_text(rng.seed().value);

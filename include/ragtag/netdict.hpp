@@ -1,0 +1,6 @@
+// RETURNN's net dicts, built at run time. It needs nlohmann JSON: the target `ragtag::netdict`.
+#pragma once
+
+#include "ragtag/train.hpp"
+
+#include "ragtag/netdict/net.hpp"

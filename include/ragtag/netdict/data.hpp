@@ -1,0 +1,161 @@
+// `NetData<E>`: a batch of named tensors, on their way into a net dict's network or out of it.
+#pragma once
+
+#include "ragtag/data/corpus.hpp"
+#include "ragtag/netdict/dict.hpp"
+#include "ragtag/netdict/value.hpp"
+#include "ragtag/train/frame_statistics.hpp"
+
+namespace ragtag {
+namespace detail::net {
+
+template <class E, class X>
+Value<E> value_of(const X& x) {
+  static_assert(sizeof(Verdict<Need<LabelElement<ElementOf<X>> || std::is_same_v<Core<ElementOf<X>>, E>,
+                                    expected_element<E, but_got<ElementOf<X>>>>>) > 0);
+  constexpr bool has_batch = X::Dims::template has<Batch>;
+  const auto array = array_of(std::conditional_t<has_batch, BatchMajor<X>, PlainTensor<X>>(x));
+  if constexpr (LabelElement<ElementOf<X>>)
+    return Value<E>::of_labels(array, default_roles(array.shape, has_batch), array.classes);
+  else return {array, default_roles(array.shape, has_batch)};
+}
+
+/// The tensor's dims stand for the batch, the time, and then the other axes in their order.
+template <class Element, class... Ds, class E>
+Tensor<Element, Ds...> tensor_of(const Value<E>& given, const std::string& name) {
+  const Value<E> value = given.in_standard_order();
+  bool fits = value.rank() == sizeof...(Ds);
+  [[maybe_unused]] int axis = 0;
+  ((fits = fits && (RaggedDim<Ds> || !value.shape[axis].ragged()) &&
+           std::is_same_v<Ds, Batch> == (value.roles[axis] == Role::batch),
+    ++axis),
+   ...);
+  if (!fits)
+    fail<ShapeError>("'", name, "' is ", value.described(), ", which does not fit ", type_name<Tensor<Element, Ds...>>);
+  if constexpr (LabelElement<Element>) {
+    sized_axis<typename Element::Classes>(name, value.classes);
+    return typed<Tensor<Element, Ds...>>(name, value.labels());
+  } else {
+    return typed<Tensor<Element, Ds...>>(name, value.numbers);
+  }
+}
+
+}  // namespace detail::net
+
+template <class E = float>
+class NetData {
+ public:
+  std::vector<std::string> tags;                      ///< the sequences' names, for the callbacks that want them
+  std::map<std::string, FrameStatistics> statistics;  ///< of each `framewise_statistics` layer that ran
+
+  /// Numbers of `E`, or labels.
+  template <detail::AnyTensor X>
+  NetData& set(const std::string& key, const X& x) {
+    values_[key] = detail::net::value_of<E>(x);
+    return *this;
+  }
+
+  /// `get<Batch, Time, Features>()`: the batch, the time, then the other axes. They are checked at run time.
+  template <class... Ds>
+  Tensor<E, Ds...> get(const std::string& key = "output") const {
+    return detail::net::tensor_of<E, Ds...>(at(key), key);
+  }
+  template <class Classes, class... Ds>
+  Tensor<Index<Classes>, Ds...> labels(const std::string& key = "output") const {
+    return detail::net::tensor_of<Index<Classes>, Ds...>(at(key), key);
+  }
+
+  bool contains(const std::string& key) const { return values_.contains(key); }
+  std::vector<std::string> keys() const { return detail::net::keys_of(values_); }
+
+  /// Whatever its shape, for files.
+  Stream stream(const std::string& key = "output") const {
+    const auto value = at(key).in_standard_order();
+    value.axis(detail::net::Role::batch);
+    const auto numbers = detail::download<E>(value.numbers.storage, value.numbers.size());
+    return {[shape = value.shape](std::int64_t i) { return detail::sizes_of_sequence(shape, i); },
+            [numbers, shape = value.shape](std::int64_t i, std::span<double> out) {
+              std::copy_n(numbers.begin() + shape.start(i), out.size(), out.begin());
+            },
+            value.classes > 0, value.classes};
+  }
+
+  /// Each row's sequence in the input. A search gives several rows for each, the best first.
+  std::vector<std::int64_t> sources(const std::string& key = "output") const {
+    return at(key).beam ? at(key).beam->sources
+                        : detail::all_rows(at(key).shape[at(key).axis(detail::net::Role::batch)].size);
+  }
+  /// After a search: each row's score as the search ranked it.
+  std::vector<double> scores(const std::string& key = "output") const { return beam(key).ranking; }
+
+  friend auto& values_of(NetData& data) { return data.values_; }
+  friend const auto& values_of(const NetData& data) { return data.values_; }
+
+ private:
+  const detail::net::Value<E>& at(const std::string& key) const { return detail::net::look_up(values_, key, "key"); }
+  const detail::net::BeamRows<E>& beam(const std::string& key) const {
+    if (!at(key).beam) detail::fail("'", key, "' is not the result of a search");
+    return *at(key).beam;
+  }
+
+  std::map<std::string, detail::net::Value<E>> values_;
+};
+
+/// On another backend, without a gradient.
+template <class To, class E>
+NetData<To> to(const NetData<E>& data) {
+  if constexpr (std::is_same_v<To, E>) {
+    return data;
+  } else {
+    NetData<To> moved;
+    moved.tags = data.tags;
+    for (const auto& [key, value] : values_of(data)) {
+      auto& copy = values_of(moved)[key] = {
+          detail::from_values<To>(value.shape, detail::download<E>(value.numbers.storage, value.numbers.size())),
+          value.roles, value.classes};
+      copy.host_labels = value.host_labels;
+    }
+    return moved;
+  }
+}
+
+/// The keys that a corpus's streams stand for. Their first axis is the time.
+inline DataKeys data_keys_of(const Corpus& corpus) {
+  DataKeys keys;
+  for (const auto& [name, stream] : corpus.streams) {
+    DataKey& key = keys[name] = {corpus.names.empty() ? std::vector<std::int64_t>{} : stream.shape(0), stream.classes};
+    if (!key.shape.empty()) key.shape[0] = dynamic;
+  }
+  return keys;
+}
+
+/// Reads the streams that are among a network's keys, which must fit them.
+template <detail::HostElement E = float>
+Dataset<NetData<E>> dataset_of(Corpus corpus, const DataKeys& keys) {
+  const auto shared = std::make_shared<const Corpus>(std::move(corpus));
+  std::vector<std::string> names;
+  std::vector<detail::BoundStream> streams;
+  for (const auto& [name, key] : keys) {
+    if (!shared->streams.contains(name)) continue;
+    detail::List<detail::Axis> axes;
+    for (const auto size : key.shape)
+      axes.push_back(size == dynamic ? detail::Axis{"time", 0, detail::share({})}
+                                     : detail::Axis{"the network's axis", size});
+    const auto place = name == "data" ? 0 : std::ssize(names);  // the first decides the counts of frames
+    names.insert(names.begin() + place, name);
+    streams.insert(
+        streams.begin() + place,
+        {shared, name, axes, key.classes > 0 ? std::optional(detail::Axis{"the network", key.classes}) : std::nullopt});
+  }
+  return {detail::sequences_of(*shared, streams), [=](const std::vector<std::int64_t>& rows, Rng&) {
+            NetData<E> loaded;
+            for (const auto row : rows) loaded.tags.push_back(shared->names.data()[row]);
+            for (std::size_t i = 0; i < names.size(); ++i) {
+              const auto array = streams[i].template read<E>(rows);
+              values_of(loaded)[names[i]] = {array, detail::net::default_roles(array.shape), array.classes};
+            }
+            return loaded;
+          }};
+}
+
+}  // namespace ragtag

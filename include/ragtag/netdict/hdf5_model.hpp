@@ -1,0 +1,170 @@
+// A net dict's network in the HDF5 layout of RETURNN's `save_hdf`. A linear layer's weights are split by source.
+#pragma once
+
+#include "ragtag/data/hdf5_file.hpp"
+#include "ragtag/netdict/net.hpp"
+
+namespace ragtag {
+
+struct Hdf5Progress {
+  std::int64_t epoch = 0, update_step = 0;
+};
+
+namespace detail::net {
+
+/// Some rows of a parameter, as one data set.
+struct StoredPart {
+  std::string group, name, parameter;
+  Int first_row = 0, rows = -1;  // -1 for all
+};
+
+inline std::string flat_name(std::string name) {
+  std::ranges::replace(name, '/', '.');
+  return name;
+}
+
+inline List<StoredPart> stored_parts(const std::vector<LayerInfo>& layers,
+                                     const std::map<std::string, List<Int>>& shapes) {
+  List<StoredPart> parts;
+  std::set<std::string> unclaimed;
+  for (const auto& entry : shapes) unclaimed.insert(entry.first);
+  for (const LayerInfo& layer : layers) {
+    const std::string group = flat_name(layer.name), own = layer.name.substr(layer.name.rfind('/') + 1);
+    for (const std::string& parameter : layer.parameters) {
+      if (unclaimed.erase(parameter) == 0) continue;
+      const std::string key =
+          flat_name(parameter.substr(std::min(parameter.rfind(own + "/") + own.size() + 1, parameter.size() - 1)));
+      std::set<std::string> sources;
+      Int inputs = 0;
+      for (const auto& [source, size] : layer.joined) inputs += sources.insert(source).second ? size : 0;
+      if (key != "W" || shapes.at(parameter).size() != 2 || shapes.at(parameter)[0] != inputs) {
+        parts.push_back(
+            {group,
+             text(parameter.find(own + "/") == std::string::npos ? parameter.substr(parameter.rfind('/') + 1) : key,
+                  "_", own),
+             parameter});
+        continue;
+      }
+      for (Int first = 0; const auto& [source, size] : layer.joined)
+        parts.push_back(
+            {group, flat_name(text("W_in_", source, "_", own)), parameter, std::exchange(first, first + size), size});
+    }
+  }
+  for (const std::string& parameter : unclaimed) parts.push_back({"parameters", flat_name(parameter), parameter});
+  return parts;
+}
+
+/// Calls `f(part, shape, values)` with each data set's share of the parameters' values, which it may change.
+template <class E, class F>
+std::map<std::string, List<double>> for_each_stored_part(const Net<E>& net, const F& f) {
+  std::map<std::string, List<Int>> shapes;
+  std::map<std::string, List<double>> values;
+  for_each_stored(net, "an HDF5 model", [&](const std::string& name, const StoredRef<E>& leaf) {
+    shapes[name] = sizes_of(leaf.array.shape);
+    for (const auto value : download<E>(leaf.array.storage, leaf.array.size())) values[name].push_back(value);
+  });
+  for (const StoredPart& part : stored_parts(net.layers(), shapes)) {
+    List<Int> shape = shapes.at(part.parameter);
+    List<double>& all = values[part.parameter];
+    if (shape.empty()) shape = {1};
+    const Int width = all.size() / shape[0];
+    if (part.rows >= 0) shape[0] = part.rows;
+    f(part, shape, std::span(all.data() + part.first_row * width, static_cast<std::size_t>(shape[0] * width)));
+  }
+  return values;
+}
+
+inline Int one_count(const Hdf5Group& group, const std::string& key) {
+  const List<Int> counts = group.attribute(key).counts();
+  if (counts.size() != 1) fail<FileError>(group.attribute(key).name(), " must be one number");
+  return counts[0];
+}
+
+inline NetDict stored_dict(const Hdf5Group& file) {
+  const auto words = [&](const char* key) {
+    const std::vector<std::string> strings = file.attribute(key).strings();
+    return strings.empty() ? "" : strings[0];
+  };
+  DataKeys keys;
+  if (file.has_attribute("n_in") && one_count(file, "n_in") > 0)
+    keys["data"] = DataKey::frames(one_count(file, "n_in"));
+  const Hdf5Group sizes = file.group("n_out");
+  for (const std::string& key : sizes.attributes()) {
+    const bool sparse = !sizes.has("dim") || one_count(sizes.group("dim"), key) == 1;
+    keys[key] = sparse ? DataKey::labels(one_count(sizes, key)) : DataKey::frames(larger(one_count(sizes, key), 1));
+  }
+  // Ours have the full shapes too.
+  return file.has_attribute("extern_data")
+             ? NetDict(words("json"), {}, text(R"({"extern_data":)", words("extern_data"), "}"))
+             : NetDict(words("json"), keys);
+}
+
+}  // namespace detail::net
+
+/// Replaces the file in one step.
+template <class E>
+void save_hdf5_model(const Net<E>& net, const detail::Path& path, const Hdf5Progress& progress = {}) {
+  using namespace detail;
+  Hdf5Group::create(path.name, [&](const Hdf5Group& file) {
+    const DataKeys& keys = net.dict().data_keys();
+    const auto size_of = [](const DataKey& key) {
+      return key.classes > 0 || key.shape.empty() ? key.classes : larger(key.shape.back(), 0);
+    };
+    file.set("json", net.dict().layers().dump());
+    file.set("extern_data", nlohmann::json::parse(net.dict().to_json())["extern_data"].dump());
+    file.set("epoch", progress.epoch);
+    file.set("update_step", progress.update_step);
+    file.set("n_in", keys.contains("data") ? size_of(keys.at("data")) : 0);
+    file.set("output", std::string("output"));
+    file.add_group("training");
+    const Hdf5Group sizes = file.add_group("n_out"), ranks = sizes.add_group("dim");
+    for (const auto& [name, key] : keys) {
+      sizes.set(name, size_of(key));
+      ranks.set(name, std::ssize(key.shape));
+    }
+    for (const LayerInfo& layer : net.layers())
+      file.add_group(detail::net::flat_name(layer.name)).set("class", layer.layer_class);
+    detail::net::for_each_stored_part(net, [&](const auto& part, const List<Int>& shape, std::span<double> values) {
+      const hid_t type = sizeof(Scalar<E>) == 8 ? H5T_IEEE_F64LE : H5T_IEEE_F32LE;
+      (file.has(part.group) ? file.group(part.group) : file.add_group(part.group))
+          .add_values(part.name, type, shape)
+          .write_rows(0, shape[0], values);
+    });
+  });
+}
+
+/// The network and its values, from the file alone.
+template <class E = float>
+Net<E> load_hdf5_model(const detail::Path& path, NetOptions<E> options = {}) {
+  using namespace detail;
+  const Hdf5Lock lock;
+  const Hdf5Group file = Hdf5Group::open(path.name);
+  Net<E> net = make(Net<E>(detail::net::stored_dict(file), std::move(options)), Seed{});
+  std::map<std::string, std::set<std::string>> read;
+  auto values = detail::net::for_each_stored_part(net, [&](const auto& part, const List<Int>& shape,
+                                                           std::span<double> own) {
+    const Hdf5Values stored = file.group(part.group).values(part.name);
+    if (stored.shape() != shape)
+      fail<FileError>(stored.name(), " is ", json_list(stored.shape()), ", but the network needs ", json_list(shape));
+    stored.read_rows(0, shape[0], own);
+    read[part.group].insert(part.name);
+  });
+  for (const auto& [group, names] : read) {
+    for (const std::string& name : file.group(group).children()) {
+      if (!names.contains(name)) fail<FileError>(path.name, ": the network has no use for ", group, "/", name);
+    }
+  }
+  for_each_stored(net, "load_hdf5_model", [&](const std::string& name, const StoredRef<E>& leaf) {
+    leaf.set(from_values<E>(leaf.array.shape, values[name]));
+  });
+  return net;
+}
+
+inline Hdf5Progress load_hdf5_progress(const detail::Path& path) {
+  const detail::Hdf5Lock lock;
+  const auto file = detail::Hdf5Group::open(path.name);
+  return {detail::net::one_count(file, "epoch"),
+          file.has_attribute("update_step") ? detail::net::one_count(file, "update_step") : 0};
+}
+
+}  // namespace ragtag

@@ -1,0 +1,179 @@
+// `Net<E>`: a net dict's network as an ordinary module. Its parameters have RETURNN's names and layouts.
+#pragma once
+
+#include "ragtag/netdict/execute.hpp"
+#include "ragtag/train/losses.hpp"
+#include "ragtag/train/summary.hpp"
+
+namespace ragtag {
+
+/// A second network on the parameters of a `Net`.
+class NetVariant {
+ public:
+  explicit NetVariant(std::shared_ptr<const detail::net::Plan> built) : plan_(std::move(built)) {}
+  friend const detail::net::Plan& plan_of(const NetVariant& variant) { return *variant.plan_; }
+
+ private:
+  std::shared_ptr<const detail::net::Plan> plan_;
+};
+
+struct NetCall {
+  std::vector<std::string> outputs{};  ///< by default "output", and the layers with is_output_layer
+  bool search = false;                 ///< `choice` layers search, and do not follow their targets
+  std::int64_t steps = 1;              ///< unrolls the network; `calc_step` layers read the step before
+  const NetVariant* variant = nullptr;
+};
+
+template <class E = float>
+class Net {
+ public:
+  static constexpr const char* metadata_key = "ragtag.network";
+
+  /// Checks the whole dict. `rt::make` then gives the parameters their values.
+  explicit Net(NetDict dict, NetOptions<E> options = {}) : options_(std::move(options)) {
+    auto plan = std::make_shared<detail::net::Plan>(detail::net::Plan{std::move(dict)});
+    detail::net::build(*plan, parameters_, &parameters_, options_);
+    plan_ = std::move(plan);
+    detail::for_each_leaf(parameters_, [](const std::string&, auto& leaf) { untyped(leaf).array = {}; });
+  }
+
+  Net(detail::Rebuild, std::shared_ptr<const detail::net::Plan> plan, NetOptions<E> options,
+      detail::net::Parameters<E> parameters, RandomKey key)
+      : plan_(std::move(plan)), options_(std::move(options)), parameters_(std::move(parameters)), key_(key) {}
+  auto ragtag_members() const { return detail::members("", plan_, options_, parameters_, key_); }
+
+  /// The network and its values, from a file that `rt::save` or the trainer wrote.
+  static Net load(const detail::Path& path, NetOptions<E> options = {}) {
+    const Metadata stored = load_metadata(path);
+    if (!stored.contains(metadata_key)) detail::fail<FileError>(path.name, " holds no net dict");
+    Net net = make(Net(NetDict(stored.at(metadata_key)), std::move(options)), Seed{});
+    ragtag::load(net, path);
+    return net;
+  }
+
+  NetData<E> operator()(const NetData<E>& inputs, const NetCall& how = {}) const {
+    return run(inputs, how, false).outputs;
+  }
+
+  /// Each layer's loss under its name, its error as "NAME:error", and its penalties as "NAME:L2" and so on.
+  NetData<E> add_losses(const NetData<E>& inputs, Losses<E>& losses, const NetCall& how = {}) const {
+    auto [outputs, terms] = run(inputs, how, true);
+    const auto is_aside = [](const auto& term) { return term.name.find(':') != std::string::npos; };
+    detail::sort_stably(terms.data(), terms.size(),
+                        [&](const auto& a, const auto& b) { return !is_aside(a) && is_aside(b); });
+    for (const auto& [name, values, normalizer, scale, summed] : terms) {
+      const LossOptions options{scale, normalizer, summed};
+      if (values.shape.rank() == 0) losses.add(name, Tensor<E>(values), options);
+      else losses.add(name, Tensor<E, Batch>(values), options);
+    }
+    return std::move(outputs);
+  }
+
+  /// Each of its parameters must be one of this network's, by name and shape.
+  NetVariant variant(NetDict dict) const {
+    auto plan = std::make_shared<detail::net::Plan>(detail::net::Plan{std::move(dict)});
+    detail::net::build<E>(*plan, parameters_, nullptr, options_);
+    return NetVariant(std::move(plan));
+  }
+
+  const NetDict& dict() const { return plan_->dict; }
+  /// The layers that were built, each after its inputs.
+  const std::vector<LayerInfo>& layers() const { return plan_->layers; }
+  /// `rt::save` stores this with the values.
+  Metadata metadata() const { return {{metadata_key, dict().to_json()}}; }
+
+  /// By its full name, such as "encoder/rec/W". On a tape, gradients reach the parameter through it.
+  template <class... Ds>
+  Tensor<E, Ds...> parameter(const std::string& name) const {
+    const detail::Array<E>& array = stored(name).array;
+    if (array.shape.rank() != sizeof...(Ds))
+      detail::fail<ShapeError>("'", name, "' has the shape ", detail::json_list(detail::sizes_of(array.shape)));
+    return detail::typed<Tensor<E, Ds...>>(name, array);
+  }
+  template <class... Ds>
+  void set_parameter(const std::string& name, const Tensor<E, Ds...>& values) {
+    detail::check_same(name, detail::array_of(parameter<Ds...>(name)).shape, detail::array_of(values).shape);
+    stored(name).set(detail::array_of(values));
+  }
+
+ private:
+  detail::StoredRef<E> stored(const std::string& name) const {
+    const auto leaf = detail::net::look_up(parameters_.slots, name, "parameter").stored();
+    if (!leaf.array) detail::fail_without_values();
+    return leaf;
+  }
+
+  detail::net::Answer<E> run(const NetData<E>& inputs, const NetCall& how, bool wants_losses) const {
+    detail::check_positive("Net", "steps", how.steps);
+    return detail::net::execute<E>(how.variant != nullptr ? plan_of(*how.variant) : *plan_, parameters_, options_, key_,
+                                   {inputs, how.outputs, how.search, wants_losses, how.steps});
+  }
+
+  std::shared_ptr<const detail::net::Plan> plan_;
+  NetOptions<E> options_;
+  detail::net::Parameters<E> parameters_;
+  RandomKey key_;
+};
+
+/// A line for each layer. The last line is `parameters N`.
+template <class E>
+std::string summary(const Net<E>& net) {
+  std::map<std::string, std::pair<std::int64_t, bool>> parameters;
+  detail::for_each_stored(net, "summary", [&](const std::string& name, const auto& leaf) {
+    parameters[name] = {leaf.is_parameter ? leaf.array.size() : 0, leaf.options.trainable};
+  });
+  std::vector<std::vector<std::string>> rows{{"layer", "class", "output", "values", "trained", "loss"}};
+  for (const LayerInfo& layer : net.layers()) {
+    std::int64_t count = 0, trained = 0;
+    for (const std::string& name : std::set(layer.parameters.begin(), layer.parameters.end())) {
+      count += parameters[name].first;
+      trained += parameters[name].second ? parameters[name].first : 0;
+    }
+    rows.push_back({layer.name, layer.layer_class, layer.output, std::to_string(count),
+                    count == 0         ? ""
+                    : trained == count ? "yes"
+                    : trained == 0     ? "no"
+                                       : "partly",
+                    layer.loss});
+  }
+  return detail::text(detail::aligned_table(rows), "parameters ", parameter_count(net), "\n");
+}
+
+/// The network in Graphviz's language. Dashed arrows come from the step before.
+template <class E>
+std::string to_dot(const Net<E>& net) {
+  const auto escaped = [](std::string_view words) {
+    std::string out;
+    for (const char c : words)
+      out += c == '"' || c == '\\'                 ? std::string{'\\', c}
+             : c == '&'                            ? "&amp;"
+             : static_cast<unsigned char>(c) < ' ' ? " "
+                                                   : std::string{c};
+    return out;
+  };
+  std::string nodes, edges;
+  std::map<std::string, std::size_t> numbers;
+  const auto node = [&](const std::string& name, const std::string& details, const char* shape) {
+    const auto [entry, fresh] = numbers.try_emplace(name, numbers.size());
+    if (fresh)
+      nodes += detail::text("  n", entry->second, " [label=\"", escaped(name), details, "\", shape=", shape, "];\n");
+    return entry->second;
+  };
+  for (const LayerInfo& layer : net.layers())
+    node(layer.name,
+         detail::text("\\n", escaped(layer.layer_class), " ", layer.output, layer.loss.empty() ? "" : "\\nloss ",
+                      escaped(layer.loss)),
+         "box");
+  for (const LayerInfo& layer : net.layers()) {
+    std::vector<std::string> inputs = layer.inputs;
+    if (numbers.contains(layer.name + "/output")) inputs.push_back(layer.name + "/output");
+    for (const std::string& input : inputs) {
+      const bool earlier = input.starts_with("prev:");
+      edges += detail::text("  n", node(input.substr(earlier ? 5 : 0), "", "ellipse"), " -> n", numbers.at(layer.name),
+                            earlier ? " [style=dashed];\n" : ";\n");
+    }
+  }
+  return detail::text("digraph network {\n", nodes, edges, "}\n");
+}
+
+}  // namespace ragtag

@@ -1,0 +1,7 @@
+#include <ragtag/device.hpp>
+
+#include "../netdict/against_returnn.hpp"
+
+TEST_CASE("net dicts give RETURNN's results on the device") {
+  check_all_against_returnn<RAGTAG_DEVICE_ELEMENT<float>>();
+}

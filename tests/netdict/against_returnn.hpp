@@ -1,0 +1,51 @@
+// Each fixture's outputs, shapes, losses and gradients, on a ragged batch, against RETURNN's for single sequences.
+#pragma once
+
+#include "networks.hpp"
+
+template <class E>
+void check_against_returnn(const std::string& name) {
+  CAPTURE(name);
+  const auto expected = [&](const std::string& key) { return netdict_values(name + "." + key); };
+  const rt::Net<E> net = net_with_returnn_weights<E>(name);
+  const bool searches = name == "search" || name == "decide";
+  rt::Tape tape;
+  const auto x = tape.watch(frames_of<E>("data"));
+  const rt::NetData<E> inputs = fixture_batch<E>().set("data", x);
+  rt::Losses<E> losses;
+  const rt::NetData<E> outputs = searches ? net(inputs, {.search = true}) : net.add_losses(inputs, losses);
+  check_close(output_values(outputs), expected("y"), tolerance<E>);
+
+  const auto y = values_of(outputs).at("output").in_standard_order().numbers;
+  Values shapes, weights;
+  for (std::int64_t i = 0; i < y.shape[0].size; ++i) {
+    for (const auto size : outputs.stream().shape(i)) shapes.push_back(static_cast<double>(size));
+    for (std::int64_t j = 0; j < y.shape.start(i + 1) - y.shape.start(i); ++j)
+      weights.push_back(std::cos(static_cast<double>(j)));
+  }
+  CHECK(shapes == expected("shape"));
+  if (name == "search") check_close(outputs.scores(), expected("scores"), tolerance<E>);
+  if (searches) return;
+
+  const bool reports_only = name == "edit_distance" || name == "bleu";
+  const Tensor<E> objective = losses.figures().empty() || reports_only ? rt::zeros<E>() : losses.objective();
+  check_close(objective, expected("objective"));
+  for (const rt::Figure& figure : losses.figures()) {
+    if (figure.name.ends_with(":error")) check_close({figure.sum}, expected("error"), tolerance<E>);
+  }
+  const rt::Size<Any> count{y.size()};
+  const Tensor<E, Any> flat(rt::detail::reshape(y, rt::detail::net::shape_of({y.size()})));
+  const auto gradients =
+      tape.gradients(objective + rt::sum(flat * rt::to<E>(Tensor<double, Any>{weights, count})) + 0 * rt::sum(x));
+  check_close(gradients[x], expected("dx"));
+  rt::for_each_parameter(net, [&](const std::string& path, const auto& parameter) {
+    CAPTURE(path);
+    if (parameter.trainable()) check_close(gradients[parameter], expected("dp." + path));
+  });
+}
+
+template <class E>
+void check_all_against_returnn() {
+  REQUIRE(fixture_networks().size() >= 40);
+  for (const auto& entry : fixture_networks().items()) CHECK_NOTHROW(check_against_returnn<E>(entry.key()));
+}

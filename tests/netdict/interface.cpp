@@ -1,0 +1,131 @@
+// Building, refusing, saving and extending net dicts.
+#include <ragtag/netdict_hdf5.hpp>
+
+#include "networks.hpp"
+
+TEST_CASE("a bad net dict is refused at load, with the layer's name and a hint") {
+  const auto output = [](const std::string& options) { return R"({"output": {"class": )" + options + "}}"; };
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {output(R"("linaer")"), "layer 'output': there is no layer class 'linaer'; did you mean 'linear'?"},
+      {output(R"("linear", "n_out": 2, "activaton": "relu")"), "no option 'activaton'; did you mean 'activation'?"},
+      {output(R"("linear", "n_out": 2, "activation": "rleu")"), "did you mean 'relu'?"},
+      {output(R"("linear", "nout": 2)"), "'n_out' is missing; is 'nout' meant to be it?"},
+      {output(R"("linear", "n_out": 2.5)"), "n_out must be a whole number"},
+      {output(R"("softmax", "loss": "cee")"), "did you mean 'ce'?"},
+      {output(R"("softmax", "loss": "ce", "loss_opts": {"label_smothing": 0.1})"), "did you mean 'label_smoothing'?"},
+      {output(R"("softmax", "loss": "ce", "n_out": 3)"), "it has 3 outputs, but its target is [B, T] of 5"},
+      {output(R"("softmax", "loss": "ce", "target": "clases")"), "did you mean 'classes'?"},
+      {output(R"("copy", "from": "dta")"), "layer 'output': there is no layer 'dta'; did you mean 'data'?"},
+      {output(R"("copy", "from": "output")"), "cycle: output -> output"},
+      {output(R"("copy", "from": "prev:output")"), "only for a loop"},
+      {output(R"("copy", "n_out": 3)"), "stated as 3, but its output is [B, T, 4]"},
+      {output(R"("reduce", "mode": "sum", "axes": "spacial")"), "did you mean 'spatial'?"},
+      {output(R"("rec", "unit": "lsmt", "n_out": 2)"), "there is no unit 'lsmt'"},
+      {output(R"("rec", "unit": {"output": {"class": "copy", "from": "prev:outptu"}})"),
+       "layer 'output/output': there is no layer 'outptu'"},
+      {output(R"j("eval", "eval": "__import__('os')")j"), "layer 'output'"},
+      {output(R"j("eval", "eval": "source(1)")j"), "layer 'output'"},
+      {output(R"("eval", "eval": ")" + std::string(2000, '(') + "\""), "nest"},
+      {output(R"("linear", "n_out": 1e12)"), "whole number from 1 to"},
+      {output(R"("variable", "shape": [1000000, 1000000])"), "a network may have"},
+      {output(R"j("linear", "n_out": "(config:width)")j"), "no config variable 'width'"},
+      {output(R"("copy", "inherit": "output")"), "inherits from itself"},
+      {R"({"a": {"class": "linear", "n_out": 3}, "output": {"class": "combine", "kind": "add", "from": ["a", "data"]}})",
+       "layer 'output': its inputs have"},
+      {R"({"output": {"class": "copy"}, "output": {"class": "copy"}})", "twice"},
+      {R"({"out": {"class": "copy"}})", "no layer called 'output'"},
+      {R"({"output": {"class": "copy",}})", "this is not JSON"},
+      {std::string(100, '[') + std::string(100, ']'), "may nest 64 deep"},
+      {std::string(5'000'000, ' '), "a net dict may have"}};
+  for (const auto& entry : cases) CHECK_FAILS(rt::Error, entry.second, net_of(entry.first));
+
+  nlohmann::json chain{{"0", {{"class", "copy"}}}, {"output", {{"class", "copy"}, {"from", "999"}}}};
+  for (int i = 1; i < 1000; ++i) chain[std::to_string(i)] = {{"class", "copy"}, {"from", std::to_string(i - 1)}};
+  CHECK_FAILS(rt::Error, "a chain of at most 300", net_of(chain.dump()));
+}
+
+TEST_CASE("a net's inputs and outputs are checked against their types") {
+  const auto net = net_of(R"({"output": {"class": "linear", "n_out": 5}})");
+  const auto outputs = net(fixture_batch());
+  CHECK(rt::lengths<Time>(outputs.get<Batch, Time, Five>())[1] == 3);
+  CHECK_FAILS(rt::ShapeError, "Four", outputs.get<Batch, Time, Four>());
+  CHECK_FAILS(rt::ShapeError, "[B, T, 5]", outputs.get<Batch, Five>());
+  CHECK_FAILS(rt::ShapeError, "the input 'data' is [B, T, 5]",
+              net(fixture_batch().set("data", outputs.get<Batch, Time, Five>())));
+  CHECK_FAILS(rt::Error, "needs the data 'data'", net(rt::NetData<float>()));
+}
+
+TEST_CASE("inherit, config variables and extern_data; what no output needs is not built") {
+  const rt::NetDict dict(R"j({"width": 3, "extern_data": {"data": {"dim": 4}}, "network": {
+    "a": {"class": "linear", "n_out": "(config:width)", "trainable": false}, "unused": {"inherit": "a"},
+    "output": {"inherit": "a", "from": "a", "trainable": true}}})j",
+                         {}, R"({"width": 2})");
+  const auto net = rt::make(rt::Net<float>(rt::NetDict(dict.to_json())), rt::Seed{1});
+  CHECK(rt::summary(net).ends_with("parameters 16\n"));
+  CHECK(!contains(rt::summary(net), "unused"));
+  CHECK(contains(rt::to_dot(net_of(R"({"a\"\\": {"class": "copy"}, "output": {"class": "copy", "from": "a\"\\"}})")),
+                 R"(label="a\"\\\ncopy)"));
+}
+
+TEST_CASE("every network comes back from its safetensors and its HDF5 file alone") {
+  const ScratchFolder folder;
+  for (const auto& entry : fixture_networks().items()) {
+    CAPTURE(entry.key());
+    const auto net = net_with_returnn_weights<float>(entry.key());
+    rt::save(net, folder / "model.safetensors");
+    rt::save_hdf5_model(net, folder / "model.hdf5", {.epoch = 7});
+    const Values expected = output_values(net(fixture_batch()));
+    CHECK(output_values(rt::Net<float>::load(folder / "model.safetensors")(fixture_batch())) == expected);
+    CHECK(output_values(rt::load_hdf5_model(folder / "model.hdf5")(fixture_batch())) == expected);
+  }
+  CHECK(rt::load_hdf5_progress(folder / "model.hdf5").epoch == 7);
+}
+
+TEST_CASE("a layer class of one's own has options, parameters and gradients") {
+  const auto scale = [](rt::LayerCall<float>& call) {
+    call.set_output(call.input<Batch, Time, Four>() *
+                    call.parameter<Four>("gain", rt::init::constant(call.number("first", 1))));
+  };
+  const auto net = net_of<float>(R"({"output": {"class": "scale", "first": 2}})", {.classes = {{"scale", scale}}});
+  rt::Tape tape;
+  const auto y = net(fixture_batch()).get<Batch, Time, Four>();
+  check_close(y, values_of(frames_of("data") * 2));
+  const auto gradients = tape.gradients(rt::sum(y));
+  REQUIRE(rt::parameter_count(net) == 4);
+  rt::for_each_parameter(net, [&](const std::string&, const auto& gain) {
+    check_close(gradients[gain], values_of(rt::sum<Batch, Time>(frames_of("data"))));
+  });
+  CHECK_FAILS(rt::Error, "did you mean 'first'?",
+              net_of<float>(R"({"output": {"class": "scale", "frist": 2}})", {.classes = {{"scale", scale}}}));
+}
+
+TEST_CASE("variants share parameters, and calculation steps read the step before") {
+  const auto net =
+      net_of(R"({"before": {"class": "calc_step", "from": "output", "n_out": 4}, "a": {"class": "linear", "n_out": 4},
+    "output": {"class": "combine", "kind": "add", "from": ["a", "before"]}})");
+  const rt::NetVariant front = net.variant(
+      rt::NetDict(R"({"a": {"class": "linear", "n_out": 4}, "output": {"class": "copy", "from": "a"}})", data_keys));
+  check_close(net(fixture_batch(), {.variant = &front}).get<Batch, Time, Four>() * 3,
+              output_values(net(fixture_batch(), {.steps = 3})));
+  CHECK_FAILS(rt::Error, "no parameter 'output/W'",
+              net.variant(rt::NetDict(R"({"output": {"class": "linear", "n_out": 4}})", data_keys)));
+}
+
+TEST_CASE("a subnetwork starts from its own file, and a grown LSTM keeps each gate's overlap") {
+  const ScratchFolder folder;
+  const std::string inner = R"({"output": {"class": "linear", "n_out": 2, "bias_init": 0.5}})";
+  const auto alone = net_of(inner);
+  rt::save(alone, folder / "inner.safetensors");
+  const nlohmann::json outer{{"output",
+                              {{"class", "subnetwork"},
+                               {"subnetwork", nlohmann::json::parse(inner)},
+                               {"load_on_init", folder / "inner.safetensors"}}}};
+  CHECK(output_values(net_of(outer.dump())(fixture_batch())) == output_values(alone(fixture_batch())));
+
+  auto small = net_of(R"({"output": {"class": "rec", "n_out": 1}})");
+  small.set_parameter("output/rec/b", Tensor<float, Four>{{1, 2, 3, 4}});
+  rt::save(small, folder / "small.safetensors");
+  auto grown = net_of(R"({"output": {"class": "rec", "n_out": 2, "custom_param_importer": "subset"}})");
+  rt::load(grown, folder / "small.safetensors");
+  check_close(grown.parameter<Any>("output/rec/b"), {1, 0, 2, 0, 3, 0, 4, 0});
+}
