@@ -1,8 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
 project(ragtag VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Ragged tensors and tagged dims for sequence models")
 if(PROJECT_IS_TOP_LEVEL AND RAGTAG_DEVICE STREQUAL "cuda")
-  set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "The GPUs to build for")
+  set(CMAKE_CUDA_ARCHITECTURES 80 CACHE STRING "The GPUs to build for; 80 adds sm_90")
   enable_language(CUDA)
+  if(CMAKE_CUDA_ARCHITECTURES STREQUAL "80")  # both from one PTX, which nearly halves the build time
+    set(CMAKE_CUDA_ARCHITECTURES OFF)
+    add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_80,code=[compute_80,sm_80,sm_90]>")
+  endif()
 endif()
 
 include(GNUInstallDirs)

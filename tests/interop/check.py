@@ -53,7 +53,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         subprocess.run([sys.argv[1], name], check=True)
         check_events(Path(name))
-                check_data(Path(name))
+        check_data(Path(name))
         check_model(Path(name))
 
     print("interop: ok")
