@@ -7,6 +7,12 @@ if(RAGTAG_DEVICE)
   return()  # the others run on the CPU
 endif()
 
+add_library(pretrained_models STATIC transcribe/run_wav2vec2.cpp transcribe/run_whisper.cpp)
+target_include_directories(pretrained_models INTERFACE transcribe)
+target_link_libraries(pretrained_models PUBLIC ragtag::audio ragtag_nlohmann_json)
+add_executable(transcribe transcribe/main.cpp)
+target_link_libraries(transcribe PRIVATE pretrained_models ragtag_CLI11)
+
 if(TARGET ragtag::netdict AND TARGET ragtag::hdf5)
   add_library(netdict_interpreter STATIC netdict/interpreter.cpp)
   target_link_libraries(netdict_interpreter PUBLIC ragtag::netdict)

@@ -1,10 +1,10 @@
 # Installing and building, for ./run. It all goes to standard error, which leaves standard output to the program.
 
 build_packages=(g++ cmake ninja-build ccache pkg-config git libxsimd-dev libxtensor-dev xtl-dev doctest-dev
-  libsndfile1-dev libsoxr-dev libcli11-dev libutf8proc-dev zlib1g-dev)
+  libsndfile1-dev libsoxr-dev libcli11-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev)
 mpi_packages=(libopenmpi-dev openmpi-bin)
-netdict_packages=(nlohmann-json3-dev libhdf5-dev)
-test_packages=(clang-19 libthrust-dev libopenblas-dev "${netdict_packages[@]}"  "${mpi_packages[@]}")
+
+test_packages=(clang-19 libthrust-dev libopenblas-dev libhdf5-dev  "${mpi_packages[@]}")
 jobs=${RAGTAG_JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
 # Elsewhere than on Debian and its kin, or without the right to install, this only says what is wanted.

@@ -28,6 +28,7 @@ std::unique_ptr<Recognizer> recognizer_for(const Settings& settings, [[maybe_unu
 #ifdef RAGTAG_DEVICE_NAME
   if (arguments.device != "cpu") return make_on_device(settings, seed);
 #endif
+  if (settings.pretrained()) return make_pretrained(settings, seed);
   return (settings.model == "blstm"       ? make_blstm
           : settings.model == "conformer" ? make_conformer
                                           : make_transducer)(settings, seed);
@@ -79,6 +80,7 @@ struct ErrorRate {
 Settings settings_for(const Arguments& a, const std::vector<rt::Utterance>& utterances) {
   std::vector<std::string> transcripts;
   for (const rt::Utterance& utterance : utterances) transcripts.push_back(utterance.transcript);
+  if (!a.from.empty()) return pretrained_settings(a.from, transcripts, a.layers);
   return {a.model, a.sample_rate, a.hidden, a.layers,
           rt::Vocabulary::from_transcripts(a.units == "words" ? rt::Units::words : rt::Units::characters, transcripts)};
 }
@@ -138,9 +140,10 @@ bool train_command(const Arguments& a) {
                                  .notes = a.remembered,
                                  .ranks = ranks.get(),
                                  .on_epoch = print_epoch};
+  const auto recognizer = recognizer_for(settings, a);
+  if (leads && !a.from.empty()) copy_descriptions(a.from, a.folder);
   const bool ended =
-      recognizer_for(settings, a)->train(perturbed(data, settings), validation, a.learning_rate, options) !=
-      rt::TrainEnd::interrupted;
+      recognizer->train(perturbed(data, settings), validation, a.learning_rate, options) != rt::TrainEnd::interrupted;
   if (leads)
     std::fprintf(stderr,
                  ended ? "saved %s/model.safetensors\n" : "saved %s/checkpoint.safetensors; go on with --resume\n",

@@ -10,7 +10,7 @@ namespace speech {
 
 /// The command line.
 struct Arguments {
-  std::string manifest, folder, validation, device = "cpu";
+  std::string manifest, folder, validation, from, device = "cpu";
   std::vector<std::string> files;
   bool show_all = false, resume = false;
   int beam = 1;

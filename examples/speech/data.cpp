@@ -14,6 +14,7 @@ struct Recordings {
 };
 
 Features features_of(const Signals& audio, const Settings& settings) {
+  if (settings.pretrained()) return rt::expand<Bands>(audio, rt::Size<Bands>{1});
   auto mel =
       rt::log_mel<Bands>(audio, rt::over<Time>, {.sample_rate = settings.sample_rate}, rt::Size<Bands>{mel_bands});
   if (settings.causal()) return std::move(mel) / 4;  // about the spread of speech; a stream's own is not known yet
@@ -26,7 +27,7 @@ template <class T>
 bool fits(std::span<const T> labels, std::int64_t frames, const Settings& settings) {
   std::int64_t steps = std::ssize(labels);
   for (std::size_t i = 1; i < labels.size(); ++i) steps += labels[i] == labels[i - 1] ? 1 : 0;
-  return steps <= frames / settings.stride();
+  return steps <= frames / settings.stride() - (settings.pretrained() ? 1 : 0);
 }
 
 // Normalising each recording makes a word's features depend on the words around it. A random gain and a smooth
@@ -85,6 +86,7 @@ Data read_data(const std::vector<rt::Utterance>& utterances, const Settings& set
 }
 
 Data perturbed(const Data& data, const Settings& settings) {
+  if (settings.pretrained()) return data;
   return data.map([=](const Utterances& batch, rt::Rng& rng) {
     std::vector<float> values;
     std::vector<std::int64_t> lengths;

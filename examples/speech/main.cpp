@@ -24,6 +24,8 @@ std::vector<CLI::Option*> add_train_options(CLI::App& train, speech::Arguments& 
       ->check(CLI::Range(0, 100'000'000));
   return {train.add_option("--validation", a.validation, "Recordings to measure the loss on after each epoch")
               ->type_name("MANIFEST"),
+          train.add_option("--from", a.from, "A pretrained wav2vec2, whose top --layers are fine-tuned")
+              ->type_name("MODEL_DIR"),
           train.add_option("--epochs", a.epochs, "Passes over the recordings; 60 for a transducer")
               ->check(count_up_to(1'000'000)),
           train.add_option("--seed", a.seed, "Decides the first weights, the order and the dropout"),
@@ -100,6 +102,14 @@ int run(int argc, char** argv) {
 
   constexpr int interrupted = 130;  // as a shell reports SIGINT
   if (*train) remember(deciding, a);
+  if (*train && !a.from.empty()) {
+    for (const char* fixed : {"--model", "--units", "--hidden", "--rate"}) {
+      if (train->count(fixed) > 0) throw std::runtime_error(std::string("--from decides ") + fixed);
+    }
+    if (train->count("--epochs") == 0) a.epochs = 3;
+    if (train->count("--batch") == 0) a.batch = 4;
+    if (train->count("--learning-rate") == 0) a.learning_rate = 3e-4;
+  }
   if (*train && a.model == "transducer") {  // it learns more slowly, since it cannot look ahead
     if (train->count("--epochs") == 0) a.epochs = 60;
     if (train->count("--batch") == 0) a.batch = 8;

@@ -1,5 +1,6 @@
 #include <ragtag/device.hpp>
 
+#include "pretrained.hpp"
 #include "transducer.hpp"
 
 #ifndef RAGTAG_DEVICE_ELEMENT
@@ -11,6 +12,7 @@ using E = RAGTAG_DEVICE_ELEMENT<float>;
 void speech::start_device() { rt::synchronize<E>(); }
 
 std::unique_ptr<speech::Recognizer> speech::make_on_device(const Settings& settings, rt::Seed seed) {
+  if (settings.pretrained()) return make_recognizer<Pretrained, E>(settings, seed);
   if (settings.model == "blstm") return make_recognizer<Blstm, E>(settings, seed);
   return settings.model == "conformer" ? make_recognizer<Conformer, E>(settings, seed)
                                        : make_recognizer<Transducer, E>(settings, seed);

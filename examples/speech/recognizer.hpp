@@ -59,6 +59,12 @@ std::unique_ptr<Recognizer> make_recognizer(const Settings& settings, rt::Seed s
 std::unique_ptr<Recognizer> make_blstm(const Settings&, rt::Seed);
 std::unique_ptr<Recognizer> make_conformer(const Settings&, rt::Seed);
 std::unique_ptr<Recognizer> make_transducer(const Settings&, rt::Seed);
+std::unique_ptr<Recognizer> make_pretrained(const Settings&, rt::Seed);
+
+/// The vocabulary is that of the model in the folder, in the transcripts' letter case.
+Settings pretrained_settings(const std::string& path, const std::vector<std::string>& transcripts, int layers);
+/// The files that a pretrained model needs beside its weights.
+void copy_descriptions(const std::string& from, const std::string& to);
 
 // These two are only in a build with RAGTAG_DEVICE.
 std::unique_ptr<Recognizer> make_on_device(const Settings&, rt::Seed);

@@ -39,11 +39,12 @@ Settings Settings::from_metadata(const std::map<std::string, std::string>& metad
   std::istringstream lines(entry("speech.vocabulary"));
   for (std::string unit; std::getline(lines, unit);) entries.push_back(unit);
   return {
-      one_of("speech.model", model_kinds),
+      entry("speech.model") == "wav2vec2" ? "wav2vec2" : one_of("speech.model", model_kinds),
       number("speech.sample_rate", min_sample_rate, max_sample_rate),
       number("speech.hidden", 1, max_hidden),
       number("speech.layers", 1, max_layers),
-      {one_of("speech.units", {"words", "characters"}) == "words" ? rt::Units::words : rt::Units::characters, entries}};
+      {one_of("speech.units", {"words", "characters"}) == "words" ? rt::Units::words : rt::Units::characters, entries},
+      file};
 }
 
 }  // namespace speech

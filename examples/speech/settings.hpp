@@ -8,16 +8,19 @@ namespace speech {
 namespace rt = ragtag;
 
 struct Settings {
-  std::string model = "blstm";  // or "conformer", or "transducer"
+  std::string model = "blstm";  // or "conformer", "transducer" or "wav2vec2"
   int sample_rate = 8000;
   int hidden = 128;  // units in each direction, or the width of the other models
   int layers = 2;
   rt::Vocabulary vocabulary{};
+  std::string weights{};  // wav2vec2 is made from this file and its folder; it is not stored
 
   bool causal() const { return model == "transducer"; }
+  /// Then each sample is a frame.
+  bool pretrained() const { return model == "wav2vec2"; }
   /// Samples from frame to frame, and frames in one step of the model.
-  int hop() const { return sample_rate / 100; }
-  int stride() const { return model == "blstm" ? 3 : 4; }
+  int hop() const { return pretrained() ? 1 : sample_rate / 100; }
+  int stride() const { return pretrained() ? 320 : model == "blstm" ? 3 : 4; }
 
   std::map<std::string, std::string> to_metadata() const;
   static Settings from_metadata(const std::map<std::string, std::string>& metadata, const std::string& file);

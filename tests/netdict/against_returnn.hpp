@@ -33,10 +33,9 @@ void check_against_returnn(const std::string& name) {
   for (const rt::Figure& figure : losses.figures()) {
     if (figure.name.ends_with(":error")) check_close({figure.sum}, expected("error"), tolerance<E>);
   }
-  const rt::Size<Any> count{y.size()};
-  const Tensor<E, Any> flat(rt::detail::reshape(y, rt::detail::net::shape_of({y.size()})));
-  const auto gradients =
-      tape.gradients(objective + rt::sum(flat * rt::to<E>(Tensor<double, Any>{weights, count})) + 0 * rt::sum(x));
+  const Tensor<E, Any> factors = rt::to<E>(Tensor<double, Any>{weights, rt::Size<Any>{y.size()}});
+  const Tensor<E, Any> flat(rt::detail::reshape(y, rt::detail::array_of(factors).shape));
+  const auto gradients = tape.gradients(objective + rt::sum(flat * factors) + 0 * rt::sum(x));
   check_close(gradients[x], expected("dx"));
   rt::for_each_parameter(net, [&](const std::string& path, const auto& parameter) {
     CAPTURE(path);

@@ -68,3 +68,24 @@ TEST_CASE("speech says what is wrong, and where") {
   check_message(speech(folder, "train short.tsv --out model --epochs 1").errors, "(1 skipped)");
   CHECK(speech(folder, "transcribe model short.wav").out == "\n");
 }
+
+TEST_CASE("speech train --from fine-tunes the top of a wav2vec2, and keeps its names") {
+  const ScratchFolder folder;
+  rt::Rng rng{seed};
+  write_set(folder, "train", 8, rng);
+  std::filesystem::copy(fixture_file("tiny_wav2vec2"), folder / "base");
+  check_message(speech(folder, "train train.tsv --from base --out base").errors, "another folder");
+  const Outcome trained =
+      speech(folder, "train train.tsv --from base --out tuned --layers 1 --epochs 6 --learning-rate 0.02");
+  REQUIRE_MESSAGE(trained.succeeded, trained.errors);
+  const auto loss = [&](const char* epoch) { return std::stod(trained.out.substr(trained.out.find(epoch) + 13)); };
+  CHECK(loss("epoch 6 loss") < 0.8 * loss("epoch 1 loss"));
+  const auto is_frozen = [&](const std::string& name) {
+    return fixture_values(folder / "tuned/model.safetensors", name) ==
+           fixture_values("tiny_wav2vec2/model.safetensors", name);
+  };
+  CHECK(is_frozen("wav2vec2.feature_extractor.conv_layers.1.conv.weight"));
+  CHECK(is_frozen("wav2vec2.encoder.layers.0.attention.q_proj.weight"));
+  CHECK(!is_frozen("wav2vec2.encoder.layers.1.attention.q_proj.weight"));
+  CHECK(contains(speech(folder, "eval tuned train.tsv").out, "WER"));
+}

@@ -5,9 +5,22 @@
 #include <memory>
 #include <utility>
 
+#include "ragtag/core/error.hpp"
 #include "ragtag/core/pool.hpp"
 
 namespace ragtag::detail {
+
+/// A matrix in another form, which stands for its plain bytes until someone asks for them.
+struct CompactForm {
+  Int rows, columns;
+  std::size_t row_bytes;
+  std::once_flag restored{};
+
+  CompactForm(Int count, Int length, std::size_t value_bytes)
+      : rows(count), columns(length), row_bytes(static_cast<std::size_t>(length) * value_bytes) {}
+  virtual ~CompactForm() = default;
+  virtual void restore_row(Int row, void* out) const = 0;
+};
 
 class Storage {
  public:
@@ -17,6 +30,7 @@ class Storage {
 
   Storage() = default;
   Storage(BufferPool& pool, BufferPool::Buffer buffer) : block_(new Block{&pool, buffer}) {}
+  Storage(BufferPool& pool, std::unique_ptr<CompactForm> form) : block_(new Block{&pool, {}, form.release()}) {}
   Storage(const Storage& other) : block_(other.block_) {
     if (block_ != nullptr) block_->owners.fetch_add(1, std::memory_order_relaxed);
   }
@@ -31,11 +45,18 @@ class Storage {
 
   explicit operator bool() const { return block_ != nullptr; }
   bool unique() const { return block_->owners.load(std::memory_order_acquire) == 1; }
-  const void* read() const { return block_->buffer.data; }
+  const void* read() const {
+    if (block_->form != nullptr) [[unlikely]]
+      restore(*block_);
+    return block_->buffer.data;
+  }
   void* write() {
     discard_derived(*block_);
     return block_->buffer.data;
   }
+
+  /// Null for plain bytes, as after any write.
+  const CompactForm* compact_form() const { return block_->form; }
 
   const Derived* derived(int slot) const { return block_->derived[slot].load(std::memory_order_acquire); }
 
@@ -46,10 +67,12 @@ class Storage {
   struct Block {
     BufferPool* pool;
     BufferPool::Buffer buffer;
+    CompactForm* form = nullptr;
     std::atomic<Int> owners{1};
     std::atomic<Derived*> derived[derived_slots]{};
   };
 
+  static void restore(Block& block);
   static void discard_derived(Block& block);
   static void release(Block* block);
 
@@ -67,7 +90,21 @@ inline void Storage::keep_derived(int slot, const Derived& value) const {
   if (!block_->derived[slot].compare_exchange_strong(vacant, fresh)) delete fresh;
 }
 
+[[gnu::noinline, gnu::cold]] inline void Storage::restore(Block& block) {
+  CompactForm& form = *block.form;
+  std::call_once(form.restored, [&] {
+    block.buffer = block.pool->take(static_cast<std::size_t>(form.rows) * form.row_bytes);
+    if (block.buffer.data == nullptr) fail("out of memory: cannot restore a compact model's weights");
+    for (Int row = 0; row < form.rows; ++row)
+      form.restore_row(row, static_cast<char*>(block.buffer.data) + static_cast<std::size_t>(row) * form.row_bytes);
+  });
+}
+
 [[gnu::noinline]] inline void Storage::discard_derived(Block& block) {
+  if (block.form != nullptr) {
+    restore(block);
+    delete std::exchange(block.form, nullptr);
+  }
   for (auto& slot : block.derived) {
     if (slot.load(std::memory_order_relaxed) != nullptr) delete slot.exchange(nullptr);
   }
@@ -75,8 +112,9 @@ inline void Storage::keep_derived(int slot, const Derived& value) const {
 
 [[gnu::noinline]] inline void Storage::release(Block* block) {
   if (block->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  delete std::exchange(block->form, nullptr);
   discard_derived(*block);
-  block->pool->put_back(block->buffer);
+  if (block->buffer.bytes > 0) block->pool->put_back(block->buffer);
   delete block;
 }
 

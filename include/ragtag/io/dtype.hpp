@@ -1,6 +1,7 @@
 // The element types of safetensors files, and their conversion to float and double.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstddef>
@@ -23,6 +24,17 @@ inline float from_half(std::uint16_t bits) {
 }
 
 inline float from_bfloat(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
+
+/// The nearest 16-bit number with so many bits of fraction, 10 for F16 and 7 for BF16. Ties go to the even one.
+inline std::uint16_t to_16_bits(double value, int fraction_bits) {
+  const int bias = (1 << (14 - fraction_bits)) - 1, infinity = (2 * bias + 1) << fraction_bits,
+            sign = std::signbit(value) ? 0x8000 : 0;
+  if (!std::isfinite(value))
+    return static_cast<std::uint16_t>(sign | infinity | (std::isnan(value) ? 1 << (fraction_bits - 1) : 0));
+  const int exponent = value == 0 ? 1 - bias : std::max(std::ilogb(value), 1 - bias);
+  const auto steps = static_cast<int>(std::nearbyint(std::scalbn(std::abs(value), fraction_bits - exponent)));
+  return static_cast<std::uint16_t>(sign | std::min(((exponent + bias - 1) << fraction_bits) + steps, infinity));
+}
 
 /// The bytes of one value, or 0 for a type that is not read here.
 inline Int dtype_size(std::string_view dtype) {
@@ -48,7 +60,9 @@ void decode(std::string_view dtype, const std::byte* bytes, Int count, T* out) {
     }
   };
   const auto plain = [](auto value) { return value; };
-  if (dtype == "F32") each(float{}, plain);
+  if (dtype == dtype_of<T> && std::is_floating_point_v<T> && count > 0)
+    std::memcpy(out, bytes, static_cast<std::size_t>(count) * sizeof(T));
+  else if (dtype == "F32") each(float{}, plain);
   else if (dtype == "F64") each(double{}, plain);
   else if (dtype == "F16") each(std::uint16_t{}, from_half);
   else if (dtype == "BF16") each(std::uint16_t{}, from_bfloat);

@@ -82,6 +82,12 @@ class MappedFile {
 
   std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data_), size_}; }
 
+  /// Lets the system drop a part's pages from this process. They can still be read.
+  void release(std::span<const std::byte> part) const {
+    const auto into_page = static_cast<std::size_t>((part.data() - bytes().data()) % ::sysconf(_SC_PAGESIZE));
+    ::madvise(const_cast<std::byte*>(part.data()) - into_page, part.size() + into_page, MADV_DONTNEED);
+  }
+
  private:
   void* data_ = nullptr;
   std::size_t size_ = 0;

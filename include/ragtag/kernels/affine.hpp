@@ -11,7 +11,10 @@ struct Affine {
   Int inputs = 0, outputs = 0;
 
   Product<E> forward(Int rows, In<E> x, Out<E> y) const {
-    Product<E> product{rows, outputs, inputs, {x, inputs}, {weight.read(), inputs, true, &weight.storage}, y};
+    const CompactForm* const form = weight.storage.compact_form();
+    const bool is_compact = form != nullptr && form->columns == inputs;
+    Product<E> product{
+        rows, outputs, inputs, {x, inputs}, {is_compact ? In<E>{} : weight.read(), inputs, true, &weight.storage}, y};
     product.bias = bias.read();
     return product;
   }

@@ -105,7 +105,7 @@ inline List<Box> reversed(List<Box> boxes) {
 /// A row-major matrix, or the transpose of one.
 template <class E>
 struct Factor {
-  In<E> data{};
+  In<E> data{};    // null for weights in a compact form
   Int stride = 0;  // between the rows in memory
   bool transposed = false;
   const Storage* weights = nullptr;  // set if the matrix is all of this storage: its packed form stays with it

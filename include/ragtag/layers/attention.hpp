@@ -110,6 +110,8 @@ struct SelfAttention {
     return detail::single_step(*this, x, cache);
   }
 
+  friend auto& product_weights(SelfAttention& layer) { return layer.in_proj_weight; }
+
  private:
   template <class Cache = std::nullptr_t>
   detail::Array<E> run(const detail::Array<E>& x, Cache cache = nullptr) const {

@@ -3,6 +3,7 @@
 
 #include "ragtag/module/make.hpp"
 #include "ragtag/ops/embedding.hpp"
+#include "ragtag/ops/linear.hpp"
 
 namespace ragtag {
 
@@ -24,6 +25,17 @@ struct Embedding {
   }
   template <detail::AnyTensor X>
   typename Rule<X>::Error operator()(const X&) const;
+
+  /// An output layer that is tied to this one: the product of `x` with each label's vector.
+  template <detail::AnyTensor X>
+  typename detail::FeatureRule<Out, Vocab, E, X>::Result logits(const X& x) const {
+    auto y = detail::linear<E>("Embedding", detail::array_of(detail::moved_last<Out>(x)), detail::array_of(weight), {});
+    return detail::moved_back<detail::ResultOf<detail::FeatureRule<Out, Vocab, E, X>>, Vocab>(std::move(y));
+  }
+  template <detail::AnyTensor X>
+  typename detail::FeatureRule<Out, Vocab, E, X>::Error logits(const X&) const;
+
+  friend auto& product_weights(Embedding& layer) { return layer.weight; }
 };
 
 }  // namespace ragtag

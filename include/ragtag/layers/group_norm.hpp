@@ -13,10 +13,41 @@ struct GroupNormOptions {
 
 namespace detail {
 
+/// Off the tape, a sequence at a time, with no full-size array but the result.
+template <HostElement E>
+Array<E> group_norm_lean(const Array<E>& x, const Array<E>& scale, const Array<E>& shift, const GroupNormOptions& o) {
+  const Int width = x.shape.back().size, group = width / o.groups;
+  Array<E> y(x.shape);
+  E* const out = y.write();
+  run_independent(width == 0 ? 0 : x.shape[0].size, [&](Int sequence) {
+    const Int first = x.shape.start(sequence), rows = (x.shape.start(sequence + 1) - first) / width;
+    const auto group_means = [&](const auto& values) {
+      List<E> means(width);
+      sum_columns<E>(rows, width, values, means.data());
+      for (Int start = 0; start < width; start += group) {
+        double total = 0;
+        for (Int i = start; i < start + group; ++i) total += means[i];
+        std::fill_n(means.data() + start, group, static_cast<E>(total / static_cast<double>(larger(rows * group, 1))));
+      }
+      return means;
+    };
+    const List<E> mean = group_means(cells(x.read() + first));
+    const auto centered = cells(x.read() + first) - per_column(mean.data());
+    List<E> gain = group_means(formula(Square{}, centered));
+    for (Int i = 0; i < width; ++i) gain[i] = static_cast<E>(scale.read()[i] / std::sqrt(gain[i] + o.epsilon));
+    assign(Grid<E>{rows, width}, out + first,
+           centered * per_column(std::as_const(gain).data()) + per_column(shift.read()));
+  });
+  return y;
+}
+
 /// `x` is [batch, ..., channels]. Statistics are taken for each channel first, which runs along memory.
 template <class E>
 Array<E> group_norm(const Array<E>& x, const Array<E>& scale, const Array<E>& shift, const GroupNormOptions& o) {
   check_same("GroupNorm", x.shape.back(), scale.shape[0]);
+  if constexpr (HostElement<E>) {
+    if (!source(x) && !source(scale) && !source(shift)) return group_norm_lean(x, scale, shift, o);
+  }
   const int last = x.shape.rank() - 1;
   const Axes each{0, last};
   const Shape channels = x.shape.pick(each),

@@ -47,6 +47,9 @@ struct Linear {
     return state.step(x);
   }
 
+  /// What `rt::compact` and `rt::quantize` replace.
+  friend auto& product_weights(Linear& layer) { return layer.weight; }
+
   /// How a chain folds the element-wise stages after this layer into its product.
   template <class X, detail::Formula F, class... O>
   friend auto with_epilogue(const Linear& layer, const X& x, const F& activation, O...) {

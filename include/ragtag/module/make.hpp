@@ -51,6 +51,7 @@ template <class Sizes>
 struct Maker {
   Sizes sizes;
   Seed seed;
+  bool only_shapes = false;
 
   template <class M>
     requires requires(M& layer) { layer.on_make(sizes); }
@@ -65,7 +66,7 @@ struct Maker {
   template <class M>
     requires requires(const M& layer) { layer.own_sizes(); }
   auto inside(const M& layer) const {
-    return Maker<decltype(layer.own_sizes())>{layer.own_sizes(), seed};
+    return Maker<decltype(layer.own_sizes())>{layer.own_sizes(), seed, only_shapes};
   }
 
   void operator()(const std::string& path, RandomKey& key) const { key = RandomKey(subkey(seed.value, path)); }
@@ -73,8 +74,9 @@ struct Maker {
   template <bool is_parameter, class E, class... Ds>
   void operator()(const std::string& path, Stored<is_parameter, E, Ds...>& leaf) const {
     const StoredRef<E> stored = untyped(leaf);
-    initialize(stored, Shape(List<Axis>{axis<Ds>(stored.options, axis_of<Ds, Types<Ds...>>, path)...}),
-               subkey(seed.value, path));
+    const Shape shape(List<Axis>{axis<Ds>(stored.options, axis_of<Ds, Types<Ds...>>, path)...});
+    if (only_shapes) stored.array = Array<E>(shape, {});
+    else initialize(stored, shape, subkey(seed.value, path));
   }
 
   template <class D>

@@ -55,3 +55,8 @@ using MemberKinds = typename decltype(std::declval<const M&>().ragtag_members())
   }                                                                                                  \
   static_assert(true)
 // clang-format on
+
+/// With other names for files, as in "first, second". An empty name adds nothing to the paths below it.
+#define RAGTAG_MODULE_AS(names, ...)                                                    \
+  auto ragtag_members() const { return ::ragtag::detail::members(names, __VA_ARGS__); } \
+  static_assert(true)

@@ -2,8 +2,8 @@
 // and is a matrix product.
 #pragma once
 
+#include "ragtag/ops/convolve_in_place.hpp"
 #include "ragtag/ops/dot.hpp"
-#include "ragtag/ops/linear.hpp"
 #include "ragtag/ops/unfold.hpp"
 
 namespace ragtag::detail {
@@ -30,8 +30,9 @@ Array<E> convolve(const Convolution& c, const Array<E>& x, const Array<E>& weigh
   for (int i = 0; c.transposed && i < c.dims.size(); ++i) {
     shape = shape.with(first + i, shape[first + i].resized([&](Int n) { return c.dims[i].lengthened(n, c.extra[i]); }));
   }
-  Taps taps = c.transposed ? Taps(shape, x.shape, first, c.dims).inverse() : Taps(x.shape, shape, first, c.dims);
-  check_same(c.name, Axis{"the kernel", taps.count}, Axis{{}, weight.shape.product(2, weight.shape.rank())});
+  Int tap_count = 1;
+  for (const Sliding& dim : c.dims) tap_count *= dim.kernel;
+  check_same(c.name, Axis{"the kernel", tap_count}, Axis{{}, weight.shape.product(2, weight.shape.rank())});
   shape = shape.with_back({{}, outputs});
   const auto activated = [&](Array<E> y) {
     if constexpr (std::is_same_v<F, Argument<0>>) return y;
@@ -39,10 +40,16 @@ Array<E> convolve(const Convolution& c, const Array<E>& x, const Array<E>& weigh
   };
 
   // As [group, out, tap, in].
-  const Axis group{{}, c.groups}, tap{{}, taps.count}, in{{}, inputs / c.groups}, out{{}, outputs / c.groups};
+  const Axis group{{}, c.groups}, tap{{}, tap_count}, in{{}, inputs / c.groups}, out{{}, outputs / c.groups};
   const Array<E> split = reshape(weight, Shape({group, c.transposed ? in : out, c.transposed ? out : in, tap}));
-  if (in.size == 1 && out.size == 1)
-    return activated(sum_taps(x, std::move(taps), inputs, permute(split, {3, 0, 1, 2}), bias, shape));
+  const bool is_depthwise = in.size == 1 && out.size == 1;
+  if constexpr (HostElement<E>) {
+    const bool is_plain = c.dims.size() == 1 && c.dims[0].dilation == 1 && !c.transposed && !is_depthwise && first > 0;
+    if (is_plain && !source(x) && !source(weight) && !source(bias))
+      return activated(convolve_in_place(c.dims[0], x, permute(split, {0, 1, 3, 2}), bias, shape));
+  }
+  Taps taps = c.transposed ? Taps(shape, x.shape, first, c.dims).inverse() : Taps(x.shape, shape, first, c.dims);
+  if (is_depthwise) return activated(sum_taps(x, std::move(taps), inputs, permute(split, {3, 0, 1, 2}), bias, shape));
   const Array<E> filters = permute(split, c.transposed ? Axes{0, 2, 3, 1} : Axes{0, 1, 3, 2});
 
   const Axis positions{{}, taps.outputs};

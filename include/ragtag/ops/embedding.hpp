@@ -24,8 +24,13 @@ Array<E> embed(const Array<Label>& labels, const Array<E>& table) {
   check_same("Embedding", Axis{table.shape[0].name, labels.classes}, table.shape[0]);
   const Int width = table.shape[1].size;
   Array<E> y(labels.shape.appended(table.shape[1]));
-  const auto rows = upload<E>(labels.read(), labels.size());
-  assign(Grid<E>{labels.size(), width}, y.write(), GatheredRows<E, Label>(table.read(), rows.read(), width));
+  if (const CompactForm* form = table.storage.compact_form(); form != nullptr && form->columns == width) {
+    for (Int i = 0; i < labels.size(); ++i)
+      form->restore_row(labels.read()[i], static_cast<Scalar<E>*>(y.storage.write()) + i * width);
+  } else {
+    const auto rows = upload<E>(labels.read(), labels.size());
+    assign(Grid<E>{labels.size(), width}, y.write(), GatheredRows<E, Label>(table.read(), rows.read(), width));
+  }
   if (const auto to_table = source(table)) {
     record(y, [to_table, labels, width, shape = table.shape](const Array<E>& dy) {
       Array<E> gradient(shape);

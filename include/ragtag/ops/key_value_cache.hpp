@@ -168,6 +168,15 @@ class KeyValueCache {
     frames_ = detail::CachedFrames<E>(detail::concat_arrays<E>({detail::array_of(keys), detail::array_of(values)}, 2));
   }
 
+  /// Adds each sequence's new frames, also to an empty cache.
+  template <class Keys, class D>
+  void append(const Tensor<E, Batch, Keys, D>& keys, const Tensor<E, Batch, Keys, D>& values) {
+    const detail::Shape& shape = detail::array_of(keys).shape;
+    detail::check_same("KeyValueCache", shape, detail::array_of(values).shape);
+    frames_.expect("KeyValueCache", shape[0], shape[2].size);
+    frames_.append(detail::concat_arrays<E>({detail::array_of(keys), detail::array_of(values)}, 2));
+  }
+
   /// How many keys each sequence has.
   std::vector<std::int64_t> lengths() const { return frames_.lengths(); }
 

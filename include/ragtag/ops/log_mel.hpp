@@ -12,6 +12,11 @@
 
 namespace ragtag {
 
+enum class MelScale : std::uint8_t {
+  htk,     ///< triangles of height one
+  slaney,  ///< linear below 1 kHz, with triangles of area one, as in librosa
+};
+
 struct LogMelOptions {
   std::int64_t sample_rate = 16000;
   std::int64_t window = sample_rate / 40;  ///< samples under the Hann window: 25 ms
@@ -20,6 +25,7 @@ struct LogMelOptions {
   double low_hz = 0;
   double high_hz = static_cast<double>(sample_rate) / 2;
   double offset = 1e-8;  ///< added before the logarithm
+  MelScale scale = MelScale::htk;
 
   bool operator==(const LogMelOptions&) const = default;
 };
@@ -59,12 +65,17 @@ Array<E> fourier_basis(const LogMelOptions& o, double phase) {
   return from_values<E>(shape, basis);
 }
 
-/// [band, frequency]: triangles of height one, evenly spaced on HTK's mel scale.
+/// [band, frequency]: triangles, evenly spaced on the mel scale.
 template <class E>
 Array<E> mel_filters(const LogMelOptions& o, const Axis& bands) {
-  const double low = std::log1p(o.low_hz / 700), high = std::log1p(o.high_hz / 700);
-  const auto edge = [&](Int i) {
-    return 700 * std::expm1(low + (high - low) * static_cast<double>(i) / static_cast<double>(bands.size + 1));
+  const bool is_htk = o.scale == MelScale::htk;
+  const double growth = std::log(6.4) / 27;  // of Slaney's scale from 1 kHz, which is at 15
+  const auto mel_of = [&](double hz) {
+    return is_htk ? std::log1p(hz / 700) : hz < 1000 ? hz * 0.015 : 15 + std::log(hz / 1000) / growth;
+  };
+  const auto edge = [&, low = mel_of(o.low_hz), high = mel_of(o.high_hz)](Int i) {
+    const double mel = low + (high - low) * static_cast<double>(i) / static_cast<double>(bands.size + 1);
+    return is_htk ? 700 * std::expm1(mel) : mel < 15 ? mel / 0.015 : 1000 * std::exp((mel - 15) * growth);
   };
   const Shape shape({bands, {"frequencies", o.fft_size / 2 + 1}});
   List<double> filters;
@@ -72,7 +83,8 @@ Array<E> mel_filters(const LogMelOptions& o, const Axis& bands) {
     const double left = edge(band), center = edge(band + 1), right = edge(band + 2);
     for (Int bin = 0; bin < shape[1].size; ++bin) {
       const double hz = static_cast<double>(bin * o.sample_rate) / static_cast<double>(o.fft_size);
-      filters.push_back(std::max(0.0, std::min((hz - left) / (center - left), (right - hz) / (right - center))));
+      filters.push_back((is_htk ? 1 : 2 / (right - left)) *
+                        std::max(0.0, std::min((hz - left) / (center - left), (right - hz) / (right - center))));
     }
   }
   return from_values<E>(shape, filters);

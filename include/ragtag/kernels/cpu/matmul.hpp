@@ -4,6 +4,7 @@
 
 #include "ragtag/kernels/cpu/for_each.hpp"
 #include "ragtag/kernels/cpu/matmul_pack.hpp"
+#include "ragtag/kernels/cpu/matvec.hpp"
 
 namespace ragtag::detail {
 inline namespace RAGTAG_ISA {
@@ -80,29 +81,55 @@ class BlockedProduct {
 /// So many multiply-adds take as long as one element of a light kernel.
 inline constexpr Int multiply_adds_per_element = 8;
 
+/// Threads split the longer side, so that each reads only its share of the larger factor.
 template <class T>
-void multiply_one(const Product<T>& p, FunctionRef<Tile> epilogue) {
-  if (p.rows == 0 || p.columns == 0) return;
-  constexpr Int tile_rows = Blocking<T>::rows, panel = Blocking<T>::panel;
-  Memory<T> scratch;
-  const BlockedProduct<T> blocked(p, packed_form(p.b, p.depth, p.columns, scratch), epilogue);
-
-  // Threads split the longer side, so that each reads only its share of the larger factor.
+void split_product(const Product<T>& p, Int tile_rows, Int panel, FunctionRef<Tile> run) {
   const Int threads = threads_for(larger(p.rows, 4) * p.columns * p.depth / multiply_adds_per_element);
   const Int panels = ceil_div(p.columns, panel), strips = ceil_div(p.rows, tile_rows);
   const bool by_columns = p.columns > p.rows && (panels % threads == 0 || panels > smaller(strips, 8 * threads));
   const Int units = by_columns ? panels : strips, parts = smaller(threads, units);
   parallel_tasks(parts, [&](Int part) {
     const Int begin = units * part / parts, end = units * (part + 1) / parts;
-    if (by_columns) blocked.run({0, p.rows, begin * panel, smaller(end * panel, p.columns)});
-    else blocked.run({begin * tile_rows, smaller(end * tile_rows, p.rows), 0, p.columns});
+    if (by_columns) run({0, p.rows, begin * panel, smaller(end * panel, p.columns)});
+    else run({begin * tile_rows, smaller(end * tile_rows, p.rows), 0, p.columns});
   });
+}
+
+template <class T>
+void multiply_packed(const Product<T>& p, const T* packed_b, FunctionRef<Tile> epilogue) {
+  const BlockedProduct<T> blocked(p, packed_b, epilogue);
+  split_product(p, Blocking<T>::rows, Blocking<T>::panel, [&](Tile part) { blocked.run(part); });
+}
+
+/// [outputs, inputs], which multiplies by its own transpose.
+template <class T>
+struct CompactWeights : CompactForm {
+  CompactWeights(Int outputs, Int inputs) : CompactForm(outputs, inputs, sizeof(T)) {}
+  virtual void multiply(const Product<T>& p, FunctionRef<Tile> epilogue) const = 0;
+};
+
+template <class T>
+void multiply_one(const Product<T>& p, FunctionRef<Tile> epilogue) {
+  if (p.rows == 0 || p.columns == 0) return;
+  if (p.b.data == nullptr && p.b.weights != nullptr)
+    return static_cast<const CompactWeights<T>*>(p.b.weights->compact_form())->multiply(p, epilogue);
+  if (p.rows == 1 && p.b.weights == nullptr && !p.a.transposed && !p.accumulate && p.bias == nullptr && !epilogue)
+    return multiply_row(p);
+  Memory<T> scratch;
+  multiply_packed(p, packed_form(p.b, p.depth, p.columns, scratch), epilogue);
+}
+
+/// Each on one thread if there are enough for all threads, and else one after the other on all.
+inline void run_independent(Int count, FunctionRef<Int> task) {
+  if (count >= 4 * Int{threads()}) return parallel_tasks(count, task);
+  for (Int i = 0; i < count; ++i) task(i);
 }
 
 template <HostElement T>
 void multiply(const Product<T>& product) {
   if (product.count == 1) return multiply_one(product, {});
-  const Int work = product.count * product.rows * product.columns * product.depth / multiply_adds_per_element;
+  const Int work =
+      product.count * larger(product.rows, 4) * product.columns * product.depth / multiply_adds_per_element;
   parallel_ranges(product.count, work, [&](Int begin, Int end) {
     for (Int i = begin; i < end; ++i) {
       Product<T> one = product;

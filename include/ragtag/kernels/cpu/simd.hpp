@@ -1,4 +1,4 @@
-// The CPU's vector type. This is the only header that knows xsimd or an instruction set's intrinsics.
+// The CPU's vector type. Only this header and byte_dot.hpp know xsimd or an instruction set's intrinsics.
 #pragma once
 
 #include <cmath>

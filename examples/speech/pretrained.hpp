@@ -1,0 +1,43 @@
+// A pretrained wav2vec2 as a recogniser. Its files keep Hugging Face's names, so that PyTorch can load the result.
+#pragma once
+
+#include "../transcribe/wav2vec2.hpp"
+#include "ctc_models.hpp"
+
+namespace speech {
+
+template <class E>
+struct Pretrained : WithCtc<Pretrained<E>> {
+  using Tokens = pretrained::Tokens;
+
+  pretrained::wav2vec2::Model<E> model;
+  std::vector<int> tokens;  // the model's for each of our labels, and then for the blank
+  RAGTAG_MODULE_AS("", model, tokens);
+
+  rt::Tensor<E, Batch, Time, Classes> operator()(const rt::Tensor<E, Batch, Time, Bands>& samples) const {
+    const auto logits = model(rt::rename<Time, pretrained::Time>(rt::squeeze<Bands>(samples)));
+    const rt::Tensor<rt::Index<Tokens>, Classes> wanted{tokens, rt::Size<Vocab>{std::ssize(tokens) - 1},
+                                                        rt::Size<Tokens>{rt::size<Tokens>(logits)}};
+    return rt::dot<Tokens>(rt::rename<pretrained::Time, Time>(logits), rt::one_hot<E>(wanted));
+  }
+
+  /// Only the top `settings.layers` layers and the output are trained.
+  static Pretrained make(const Settings& settings, rt::Seed) {
+    const pretrained::Folder folder(std::filesystem::path(settings.weights).parent_path());
+    Pretrained made{{}, pretrained::wav2vec2::load<E>(folder, settings.weights), {}};
+    rt::set_trainable(made.model.wav2vec2, false);
+    auto& layers = made.model.wav2vec2.encoder.layers;
+    for (auto layer = layers.rbegin(); layer != layers.rend() && layer - layers.rbegin() < settings.layers; ++layer)
+      rt::set_trainable(*layer, true);
+
+    const pretrained::Config vocabulary = folder.config("vocab.json");
+    for (const std::string& entry : settings.vocabulary.entries()) {
+      const std::string other_case(1, static_cast<char>(entry[0] ^ ('a' ^ 'A')));
+      made.tokens.push_back(vocabulary.get<int>(entry == " " ? "|" : vocabulary.has(entry) ? entry : other_case));
+    }
+    made.tokens.push_back(folder.config("config.json").get("pad_token_id", 0));
+    return made;
+  }
+};
+
+}  // namespace speech

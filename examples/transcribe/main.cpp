@@ -1,0 +1,84 @@
+// The command line of `transcribe`.
+#include <CLI/CLI.hpp>
+#include <chrono>
+#include <ragtag/core/threads.hpp>
+#include <ragtag/data/audio_file.hpp>
+#include <ragtag/data/text.hpp>
+
+#include "transcriber.hpp"
+
+namespace {
+
+using pretrained::Samples;
+
+/// A batch has at most 16 pieces, and no more samples than the longest piece may have.
+std::vector<std::string> transcribe(const pretrained::Transcriber& model,
+                                    const std::vector<std::vector<float>>& recordings) {
+  std::vector<Samples> pieces;
+  std::vector<std::size_t> owners;
+  for (std::size_t i = 0; i < recordings.size(); ++i) {
+    for (const Samples piece : pretrained::pieces_of(recordings[i], model)) pieces.push_back(piece);
+    owners.resize(pieces.size(), i);
+  }
+  std::vector<std::string> lines(recordings.size());
+  for (std::size_t first = 0, end = 0; first < pieces.size();) {
+    for (std::size_t samples = 0;
+         end < pieces.size() && end - first < 16 && (samples += pieces[end].size()) <= model.longest_piece;)
+      ++end;
+    for (const std::string& text : model.transcribe(std::span(pieces).subspan(first, end - first))) {
+      std::string& line = lines[owners[first++]];
+      for (const std::string& word : ragtag::split_words(text)) line.append(line.empty() ? "" : " ").append(word);
+    }
+  }
+  return lines;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Prints a line of text for each audio file, with a pretrained wav2vec2 or Whisper model.", "transcribe");
+  std::string folder;
+  std::vector<std::string> files;
+  pretrained::Options options;
+  int repeats = 0;
+  app.add_option("MODEL_DIR", folder, "A folder as Hugging Face publishes it")->required();
+  app.add_option("FILE", files, "WAV, FLAC, Ogg or MP3, of any length and rate")->required();
+  app.add_option("--beam", options.beam, "Hypotheses to keep; 1, the default, is greedy")->check(CLI::Range(1, 100));
+  app.add_option("--language", options.language, "For Whisper, such as en; by default it is detected");
+  app.add_flag("--int8", options.int8, "Round the linear layers to 8 bits");
+  app.add_option_function<int>("--threads", ragtag::set_threads, "CPU threads; by default one a core")
+      ->check(CLI::Range(1, 1024));
+  app.add_option("--time", repeats, "Repeat the work so often, and print the seconds to standard error")
+      ->check(CLI::Range(0, 1000));
+  CLI11_PARSE(app, argc, argv);
+
+  const auto model = pretrained::open_model(pretrained::Folder(folder), options);
+  bool failed = false;
+  for (std::size_t next = 0; next < files.size();) {
+    std::vector<std::vector<float>> recordings;
+    for (std::size_t samples = 0; next < files.size() && samples < model->longest_piece;
+         samples += recordings.back().size()) {
+      try {
+        recordings.emplace_back();
+        recordings.back() = ragtag::read_audio(files[next++], model->sample_rate);
+      } catch (const ragtag::Error& error) {  // its line stays empty, and the other files go on
+        std::fprintf(stderr, "transcribe: %s\n", error.what());
+        failed = true;
+      }
+    }
+    for (const std::string& line : transcribe(*model, recordings)) std::cout << line << '\n' << std::flush;
+    for (int i = 0; i < repeats; ++i) {
+      const auto start = std::chrono::steady_clock::now();
+      transcribe(*model, recordings);
+      std::fprintf(stderr, "seconds %.4f\n",
+                   std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    }
+  }
+  if (!std::cout) throw std::runtime_error("cannot write to standard output");
+  return failed ? 1 : 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try { return run(argc, argv); } catch (const std::exception& error) {
+  std::fprintf(stderr, "transcribe: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,50 @@
+// From wav2vec2's logits to text.
+#include "transcriber.hpp"
+#include "wav2vec2.hpp"
+
+namespace pretrained {
+namespace {
+
+class Wav2vec2 : public Transcriber {
+ public:
+  Wav2vec2(const Folder& folder, const Options& options)
+      : model_(wav2vec2::load(folder, folder.file("model.safetensors"))),
+        tokens_(folder.config("vocab.json").tokens(rt::size<Tokens>(model_.lm_head.weight))),
+        blank_(folder.config("config.json").get("pad_token_id", 0)),
+        beam_(options.beam) {
+    if (!options.language.empty()) throw std::runtime_error("--language is only for Whisper");
+    sample_rate = static_cast<int>(folder.config("preprocessor_config.json").size("sampling_rate"));
+    std::ranges::replace(tokens_, std::string("|"), std::string(" "));
+    if (options.int8) rt::quantize(model_);
+    else rt::compact(model_);
+  }
+
+  std::vector<std::string> transcribe(std::span<const Samples> pieces) const override {
+    const auto scores = model_(signals_of(pieces));
+    const auto labels = beam_ == 1 ? rt::ctc_greedy_decode<Words>(scores, {.blank = blank_})
+                                   : rt::ctc_beam_search<Words>(scores, {.beam = beam_, .blank = blank_}).labels;
+    std::vector<std::string> texts(pieces.size());
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      for (const int label : labels.values(i)) texts[i] += tokens_.data()[label];
+    }
+    return texts;
+  }
+
+  std::vector<float> logits(Samples piece, const std::vector<int>&) const override {
+    const auto scores = model_(signals_of({&piece, 1}));
+    return {scores.values().begin(), scores.values().end()};
+  }
+
+ private:
+  wav2vec2::Model<> model_;
+  std::vector<std::string> tokens_;
+  std::int64_t blank_, beam_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transcriber> open_wav2vec2(const Folder& folder, const Options& options) {
+  return std::make_unique<Wav2vec2>(folder, options);
+}
+
+}  // namespace pretrained

@@ -1,0 +1,48 @@
+// `rt::make_from`: sizes a model and fills it from a file, without ever holding two sets of values.
+#pragma once
+
+#include "ragtag/io/load.hpp"
+#include "ragtag/module/make.hpp"
+
+namespace ragtag {
+
+/// As `rt::make` with seed 0 and then `rt::load`, but only what the file does not fill is initialised.
+template <detail::Model M, class... Ds>
+[[gnu::cold]] typename detail::MakeRule<M, Size<Ds>...>::Result make_from(M model, const detail::Path& path,
+                                                                          const LoadOptions& options,
+                                                                          const Size<Ds>&... sizes) {
+  using Sizes = detail::Extents<Size<Ds>...>;
+  const detail::MappedFile mapped(path.name);
+  const detail::Safetensors file(mapped.bytes(), path.name);
+  detail::check_format_version(file, path.name);
+  const detail::Maker<Sizes> maker{Sizes(sizes...), Seed{0}, true};
+  std::string name;
+  detail::walk(model, name, maker);
+
+  detail::TensorMatcher matcher(file, options);
+  detail::List<const detail::FileTensor*> matches;
+  detail::for_each_leaf(model, [&](const std::string& own, auto& stored) {
+    const auto leaf = untyped(stored);
+    matches.push_back(matcher.match(own, leaf.array.shape, leaf.is_parameter, leaf.options));
+  });
+  matcher.throw_problems(path.name);
+  const auto fill = [&]<class E>(const std::string& own, const detail::StoredRef<E>& leaf,
+                                 const detail::FileTensor* tensor) {
+    const detail::Shape shape = leaf.array.shape;
+    if (tensor != nullptr && tensor->shape == detail::sizes_of(shape)) {
+      leaf.set({shape, detail::Memory<E>(detail::read_values<E>(file, *tensor, shape.size()))});
+      return mapped.release(file.data.subspan(static_cast<std::size_t>(tensor->begin),
+                                              static_cast<std::size_t>(tensor->end - tensor->begin)));
+    }
+    detail::initialize(leaf, shape, detail::subkey(0, own));
+    if (tensor != nullptr) leaf.array.storage = detail::read_overlap(file, *tensor, leaf.array, leaf.options);
+  };
+  auto match = matches.begin();
+  detail::for_each_leaf(model, [&](const std::string& own, auto& stored) { fill(own, untyped(stored), *match++); });
+  return model;
+}
+template <detail::Model M, class... Ds>
+typename detail::MakeRule<M, Size<Ds>...>::Error make_from(M, const detail::Path&, const LoadOptions&,
+                                                           const Size<Ds>&...);
+
+}  // namespace ragtag

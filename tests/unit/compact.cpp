@@ -1,0 +1,104 @@
+// Packed and 8-bit weights, 16-bit files, and making a model from its file.
+#include "support.hpp"
+
+namespace {
+
+struct Inputs : rt::Dim<> {};
+struct Outputs : rt::Dim<> {};
+
+auto linear_of(std::int64_t inputs, std::int64_t outputs) {
+  return rt::make(rt::Linear<Inputs, Outputs>{} | rt::relu, seed, rt::Size<Inputs>{inputs}, rt::Size<Outputs>{outputs});
+}
+
+Tensor<float, Batch, Inputs> random_rows(std::int64_t rows, std::int64_t inputs) {
+  rt::Rng rng{seed};
+  Values values(static_cast<std::size_t>(rows * inputs));
+  for (double& value : values) value = rng.normal();
+  return Tensor<float, Batch, Inputs>{values, rt::Size<Batch>{rows}, rt::Size<Inputs>{inputs}};
+}
+
+/// The nearest multiples of a 127th of each row's largest magnitude.
+template <class Rows>
+auto rounded(const Tensor<float, Rows, Inputs>& x) {
+  const auto largest = rt::max<Inputs>(rt::abs(x));
+  return rt::floor(x * (127 / largest) + 128.5) * (largest / 127) - 128 * (largest / 127);
+}
+
+}  // namespace
+
+TEST_CASE("compact changes no result, and quantize gives the product of the rounded factors") {
+  for (const auto& [rows, inputs, outputs] :
+       std::vector<std::array<std::int64_t, 3>>{{1, 1, 1}, {7, 67, 5}, {13, 130, 129}, {200, 259, 70}, {0, 3, 2}}) {
+    const auto x = random_rows(rows, inputs);
+    auto model = linear_of(inputs, outputs);
+    const Values plain = values_of(model(x));
+    rt::compact(model);
+    CHECK(values_of(model(x)) == plain);
+
+    auto layer = rt::make(rt::Linear<Inputs, Outputs>{}, seed, rt::Size<Inputs>{inputs}, rt::Size<Outputs>{outputs});
+    const auto weight = rounded<Outputs>(layer.weight);
+    rt::quantize(layer);
+    check_close(layer(x), values_of(rt::dot<Inputs>(rounded(x), weight) + layer.bias.value()));
+    check_close(layer.weight, values_of(weight));
+  }
+}
+
+TEST_CASE("a quantized layer has a quarter of the memory, passes NaN on, and can be trained again") {
+  auto& pool = rt::detail::HostMemory::pool();
+  const std::size_t before = pool.lent_bytes();
+  auto layer =
+      rt::make(rt::Linear<Inputs, Outputs>{{.bias = false}}, seed, rt::Size<Inputs>{256}, rt::Size<Outputs>{256});
+  rt::quantize(layer);
+  const auto x = random_rows(2, 256);
+  CHECK(std::isnan(rt::item(rt::sum(layer(x / 0.0 * 0)))));
+  CHECK(rt::item(rt::sum(rt::abs(layer(x * 0)))) == 0);
+  CHECK(pool.lent_bytes() - before == (256 + 2 * 4) * 256);
+
+  rt::Rng rng{seed};
+  rt::TrainStep step{rng};
+  rt::Sgd{{.learning_rate = 0.01}}.update(layer, step.gradients(rt::sum(layer(x))));
+  check_close(layer(x), values_of(rt::dot<Inputs>(x, layer.weight)));
+}
+
+TEST_CASE("a compact embedding still looks up, and serves as a tied output") {
+  auto table = rt::make(rt::Embedding<Outputs, Inputs>{}, seed, rt::Size<Inputs>{9}, rt::Size<Outputs>{70});
+  const Tensor<rt::Index<Outputs>, Batch> labels{{69, 0, 64}, rt::Size<Batch>{3}, rt::Size<Outputs>{70}};
+  const auto x = table(labels);
+  const Values logits = values_of(rt::dot<Inputs>(x, table.weight));
+  rt::compact(table);
+  CHECK(values_of(table(labels)) == values_of(x));
+  check_close(table.logits(x), logits);
+}
+
+TEST_CASE("every 16-bit number is written as itself, and a tie goes to the even one") {
+  for (const int bits : {10, 7}) {
+    const auto value = bits == 10 ? rt::detail::from_half : rt::detail::from_bfloat;
+    int wrong = 0;
+    for (std::uint16_t code = 0; code < 0xffff; ++code) {
+      const double own = value(code), next = value(static_cast<std::uint16_t>(code + 1));
+      if (!std::isnan(own) && rt::detail::to_16_bits(own, bits) != code) ++wrong;
+      if (std::isfinite(own + next) && rt::detail::to_16_bits((own + next) / 2, bits) != code + code % 2) ++wrong;
+    }
+    CHECK(wrong == 0);
+    CHECK(std::isnan(value(rt::detail::to_16_bits(nan_value, bits))));
+  }
+}
+
+TEST_CASE("make_from reads files of any precision, and initialises what they lack") {
+  const ScratchFolder folder;
+  auto layer = rt::make(rt::Linear<C, C>{}, seed);
+  layer.weight = Tensor<float, C, rt::Twin<C>>{{1.0 / 3, -2, 1e-9, 7e4}};
+  const auto through = [&](rt::Precision precision, const rt::LoadOptions& options = {}) {
+    rt::save(layer, folder / "model", {.precision = precision});
+    return rt::make_from(rt::Linear<C, C>{}, folder / "model", options);
+  };
+  CHECK(values_of(through(rt::Precision::own).weight) == values_of(layer.weight));
+  CHECK(values_of(*through(rt::Precision::own, {.ignore = {"bias"}}).bias) ==
+        values_of(*rt::make(rt::Linear<C, C>{}, rt::Seed{0}).bias));
+  CHECK(values_of(through(rt::Precision::bfloat).weight)[0] == 171.0 / 512);
+  CHECK_FAILS(rt::Error, "'weight' holds 70000", through(rt::Precision::half));
+  layer.weight = layer.weight / 2;
+  CHECK(values_of(through(rt::Precision::half).weight) == Values{1365.0 / 8192, -1, 0, 35008});
+  CHECK_FAILS(rt::FileError, "misshapen: weight",
+              rt::make_from(rt::Linear<C, Outputs>{}, folder / "model", {}, rt::Size<Outputs>{3}));
+}
