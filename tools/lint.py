@@ -123,13 +123,12 @@ def check_headers(build: Path) -> list[str]:
     return failures(commands + [["ccache", "clang++-19", *flags, "-c", str(name), "-o", f"{name}.o"] for name in alone])
 
 
-def joined(sources: list[str], path: Path) -> str:
-    """One unit for several test files, each in a namespace of its own, after all that they include."""
+def joined(sources: list[str], path: Path, apart: bool = True) -> str:
+    """One unit for several files, after all that they include. If `apart`, each has a namespace of its own."""
     includes = dict.fromkeys(re.findall(r"^#include .*\n", "".join(Path(name).read_text() for name in sources), re.M))
-    bodies = [
-        f'namespace file{number} {{\n#include "{ROOT / name}"  // NOLINT(bugprone-suspicious-include)\n}}\n'
-        for number, name in enumerate(sources)
-    ]
+    bodies = [f'#include "{ROOT / name}"  // NOLINT(bugprone-suspicious-include)\n' for name in sources]
+    if apart:
+        bodies = [f"namespace file{number} {{\n{body}}}\n" for number, body in enumerate(bodies)]
     path.write_text("".join([*includes, *bodies]))
     return str(path)
 
@@ -162,7 +161,11 @@ def check_tidy(build: Path) -> list[str]:
         ]
         commands.append([*tidy, unit, "--", *flags, *defines, "-w"])
         sources = [name for name in sources if not name.startswith(folder)]
-    for name in sources:
+    models = [name for name in files("examples/speech/make_*.cpp") if "device" not in name]
+    commands.append(
+        [*tidy, joined(models, build / "tidy" / "models.cpp", False), "--", *STRICT, "-Iexamples/speech", "-w"]
+    )
+    for name in (name for name in sources if name not in models):
         extra = ["--extra-arg=-fopenmp"] if "RAGTAG_DEVICE_ELEMENT" in Path(name).read_text() else []
         commands.append([*tidy, "-p", str(build / "tidy"), *extra, name])
     return failures(commands)

@@ -39,7 +39,7 @@ TEST_CASE("the trainer learns, and accumulated batches equal their sum") {
   const ToyBatch data = toy_batch(24);
   ToyModel large = ToyModel::make(false), small = ToyModel::make(false);
   const ToyRun run(large, data, {.epochs = 20, .batch = {.sequences = 6}}, toy_objective, rt::Dataset(data));
-  ToyRun(small, data, {.epochs = 20, .batch = {.sequences = 2}, .accumulate = 3});
+  const ToyRun accumulated(small, data, {.epochs = 20, .batch = {.sequences = 2}, .accumulate = 3});
   CHECK(run.reports.back().validation.value("error") < 0.1);
   check_close(small.values(), large.values(), tolerance<double>);
   check_close({rt::evaluate<double>(large, rt::Dataset(data), ToyObjective(toy_objective)).value("ce")},
@@ -105,10 +105,10 @@ TEST_CASE("a loss that is not finite names its sequences, and never reaches the 
               "the loss 'ce' is not finite, so the weights stay as they were. The batch was:\n  sequence 2\n  sequence "
               "3 (not finite)",
               ToyRun(model, data, {.batch = pairs}));
-  ToyRun(expected, clean, {.batch = pairs});
+  const ToyRun clean_run(expected, clean, {.batch = pairs});
   CHECK((model.values() == expected.values()));
   model = ToyModel::make(false);
-  ToyRun(model, data, {.batch = pairs, .skip_non_finite = 1});
+  const ToyRun skipping(model, data, {.batch = pairs, .skip_non_finite = 1});
   CHECK((model.values() == expected.values()));
   const auto steep = [](const ToyModel& m, const ToyBatch&, rt::Losses<double>& losses) {
     losses.add("root", rt::sqrt(0 * m.first.weight));

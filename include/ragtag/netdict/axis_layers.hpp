@@ -155,7 +155,8 @@ Value<E> split_dims_layer(Call<E>& call) {
   Int known = 1;
   for (const Int size : sizes) {
     parts.push_back({{}, size});
-    if ((known *= larger(size, 1)) > max_size) fail("dims are too large");
+    known *= larger(size, 1);
+ if (known > max_size) fail("dims are too large");
   }
   const double fill = call.number("pad_value", 0);
   if (call.flag("pad_to_multiples", x.shape[axis].ragged()) && open < sizes.size()) {

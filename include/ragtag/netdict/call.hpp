@@ -176,7 +176,7 @@ class Call : public Options {
     if (shape != nullptr && !shape->is_object()) fail("dropout_noise_shape must be an object, such as {\"*\": null}");
     if (shape != nullptr) varying = shape->value("*", Json(1)) == 1 ? x.axes("F") : x.shape.all();
     if (shape != nullptr && shape->contains("*") && (*shape)["*"] == 1) varying = {};
-    for (const auto& [axis, size] : (shape != nullptr ? *shape : empty_).items()) {
+    for (const auto& [axis, size] : (shape != nullptr ? *shape : no_entries).items()) {
       if (axis != "*") varying = size == 1 ? varying - x.axes(axis) : varying + (x.axes(axis) - varying);
     }
     if (!(varying & x.axes("dynamic")).empty()) varying = Axes{0} + (varying - Axes{0});  // sequences differ in length
@@ -239,7 +239,7 @@ class Call : public Options {
     };
   }
 
-  static inline const Json empty_ = Json::object();
+  static inline const Json no_entries = Json::object();
 };
 
 }  // namespace ragtag::detail::net

@@ -76,7 +76,8 @@ inline void resolve_inheritance(Json& layers, Int& budget) {
         fail("layer '", name, "': there is no layer '", parent, "' to inherit from",
              suggestion(parent, keys_of(layers)));
       if (!seen.insert(parent).second) fail("layer '", name, "' inherits from itself");
-      if ((budget -= std::ssize(layers[parent].dump())) < 0)
+      budget -= std::ssize(layers[parent].dump());
+ if (budget < 0)
         fail("with all that it inherits, a net dict may have ", max_json_bytes, " bytes");
       layer.erase("inherit");
       for (const auto& [key, value] : layers[parent].items()) layer.emplace(key, value);

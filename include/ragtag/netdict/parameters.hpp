@@ -82,8 +82,11 @@ inline Json parse_call(const std::string& call) {
     if (position > 0) tokens.expect(",");
     Json value = literal();
     const std::string key = value.is_null() ? tokens.name() : std::to_string(position);
-    if (value.is_null()) tokens.expect("=");
-    if (value.is_null() && (value = literal()).is_null()) tokens.reject("a number, or a word in quotes");
+    if (value.is_null()) {
+      tokens.expect("=");
+      value = literal();
+    }
+    if (value.is_null()) tokens.reject("a number, or a word in quotes");
     parsed[key] = value;
   }
   tokens.expect_end();

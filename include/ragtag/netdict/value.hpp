@@ -101,7 +101,7 @@ struct Layout {
     const Int axis = number < 0 ? number + rank() : number;
     if (axis < 0 || axis >= rank()) fail(described(), " has no axis ", number);
     if (time_major && axis < 2)
-      fail("after a recurrent layer, the axis ", number, " could be the batch or the time; write \"B\" or \"T\"");
+      fail("after a recurrent layer, the axis ", number, R"( could be the batch or the time; write "B" or "T")");
     return static_cast<int>(axis);
   }
 

@@ -154,7 +154,7 @@ class Beam {
 template <class T>
 List<Label> drawn_label(const T* scores, Int classes, const SampleOptions& o, Rng& rng) {
   const List<Label> best = best_classes("sample", scores, classes, o.top_k);
-  if (best.empty()) return best;
+  if (best.empty()) return {};
   List<double> totals;
   double total = 0;
   for (const Label label : best) totals.push_back(total += std::exp((scores[label] - scores[best[0]]) / o.temperature));

@@ -39,7 +39,7 @@ class Run {
   Run(Trainee& trainee, const std::vector<SequenceInfo>& sequences, const TrainOptions& options, Ranks& ranks)
       : trainee_(trainee),
         sequences_(sequences),
-        o_(with_checks(options)),
+        o_(*with_checks(options)),
         ranks_(ranks),
         recipe_(recipe_of(options, sequences)) {
     if (sequences.empty()) fail("train: the data set is empty");
@@ -67,7 +67,7 @@ class Run {
  private:
   static constexpr Int steps_between_events = 20;
 
-  static const TrainOptions& with_checks(const TrainOptions& o) {
+  static const TrainOptions* with_checks(const TrainOptions& o) {
     check_not_negative("train", "epochs", o.epochs);
     check_positive("train", "accumulate", o.accumulate);
     check_not_negative("train", "clip_norm", o.clip_norm);
@@ -77,7 +77,7 @@ class Run {
     check_positive("train", "the plateau's patience", o.plateau.patience);
     if (o.folder.empty() && (o.resume || o.average > 1 || o.patience > 0))
       fail("train: resume, average and patience need a folder");
-    return o;
+    return &o;
   }
 
   bool leads() const { return ranks_.rank() == 0; }
