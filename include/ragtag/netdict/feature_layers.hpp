@@ -6,6 +6,7 @@
 #include "ragtag/ops/embedding.hpp"
 #include "ragtag/ops/gradient_control.hpp"
 #include "ragtag/ops/layer_norm.hpp"
+#include "ragtag/ops/slice.hpp"
 #include "ragtag/tensor/inspect.hpp"
 #include "ragtag/train/tensorboard.hpp"
 
