@@ -156,7 +156,7 @@ Value<E> split_dims_layer(Call<E>& call) {
   for (const Int size : sizes) {
     parts.push_back({{}, size});
     known *= larger(size, 1);
- if (known > max_size) fail("dims are too large");
+    if (known > max_size) fail("dims are too large");
   }
   const double fill = call.number("pad_value", 0);
   if (call.flag("pad_to_multiples", x.shape[axis].ragged()) && open < sizes.size()) {

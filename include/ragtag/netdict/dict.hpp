@@ -77,8 +77,7 @@ inline void resolve_inheritance(Json& layers, Int& budget) {
              suggestion(parent, keys_of(layers)));
       if (!seen.insert(parent).second) fail("layer '", name, "' inherits from itself");
       budget -= std::ssize(layers[parent].dump());
- if (budget < 0)
-        fail("with all that it inherits, a net dict may have ", max_json_bytes, " bytes");
+      if (budget < 0) fail("with all that it inherits, a net dict may have ", max_json_bytes, " bytes");
       layer.erase("inherit");
       for (const auto& [key, value] : layers[parent].items()) layer.emplace(key, value);
     }
