@@ -68,7 +68,7 @@ struct Model {
   auto y = rt::size<Time>(a);
 #elif defined(repeated_dim)  // dim_occurs_twice<A
   Tensor<float, A, A> y;
-#elif defined(time_major)  // ragged_dim_needs_batch_first<Time
+#elif defined(batch_not_first)  // ragged_dim_needs_batch_first<Time
   Tensor<float, Time, Batch, A> y;
 #elif defined(missing_lengths)  // dim_needs_lengths<Time>
   Tensor<float, Batch, Time> y{std::vector<float>{}, rt::Size<Batch>{1}};

@@ -47,7 +47,7 @@ Value<E> linear_with(Call<E>& call, const std::string& activation) {
   const Array<E> bias = call.flag("with_bias", true) ? call.parameter("b", {outputs}, first_bias) : Array<E>();
   Value<E> sums = projected(call, x, "W", weight, bias);
   if (const double threshold = call.number("grad_filter", 0); threshold > 0) {
-    const Tensor<E, Batch, Frames> rows = typed<Tensor<E, Batch, Frames>>(
+    const auto rows = typed<Tensor<E, Batch, Frames>>(
         "grad_filter", reshape(sums.numbers, merged(sums.shape, sums.axis(Role::batch) + 1, sums.rank())));
     sums = sums.with(reshape(array_of(filter_gradient(rows, threshold)), sums.shape));
   }

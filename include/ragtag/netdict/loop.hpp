@@ -37,7 +37,7 @@ class Loop : public Step<E> {
     else start(all_rows(batch_));
     unroll();
     auto outputs = std::make_shared<Recorded>(std::move(recorded_));
-    const auto over_time = [outputs](const std::string& name) { return outputs->stacked(name); };
+    auto over_time = [outputs](const std::string& name) { return outputs->stacked(name); };
     Scope<E> whole(call_.scope, unit_, call_.name, "rec/", call_.trains());
     for (const auto& entry : unit_.items()) {
       if (!run_.wants_losses || !outputs->steps.contains(entry.key())) continue;
@@ -257,7 +257,7 @@ class Loop : public Step<E> {
     Scope<E> scope = new_scope();
     Call<E> layer(scope, name);
     const bool is_known = plan_.layouts.contains(name);
-    const Value<E> zeros = zeros_like(is_known ? plan_.layouts.at(name) : guessed_layout(layer));
+    Value<E> zeros = zeros_like(is_known ? plan_.layouts.at(name) : guessed_layout(layer));
     if (layer.find("initial_state") != nullptr && layer.find("initial_output") == nullptr)
       return zeros.with(first_state(layer, "h", rows(), zeros.dim()));
     const Json given = layer.value("initial_output", "zeros");
@@ -451,7 +451,7 @@ Value<E> choice_layer(Call<E>& call) {
 
 template <class E>
 Value<E> decide_layer(Call<E>& call) {
-  const Value<E> x = call.sources(1, 1)[0];
+  Value<E> x = call.sources(1, 1)[0];
   if (!std::exchange(call.beam, nullptr)) return x;
   List<Int> best;
   for (Int row = 0; row < x.beam->sources.size(); ++row) {
