@@ -53,8 +53,8 @@ struct PositionConv {
   RAGTAG_MODULE(conv);
 
   auto operator()(const rt::Tensor<E, Batch, Time, Width>& x) const {
-    const auto gain = rt::sum<Mono, rt::Twin<Mono>>(conv.weight_g) /
-                      rt::sqrt(rt::sum<Width>(rt::sum<Group>(rt::square(conv.weight_v))));
+    const auto gain =
+        rt::sum<Mono, rt::Twin<Mono>>(conv.weight_g) / rt::sqrt(rt::sum<Width, Group>(rt::square(conv.weight_v)));
     const std::int64_t taps = rt::size<Taps>(gain);
     return rt::gelu(rt::conv1d(x, conv.weight_v * gain, conv.bias, {.padding = {taps / 2, (taps - 1) / 2}}));
   }

@@ -13,7 +13,8 @@ void check_against_returnn(const std::string& name) {
   const auto x = tape.watch(frames_of<E>("data"));
   const rt::NetData<E> inputs = fixture_batch<E>().set("data", x);
   rt::Losses<E> losses;
-  const rt::NetData<E> outputs = searches ? net(inputs, {.search = true}) : net.add_losses(inputs, losses);
+  const rt::NetData<E> outputs =
+      searches ? net(inputs, {.search = true}) : net.add_losses(inputs, losses, {.search = name == "expected_loss"});
   check_close(output_values(outputs), expected("y"), tolerance<E>);
 
   const auto y = values_of(outputs).at("output").in_standard_order().numbers;
@@ -27,12 +28,14 @@ void check_against_returnn(const std::string& name) {
   if (name == "search") check_close(outputs.scores(), expected("scores"), tolerance<E>);
   if (searches) return;
 
-  const bool reports_only = name == "edit_distance" || name == "bleu";
+  const bool reports_only = name == "edit_distance" || name == "bleu" || name == "framewise_statistics";
   const Tensor<E> objective = losses.figures().empty() || reports_only ? rt::zeros<E>() : losses.objective();
   check_close(objective, expected("objective"));
   for (const rt::Figure& figure : losses.figures()) {
-    if (figure.name.ends_with(":error")) check_close({figure.sum}, expected("error"), tolerance<E>);
+    if (figure.name.ends_with(":error") && name != "framewise_statistics")
+      check_close({figure.sum}, expected("error"), tolerance<E>);
   }
+  if (outputs.stream().integers) std::ranges::fill(weights, 0);
   const Tensor<E, Any> factors = rt::to<E>(Tensor<double, Any>{weights, rt::Size<Any>{y.size()}});
   const Tensor<E, Any> flat(rt::detail::reshape(y, rt::detail::array_of(factors).shape));
   const auto gradients = tape.gradients(objective + rt::sum(flat * factors) + 0 * rt::sum(x));

@@ -234,6 +234,12 @@ TEST_CASE("net dicts: statistics, random numbers, a ResNet, and synthetic gradie
   const Scored scored(net);
   const Rows probabilities = rows_of(output_values(net(fixture_batch(), {.outputs = {"p"}}), "p"), 5);
   CHECK(scored.sum("stats:ce") == near(sum_over_frames(probabilities, surprise)));
+  const Scored of_words(net_of(R"({"output": {"class": "softmax", "target": "words"},
+    "stats": {"class": "framewise_statistics", "from": "output", "sil_label_idx": 0}})"),
+                        fixture_batch()
+                            .set("words", labels_of<Words>("classes", {5, 3, 4}))
+                            .set("classes", transcripts<Five>({{}, {}, {}})));
+  CHECK(of_words.sum("stats:ce") == near(sum_over_frames(of_words.rows(), surprise)));
   const auto [least, most] = std::ranges::minmax(output_values(scored.outputs, "noise"));
   CHECK((least >= 2 && least < 2.2 && most > 2.8 && most <= 3));
   CHECK(scored.outputs.stream("pictures").shape(2) == std::vector<std::int64_t>{3});

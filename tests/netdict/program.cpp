@@ -2,6 +2,7 @@
 #include <ragtag/netdict_hdf5.hpp>
 
 #include "networks.hpp"
+#include "run_program.hpp"
 
 namespace {
 
@@ -38,9 +39,8 @@ rt::Corpus twelve_ax(int count, rt::Rng& rng) {
 
 /// Its standard output, or "failed: " and its standard error.
 std::string netdict(const ScratchFolder& folder, const std::string& arguments) {
-  const std::string command =
-      "cd '" + folder.path().string() + "' && '" NETDICT_PROGRAM "' " + arguments + " >stdout 2>stderr";
-  return std::system(command.c_str()) == 0 ? folder.read("stdout") : "failed: " + folder.read("stderr");
+  const Outcome outcome = run_program(folder, NETDICT_PROGRAM, arguments);
+  return outcome.succeeded ? outcome.out : "failed: " + outcome.errors;
 }
 
 }  // namespace

@@ -1,22 +1,15 @@
 // wav2vec2 and Whisper against the transformers package.
 #include <ragtag/data/audio_file.hpp>
 
-#include "support.hpp"
+#include "run_program.hpp"
 #include "transcriber.hpp"
 
 namespace {
 
 namespace fs = std::filesystem;
 
-struct Outcome {
-  bool succeeded;
-  std::string out, errors;
-};
-
 Outcome transcribe(const ScratchFolder& folder, const std::string& arguments) {
-  const std::string command =
-      "cd '" + folder.path().string() + "' && '" TRANSCRIBE_PROGRAM "' " + arguments + " >stdout 2>stderr";
-  return {std::system(command.c_str()) == 0, folder.read("stdout"), folder.read("stderr")};
+  return run_program(folder, TRANSCRIBE_PROGRAM, arguments);
 }
 
 std::string quoted(const fs::path& path) { return " '" + path.string() + "'"; }

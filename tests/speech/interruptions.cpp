@@ -15,7 +15,7 @@ class Child {
  public:
   Child(const ScratchFolder& folder, const std::string& arguments, const std::string& launcher = "") {
     std::filesystem::remove(folder / "stdout");
-    const std::string command = speech_command(folder, arguments, "exec " + launcher);
+    const std::string command = command_in(folder, SPEECH_PROGRAM, arguments, "exec " + launcher);
     const char* const words[] = {"sh", "-c", command.c_str(), nullptr};
     REQUIRE(posix_spawnp(&pid, "sh", nullptr, nullptr, const_cast<char**>(words), environ) == 0);
   }

@@ -2,22 +2,10 @@
 #pragma once
 
 #include "recordings.hpp"
+#include "run_program.hpp"
 
-struct Outcome {
-  bool succeeded;
-  std::string out, errors;
-};
-
-inline std::string speech_command(const ScratchFolder& folder, const std::string& arguments,
-                                  const std::string& before) {
-  return "cd '" + folder.path().string() + "' && " + before + " '" SPEECH_PROGRAM "' " + arguments +
-         " >stdout 2>stderr";
-}
-
-/// `before` is shell text, such as a launcher.
 inline Outcome speech(const ScratchFolder& folder, const std::string& arguments, const std::string& before = "") {
-  return {std::system(speech_command(folder, arguments, before).c_str()) == 0, folder.read("stdout"),
-          folder.read("stderr")};
+  return run_program(folder, SPEECH_PROGRAM, arguments, before);
 }
 
 /// Writes NAME.tsv and its recordings of three different "words", in noise.

@@ -21,27 +21,22 @@ Array<E> group_norm_lean(const Array<E>& x, const Array<E>& scale, const Array<E
   E* const out = y.write();
   run_independent(width == 0 ? 0 : x.shape[0].size, [&](Int sequence) {
     const Int first = x.shape.start(sequence), rows = (x.shape.start(sequence + 1) - first) / width;
-    const auto group_means = [&](const auto& values_from) {
-      constexpr Int block = 128;  // a sum in float over many more rows loses digits that deep models need
+    const auto group_means = [&](const auto& values) {
       List<E> means(width);
-      List<double> sums(width);
-      for (Int row = 0; row < rows; row += block) {
-        sum_columns<E>(smaller(block, rows - row), width, values_from(first + row * width), means.data());
-        for (Int i = 0; i < width; ++i) sums[i] += means[i];
-      }
+      sum_columns<E>(rows, width, values, means.data());
       for (Int start = 0; start < width; start += group) {
         double total = 0;
-        for (Int i = start; i < start + group; ++i) total += sums[i];
+        for (Int i = start; i < start + group; ++i) total += means[i];
         std::fill_n(means.data() + start, group, static_cast<E>(total / static_cast<double>(larger(rows * group, 1))));
       }
       return means;
     };
-    const List<E> mean = group_means([&](Int start) { return cells(x.read() + start); });
-    const auto centered = [&](Int start) { return cells(x.read() + start) - per_column(mean.data()); };
-    List<E> gain = group_means([&](Int start) { return formula(Square{}, centered(start)); });
+    const List<E> mean = group_means(cells(x.read() + first));
+    const auto centered = cells(x.read() + first) - per_column(mean.data());
+    List<E> gain = group_means(formula(Square{}, centered));
     for (Int i = 0; i < width; ++i) gain[i] = static_cast<E>(scale.read()[i] / std::sqrt(gain[i] + o.epsilon));
     assign(Grid<E>{rows, width}, out + first,
-           centered(first) * per_column(std::as_const(gain).data()) + per_column(shift.read()));
+           centered * per_column(std::as_const(gain).data()) + per_column(shift.read()));
   });
   return y;
 }

@@ -439,8 +439,11 @@ Value<E> framewise_statistics_layer(Call<E>& call) {
   const Int silence = as_integer(call.required("sil_label_idx"), "sil_label_idx", 0);
   if (call.integer("histogram_num_bins", FrameCounts::bins) != FrameCounts::bins) fail("histogram_num_bins must be 20");
   const FrameRows<E> rows(log_of(x));
+  const std::string source = call.source_names()[0];
+  const std::string target =
+      call.word("target", call.scope.layers.contains(source) ? Call<E>(call.scope, source).target_key() : "classes");
   const FrameStatistics found = call.run.inputs.statistics[call.full_name] =
-      frame_statistics(rows.rows, rows.labels(call.target()), silence);
+      frame_statistics(rows.rows, rows.labels(call.data(target)), silence);
   for (const auto& [part, counts] :
        {std::pair{":", found.all}, {":silence ", found.silence}, {":speech ", found.speech}}) {
     const auto frames = static_cast<double>(counts.frames);

@@ -27,8 +27,6 @@ struct NetCall {
 template <class E = float>
 class Net {
  public:
-  static constexpr const char* metadata_key = "ragtag.network";
-
   /// Checks the whole dict. `rt::make` then gives the parameters their values.
   explicit Net(NetDict dict, NetOptions<E> options = {}) : options_(std::move(options)) {
     auto plan = std::make_shared<detail::net::Plan>(detail::net::Plan{std::move(dict)});
@@ -97,6 +95,8 @@ class Net {
   }
 
  private:
+  static constexpr const char* metadata_key = "ragtag.network";
+
   detail::StoredRef<E> stored(const std::string& name) const {
     const auto leaf = detail::net::look_up(parameters_.slots, name, "parameter").stored();
     if (!leaf.array) detail::fail_without_values();
