@@ -1,4 +1,17 @@
-find_package(benchmark REQUIRED)
+if(NOT TARGET ragtag::benchmark)
+  message(FATAL_ERROR "The benchmarks need Google Benchmark: install it, or pass -DRAGTAG_BENCHMARKS=OFF")
+endif()
 
-add_executable(bench elementwise.cpp layers.cpp matmul.cpp)
-target_link_libraries(bench PRIVATE ragtag::ragtag benchmark::benchmark_main)
+add_executable(bench kernels.cpp layers.cpp main.cpp)
+target_link_libraries(bench PRIVATE ragtag::benchmark)
+
+find_package(Eigen3 QUIET NO_MODULE)
+if(Eigen3_FOUND AND TARGET pretrained_models AND TARGET ragtag::xtensor)
+  add_executable(peers_ours EXCLUDE_FROM_ALL peers/ours.cpp)
+  target_link_libraries(peers_ours PRIVATE pretrained_models)
+  add_executable(peers_native EXCLUDE_FROM_ALL peers/native.cpp)
+  target_link_libraries(peers_native PRIVATE Eigen3::Eigen ragtag::xtensor ${CMAKE_DL_LIBS})
+  target_compile_options(peers_native PRIVATE -O3 -DNDEBUG -w)  # their best
+  add_custom_target(bench_peers)
+  add_dependencies(bench_peers peers_ours peers_native speech)
+endif()

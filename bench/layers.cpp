@@ -1,57 +1,59 @@
-// Layers and losses, forward and backward, on a ragged batch.
+// Each kind of layer on a ragged batch, and how two of them grow with it.
+#include <ragtag/benchmark.hpp>
+
 #include "common.hpp"
 
 namespace {
 
-struct Words : rt::Ragged {};
-struct Features : rt::Dim<120> {};
-struct Hidden : rt::Dim<256> {};
-struct Wide : rt::Dim<1024> {};
-struct Vocab : rt::Dim<999> {};
+struct Bands : rt::Dim<10> {};
+struct Channels : rt::Dim<32> {};
 
-template <class D, class F>
-void forward_and_backward(benchmark::State& state, const F& f) {
-  use_threads(state);
-  rt::Rng rng{rt::Seed{1}};
-  const auto x = rt::randn<float, Batch, Time, D>(rng, batch_lengths());
-  for ([[maybe_unused]] auto step : state) {
-    rt::Tape tape;
-    benchmark::DoNotOptimize(tape.gradients(rt::sum(f(tape, x))));
-  }
-  report_rate(state, "frames", batch_lengths().total());
+template <class Layer>
+void add(const std::string& name, Layer layer, const auto&... arguments) {
+  rt::add_benchmarks(name, rt::make(std::move(layer), rt::Seed{1}), arguments...);
 }
 
-template <template <class, class, class> class Layer>
-void two_layers(benchmark::State& state) {
-  const auto model = rt::make(Layer<Features, Hidden, float>{} | Layer<Hidden, Hidden, float>{}, rt::Seed{1});
-  forward_and_backward<Features>(state, [&](rt::Tape&, const auto& x) { return model(x, rt::over<Time>); });
-}
-
-void blstm(benchmark::State& state) { two_layers<rt::BiLstm>(state); }
-void bigru(benchmark::State& state) { two_layers<rt::BiGru>(state); }
-
-void feed_forward(benchmark::State& state) {
-  const auto block = rt::make(
-      rt::residual(rt::LayerNorm<Hidden>{} | rt::Linear<Hidden, Wide>{} | rt::relu | rt::Linear<Wide, Hidden>{}),
-      rt::Seed{1});
-  forward_and_backward<Hidden>(state, [&](rt::Tape& tape, const auto& x) { return block(tape.watch(x)); });
-}
-
-void ctc(benchmark::State& state) {
-  std::vector<std::int64_t> counts, labels;
-  rt::Rng rng{rt::Seed{2}};
-  for (const std::int64_t frames : batch_lengths()) {
-    counts.push_back(frames / 4);
-    for (std::int64_t i = 0; i < frames / 4; ++i) labels.push_back(rng.below(Vocab::extent));
-  }
-  const rt::Tensor<rt::Index<Vocab>, Batch, Words> words{labels, rt::Lengths<Words>{counts}};
-  forward_and_backward<rt::WithBlank<Vocab>>(
-      state, [&](rt::Tape& tape, const auto& x) { return rt::ctc_loss(tape.watch(x), words); });
-}
-
-BENCHMARK(blstm)->Apply(on_one_and_two_threads);
-BENCHMARK(bigru)->Apply(on_one_and_two_threads);
-BENCHMARK(feed_forward)->Apply(on_one_and_two_threads);
-BENCHMARK(ctc)->Apply(on_one_and_two_threads);
+using Transformer = rt::TransformerEncoderLayer<Hidden, Heads, Wide>;
 
 }  // namespace
+
+void add_layers() {
+  const auto x = frames_of<Hidden>();
+  add("LayerNorm", rt::LayerNorm<Hidden>{}, x);
+  add("BatchNorm", rt::BatchNorm<Hidden>{}, x);
+  add("GroupNorm", rt::GroupNorm<Hidden>{{.groups = 8}}, x);
+  add("Dropout", rt::Dropout{0.1}, x);
+  add("Embedding", rt::Embedding<Vocab, Hidden>{}, labels_for(batch_lengths(1, 4)));
+  add("BiLstm", rt::BiLstm<Hidden, Hidden>{}, x, over_time);
+  add("BiGru", rt::BiGru<Hidden, Hidden>{}, x, over_time);
+  add("Conv1d", rt::Conv1d<Hidden, Hidden>{{.kernel = 3, .padding = rt::same}}, x, over_time);
+  add("Conv1d/depthwise", rt::Conv1d<Hidden, Hidden>{{.kernel = 31, .padding = rt::same, .groups = rt::depthwise}}, x,
+      over_time);
+  rt::Rng rng{rt::Seed{1}};
+  add("Conv2d", rt::Conv2d<Channels, Channels>{{.kernel = 3, .padding = rt::same}},
+      rt::randn<float, Batch, Time, Bands, Channels>(rng, batch_lengths()), rt::over<Time, Bands>);
+  add("SelfAttention", rt::SelfAttention<Hidden, Heads>{}, x, over_time);
+  add("TransformerEncoderLayer", Transformer{}, x, over_time);
+  add("ConformerLayer", rt::ConformerLayer<Hidden, Heads, Wide>{}, x, over_time);
+
+  for (const auto& [name, lengths] :
+       {std::pair{"/10x_batch", batch_lengths(10, 1)}, {"/10x_length", batch_lengths(1, 10)}}) {
+    add(std::string("BiLstm") + name, rt::BiLstm<Hidden, Hidden>{}, frames_of<Hidden>(lengths), over_time);
+    add(std::string("TransformerEncoderLayer") + name, Transformer{}, frames_of<Hidden>(lengths), over_time);
+  }
+}
+
+std::string profile_of_a_step() {
+  auto model = rt::make(rt::repeat(6, Transformer{}), rt::Seed{1});
+  const auto x = frames_of<Hidden>();
+  rt::Adam optimizer{{.learning_rate = 1e-4}};
+  rt::Rng rng{rt::Seed{1}};
+  const auto train = [&] {
+    rt::TrainStep step{rng};
+    optimizer.update(model, step.gradients(rt::sum(model(x, over_time) * x)));
+  };
+  for (int i = 0; i < 3; ++i) train();
+  const rt::Profile profile;
+  train();
+  return profile.table();
+}

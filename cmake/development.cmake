@@ -3,7 +3,11 @@
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-if(NOT CMAKE_BUILD_TYPE)
+set(RAGTAG_SANITIZE "" CACHE STRING "Sanitizers for all programs, such as address,undefined or thread")
+if(RAGTAG_SANITIZE)  # unoptimised, since they make the optimiser several times slower
+  add_compile_options(-fsanitize=${RAGTAG_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${RAGTAG_SANITIZE})
+elseif(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2)  # what users build with
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;-Wshadow>")

@@ -23,6 +23,11 @@ if(RAGTAG_nlohmann_json_INCLUDE_DIR)
   ragtag_component(netdict INCLUDE ${RAGTAG_nlohmann_json_INCLUDE_DIR})
 endif()
 
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  ragtag_component(benchmark LINK benchmark::benchmark)
+endif()
+
 find_package(PkgConfig QUIET)
 find_package(Iconv QUIET)
 if(PKG_CONFIG_FOUND)

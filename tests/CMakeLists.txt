@@ -2,7 +2,9 @@ ragtag_require(doctest)
 
 # -O1 halves the build time of the suite. The examples and benchmarks cover -O2.
 add_library(test_settings INTERFACE)
-target_compile_options(test_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+if(NOT RAGTAG_SANITIZE)
+  target_compile_options(test_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+endif()
 # g++ loses the pragmas of kernels/cpu/simd.hpp in a precompiled header.
 target_compile_options(test_settings INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
 target_compile_definitions(test_settings INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
@@ -47,7 +49,7 @@ endfunction()
 
 if(TARGET ragtag::hdf5)
   ragtag_test(hdf5_tests interop/hdf5.cpp)
-    target_link_libraries(hdf5_tests PRIVATE ragtag::hdf5)
+  target_link_libraries(hdf5_tests PRIVATE ragtag::hdf5)
 else()
   ragtag_missing_test(hdf5_tests)
 endif()
@@ -86,7 +88,7 @@ if(RAGTAG_EXAMPLES)
   target_link_libraries(speech_tests PRIVATE ragtag::audio)
   set_property(SOURCE speech/program.cpp speech/interruptions.cpp PROPERTY COMPILE_DEFINITIONS SPEECH_PROGRAM="$<TARGET_FILE:speech>" MPIRUN="${mpirun_words}")
   add_dependencies(speech_tests speech)
-    ragtag_test(pretrained_tests pretrained/models.cpp)
+  ragtag_test(pretrained_tests pretrained/models.cpp)
   target_link_libraries(pretrained_tests PRIVATE pretrained_models)
   target_compile_definitions(pretrained_tests PRIVATE TRANSCRIBE_PROGRAM="$<TARGET_FILE:transcribe>" MODELS="${PROJECT_BINARY_DIR}/models")
   add_dependencies(pretrained_tests transcribe)
@@ -97,6 +99,9 @@ if(RAGTAG_EXAMPLES)
   add_test(NAME first_program COMMAND first_program)
   add_test(NAME own_layer COMMAND own_layer)
 endif()
+
+add_subdirectory(fuzz)
+add_subdirectory(interface)
 
 # Real failing compiles, under this compiler and under the other one if it is installed.
 find_program(RAGTAG_OTHER_COMPILER NAMES clang++-19 clang++)

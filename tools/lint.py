@@ -42,6 +42,11 @@ HEAVY = re.compile(r"#include <(xtensor|xtl|nlohmann|hdf5|mpi|thrust|cuda|cublas
 
 FOR_NVCC = ["cuda_system.hpp", "nccl.hpp"]
 
+# Beside the compile errors, what clang lists but a program does not name: hidden friends, the parameters of
+# aliases, and the types of expressions.
+UNNAMED = """detail leaves_of length_list output_of plan_of product_weights stages_of statistics_of store_of values_of
+    with_epilogue Ds E In Out a b Branches Elementwise""".split()  # noqa: SIM905
+
 Command = list[str]
 
 
@@ -102,7 +107,7 @@ def check_python(build: Path) -> list[str]:
 
 def package_flags(kind: str) -> list[str]:
     """Their headers count as the system's, whose warnings are not ours."""
-    packages = ["hdf5-serial", "mpi-c", "sndfile", "soxr", "libutf8proc"]
+    packages = ["hdf5-serial", "mpi-c", "sndfile", "soxr", "libutf8proc", "benchmark"]
     return subprocess.check_output(["pkg-config", kind, *packages], text=True).replace("-I", "-isystem").split()
 
 
@@ -121,6 +126,20 @@ def check_headers(build: Path) -> list[str]:
     commands = [[compiler, *flags, *both, "-o", str(folder / compiler)] for compiler in ("g++", "clang++-19")]
     alone = sorted(folder / name for name in sources if name.startswith("alone"))
     return failures(commands + [["ccache", "clang++-19", *flags, "-c", str(name), "-o", f"{name}.o"] for name in alone])
+
+
+def check_interface(build: Path) -> list[str]:
+    """Each name in ragtag's namespace, and each option, must occur in tests/interface."""
+    source = build / "public.cpp"
+    source.write_text("".join(f'#include "{top}"\n' for top in HEADERS.glob("*.hpp") if top.name not in FOR_NVCC))
+    flags = [*STRICT, *package_flags("--cflags"), "-DOMPI_SKIP_MPICXX", "-fsyntax-only", "-Xclang", "-ast-list"]
+    listing = subprocess.check_output(["clang++-19", *flags, str(source)], text=True)
+    pinned = "".join(Path(name).read_text() for name in ("tests/interface/core.cpp", "tests/interface/opt_in.cpp"))
+    unnamed = re.findall(r"struct (\w+);", (HEADERS / "dims" / "mistakes.hpp").read_text()) + UNNAMED
+    wanted = [f"rt::{name}" for name in re.findall(r"^ragtag::((?:init::)?\w+)$", listing, re.M) if name not in unnamed]
+    wanted += [f".{name} =" for name in re.findall(r"^ragtag::\w+Options::([a-z]\w*)$", listing, re.M)]
+    missing = {use for use in wanted if not re.search(rf"{re.escape(use)}(?!\w)", pinned)}
+    return [f"tests/interface does not use {use}" for use in sorted(missing)]
 
 
 def joined(sources: list[str], path: Path, apart: bool = True) -> str:
@@ -144,7 +163,7 @@ def check_tidy(build: Path) -> list[str]:
     (build / "tidy").mkdir(exist_ok=True)
     (build / "tidy" / "compile_commands.json").write_text(json.dumps(entries))
     tidy = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-    sources = [name for name in files("*.cpp") if not name.startswith("bench/peers/")]  # those need libtorch
+    sources = [name for name in files("*.cpp") if "libtorch" not in name]
 
     # Most of a run goes into the library's and the system's headers, so each folder of tests is one run.
     commands = []
@@ -176,6 +195,7 @@ CHECKS: dict[str, Callable[[Path], list[str]]] = {
     "format": check_format,
     "python": check_python,
     "headers": check_headers,
+    "interface": check_interface,
     "tidy": check_tidy,
 }
 

@@ -3,8 +3,7 @@
 build_packages=(g++ cmake ninja-build ccache pkg-config git libxsimd-dev libxtensor-dev xtl-dev doctest-dev
   libsndfile1-dev libsoxr-dev libcli11-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev)
 mpi_packages=(libopenmpi-dev openmpi-bin)
-
-test_packages=(clang-19 libthrust-dev libopenblas-dev libhdf5-dev  "${mpi_packages[@]}")
+test_packages=(clang-19 libbenchmark-dev libthrust-dev libopenblas-dev libhdf5-dev "${mpi_packages[@]}")
 jobs=${RAGTAG_JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
 # Elsewhere than on Debian and its kin, or without the right to install, this only says what is wanted.
@@ -69,4 +68,10 @@ build_targets() (
   if command -v flock >/dev/null; then flock 9; fi
   configure "${@:2}"
   cmake --build "$build" --parallel "$jobs" --target "$1" | { grep -v '^ninja: no work\|Re-checking globbed' || true; } >&2
+)
+
+make_packages() (
+  build=$build/package
+  RAGTAG_ARCH='' configure -DBUILD_TESTING=OFF
+  cd "$build" && cpack >&2
 )

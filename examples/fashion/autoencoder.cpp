@@ -12,8 +12,8 @@ using Autoencoder = rt::MultimodalAutoencoder<Half, Code>;
 
 constexpr std::int64_t half = Pixels::extent / 2;
 
-Autoencoder::Groups halves(const Pictures& pictures, rt::Role lower) {
-  return {{0, rt::Role::encoded, rt::slice<rt::To<Pixels, Half>>(pictures.pixels, {.end = half})},
+Autoencoder::Groups halves(const Pictures& pictures, rt::ModalityRole lower) {
+  return {{0, rt::ModalityRole::encoded, rt::slice<rt::To<Pixels, Half>>(pictures.pixels, {.end = half})},
           {1, lower, rt::slice<rt::To<Pixels, Half>>(pictures.pixels, {.start = half})}};
 }
 
@@ -28,19 +28,19 @@ int main(int argc, char** argv) try {
   auto model = rt::make(Autoencoder{{half, half}}, rt::Seed{1});
   rt::Adam optimizer;
   const auto objective = [](const Autoencoder& autoencoder, const Pictures& batch, rt::Losses<>& losses) {
-    const auto clean = halves(batch, rt::Role::encoded);
+    const auto clean = halves(batch, rt::ModalityRole::encoded);
     const auto guess = reconstruct(autoencoder, autoencoder.corrupted(clean, {.value_rate = 0.05, .group_rate = 0.3}));
     losses.add("loss", rt::mse_loss(guess, autoencoder.targets(clean)));
   };
   rt::train(model, optimizer, rt::Dataset(train), objective, {.epochs = 5, .batch = {.sequences = 64}});
 
-  const auto upper_only = halves(test, rt::Role::reconstructed);
+  const auto upper_only = halves(test, rt::ModalityRole::reconstructed);
   const auto error_of = [&](const auto& guess) {
     return double{rt::item(rt::mean(rt::square(upper_only[1].values - guess)))};
   };
   std::printf("mean squared error on the absent half: autoencoder %.4f, the training mean %.4f\n",
               error_of(rt::slice<Half>(reconstruct(model, upper_only), {.start = half})),
-              error_of(rt::mean<Batch>(halves(train, rt::Role::encoded)[1].values)));
+              error_of(rt::mean<Batch>(halves(train, rt::ModalityRole::encoded)[1].values)));
 } catch (const rt::Error& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

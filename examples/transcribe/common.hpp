@@ -22,12 +22,21 @@ using Signals = rt::Tensor<float, Batch, Time>;
 
 template <class E>
 struct Attention {
+  /// A bias on the keys adds the same to all of a query's scores, which a softmax undoes. So it is kept, but not used:
+  /// in wav2vec2's last layer it would make scores of 18,000, whose rounding moves the logits by 0.002.
+  struct KeyBias {
+    rt::Buffer<E, Width> bias;
+    RAGTAG_MODULE(bias);
+  };
   std::int64_t heads = 1;
-  rt::Linear<Width, Width, E> q_proj, k_proj, v_proj, out_proj;
-  RAGTAG_MODULE(heads, q_proj, k_proj, v_proj, out_proj);
+  rt::Linear<Width, Width, E> q_proj, k_proj{{.bias = false}}, v_proj, out_proj;
+  std::optional<KeyBias> unused;
+  RAGTAG_MODULE_AS("heads, q_proj, k_proj, v_proj, out_proj, k_proj", heads, q_proj, k_proj, v_proj, out_proj, unused);
 
   Attention() = default;
-  Attention(std::int64_t count, bool key_bias) : heads(count), k_proj({.bias = key_bias}) {}
+  Attention(std::int64_t count, bool key_bias) : heads(count) {
+    if (key_bias) unused.emplace();
+  }
 
   auto operator()(const rt::Tensor<E, Batch, Time, Width>& x) const {
     return out_proj(rt::attend<Width>(q_proj(x), k_proj(x), v_proj(x), rt::over<Time, Time>, {.heads = heads}));

@@ -15,6 +15,7 @@ class Wav2vec2 : public Transcriber {
     if (!options.language.empty()) throw std::runtime_error("--language is only for Whisper");
     sample_rate = static_cast<int>(folder.config("preprocessor_config.json").size("sampling_rate"));
     std::ranges::replace(tokens_, std::string("|"), std::string(" "));
+    model_.wav2vec2.encoder.pos_conv_embed.fold();
     if (options.int8) rt::quantize(model_);
     else rt::compact(model_);
   }

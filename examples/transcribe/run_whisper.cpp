@@ -57,13 +57,21 @@ class Whisper : public Transcriber {
     State state = model_.listen(pieces);
 
     // The prompt: start, the language, the task, and no timestamps.
-    const auto after_start = step(all(rules_.get<std::int64_t>("decoder_start_token_id")), state);
-    if (!languages_.empty()) {
+    std::vector prompt{rules_.get<std::int64_t>("decoder_start_token_id")};
+    if (languages_.size() == 1) prompt.push_back(languages_.begin()->second);
+    if (languages_.size() > 1) {
       std::vector<std::int64_t> known;
       for (const auto& entry : languages_) known.push_back(entry.second);
-      step(rt::argmax<Tokens>(after_start + bias(known, 0, -HUGE_VALF)), state);
-      step(all(rules_.get<std::map<std::string, std::int64_t>>("task_to_id")["transcribe"]), state);
+      const Labels detected = rt::argmax<Tokens>(step(all(prompt[0]), state) + bias(known, 0, -HUGE_VALF));
+      model_.decoder.read(text(detected.values(), 1), state);
+      prompt.clear();
     }
+    if (!languages_.empty())
+      prompt.push_back(rules_.get<std::map<std::string, std::int64_t>>("task_to_id")["transcribe"]);
+    std::vector<std::int64_t> prompts;
+    for (std::size_t i = 0; i < pieces.size(); ++i) prompts.insert(prompts.end(), prompt.begin(), prompt.end());
+    model_.decoder.read(text(prompts, prompt.size()), state);
+
     const std::int64_t prompted = model_.decoder.tokens_so_far(state), end = rules_.get<std::int64_t>("eos_token_id");
     const auto not_first = bias(rules_.get<std::vector<std::int64_t>>("begin_suppress_tokens", {}), -HUGE_VALF, 0);
     const auto next = [&](const Labels& labels, State& own) {
@@ -97,9 +105,12 @@ class Whisper : public Transcriber {
   }
 
  private:
+  whisper::Text text(const auto& tokens, std::size_t length) const {
+    return whisper::Text{tokens, rt::Lengths<Words>{std::vector(tokens.size() / length, length)}, vocabulary_};
+  }
+
   rt::Tensor<float, Batch, Tokens> step(const Labels& labels, State& state) const {
-    const whisper::Text one{labels.values(), rt::Lengths<Words>{std::vector(labels.values().size(), 1)}, vocabulary_};
-    return rt::sum<Words>(model_.decoder(one, state));
+    return rt::sum<Words>(model_.decoder(text(labels.values(), 1), state));
   }
 
   rt::Tensor<float, Tokens> bias(const std::vector<std::int64_t>& tokens, float theirs, float others) const {

@@ -1,6 +1,8 @@
 // wav2vec 2.0 (Baevski and others, 2020), the base architecture. Members are named as in Hugging Face's files.
 #pragma once
 
+#include <numeric>
+
 #include "common.hpp"
 
 namespace pretrained::wav2vec2 {
@@ -10,27 +12,70 @@ struct Channels : rt::Dim<> {};
 struct Group : rt::Dim<> {};
 struct Taps : rt::Dim<> {};
 
-/// Strided convolutions turn 16,000 samples a second into 50 frames.
+/// Strided convolutions turn 16,000 samples a second into 50 frames. The first has 100 times as many results as it has
+/// samples, so a recording goes through in stretches.
 template <class E>
 struct FeatureExtractor {
-  template <class In>
-  struct Step {
-    rt::Conv1d<In, Channels, E> conv;
-    std::optional<rt::GroupNorm<Channels, E>> layer_norm{};
+  struct First {
+    rt::Conv1d<Mono, Channels, E> conv;
+    struct Norm {
+      rt::Param<E, Channels> weight, bias;
+      RAGTAG_MODULE(weight, bias);
+    } layer_norm{};
     RAGTAG_MODULE(conv, layer_norm);
-
-    auto operator()(const rt::Tensor<E, Batch, Time, In>& x) const {
-      return rt::gelu(layer_norm ? (*layer_norm)(conv(x, over_time)) : conv(x, over_time));
-    }
   };
-  std::map<int, Step<Mono>> first;
-  std::map<int, Step<Channels>> later;
+  struct Later {
+    rt::Conv1d<Channels, Channels, E> conv;
+    RAGTAG_MODULE(conv);
+  };
+  std::map<int, First> first;
+  std::map<int, Later> later;
   RAGTAG_MODULE_AS("conv_layers, conv_layers", first, later);  // one list in the file
 
-  auto operator()(const rt::Tensor<E, Batch, Time>& samples) const {
-    auto x = first.at(0)(rt::expand<Mono>(samples));
-    for (const auto& entry : later) x = entry.second(x);
-    return x;
+  using Signal = rt::Tensor<E, Batch, Time, Mono>;
+  using Frames = rt::Tensor<E, Batch, Time, Channels>;
+
+  /// How many samples lie between two results, and under one.
+  struct Reach {
+    std::int64_t hop = 1, window = 1;
+
+    Reach then(const rt::ConvOptions& conv) const {
+      return {hop * conv.stride[0], window + hop * (conv.kernel[0] - 1)};
+    }
+
+    /// They overlap so that each result comes from just one.
+    std::vector<Signal> stretches(const Signal& samples, std::int64_t results) const {
+      std::vector<Signal> all;
+      for (std::int64_t start = 0; start == 0 || start + window <= rt::lengths<Time>(samples)[0];
+           start += results * hop)
+        all.push_back(rt::slice<Time>(samples, {.start = start, .end = start + (results - 1) * hop + window}));
+      return all;
+    }
+  };
+
+  /// Of one recording. Each channel of the first convolution is normalised over all of it.
+  Frames operator()(const Signal& samples) const {
+    const auto& [conv, norm] = first.at(0);
+    Reach reach = Reach{}.then(conv.options);
+    const std::int64_t count = std::max<std::int64_t>(rt::lengths<Time>(samples)[0] - reach.window, 0) / reach.hop + 1;
+    const auto mean_of = [&layer = conv, count, parts = reach.stretches(samples, 512)](const auto& f) {
+      auto total = rt::sum<Time>(f(layer(parts[0], over_time)));
+      for (std::size_t i = 1; i < parts.size(); ++i) total += rt::sum<Time>(f(layer(parts[i], over_time)));
+      return total / count;
+    };
+    const auto mean = mean_of([](Frames x) { return x; });
+    const auto variance = mean_of([&](Frames x) { return rt::square(std::move(x) - mean); });
+    const auto gain = rt::fuse([](auto v, auto weight) { return weight / rt::sqrt(v + 1e-5); }, variance, norm.weight);
+
+    for (const auto& entry : later) reach = reach.then(entry.second.conv.options);
+    std::optional<Frames> frames;
+    for (const Signal& stretch : reach.stretches(samples, 96)) {
+      Frames x = rt::fuse([](auto y, auto m, auto g, auto b) { return rt::gelu((y - m) * g + b); },
+                          conv(stretch, over_time), mean, gain, norm.bias);
+      for (const auto& entry : later) x = rt::gelu(entry.second.conv(x, over_time));
+      frames = frames ? rt::concat<Time, Time, Time>(*frames, x) : x;
+    }
+    return *frames;
   }
 };
 
@@ -50,13 +95,24 @@ struct PositionConv {
     rt::Param<E, Width, Group, Taps> weight_v;
     RAGTAG_MODULE(bias, weight_g, weight_v);
   } conv;
-  RAGTAG_MODULE(conv);
+  bool is_folded = false;
+  RAGTAG_MODULE(conv, is_folded);
+
+  rt::Tensor<E, Width, Group, Taps> weight() const {
+    if (is_folded) return conv.weight_v;
+    const auto norm = rt::sqrt(rt::sum<Width, Group>(rt::square(conv.weight_v)));
+    return conv.weight_v * (rt::sum<Mono, rt::Twin<Mono>>(conv.weight_g) / norm);
+  }
+
+  /// For inference: normalises once, and not at each call.
+  void fold() {
+    const auto normalized = weight();
+    if (!std::exchange(is_folded, true)) std::ranges::copy(normalized.values(), conv.weight_v.edit().begin());
+  }
 
   auto operator()(const rt::Tensor<E, Batch, Time, Width>& x) const {
-    const auto gain =
-        rt::sum<Mono, rt::Twin<Mono>>(conv.weight_g) / rt::sqrt(rt::sum<Width, Group>(rt::square(conv.weight_v)));
-    const std::int64_t taps = rt::size<Taps>(gain);
-    return rt::gelu(rt::conv1d(x, conv.weight_v * gain, conv.bias, {.padding = {taps / 2, (taps - 1) / 2}}));
+    const std::int64_t taps = rt::size<Taps>(conv.weight_v);
+    return rt::gelu(rt::conv1d(x, weight(), conv.bias, {.padding = {taps / 2, (taps - 1) / 2}}));
   }
 };
 
@@ -111,8 +167,9 @@ struct Model {
       samples -= rt::mean<Time>(samples);
       samples /= rt::sqrt(rt::mean<Time>(rt::square(samples)) + 1e-7);
     }
-    // The first layers' outputs are large, so only one sequence has them at a time.
-    const auto frames_of = [&](std::int64_t i) { return wav2vec2.feature_extractor(rt::take(samples, std::array{i})); };
+    const auto frames_of = [&](std::int64_t i) {
+      return wav2vec2.feature_extractor(rt::expand<Mono>(rt::take(samples, std::array{i})));
+    };
     auto frames = frames_of(0);
     for (std::int64_t i = 1; i < rt::size<Batch>(samples); ++i)
       frames = rt::concat<Batch, Batch, Batch>(frames, frames_of(i));
@@ -132,7 +189,8 @@ Model<E> load(const Folder& folder, const std::filesystem::path& weights) {
   for (const char* key : {"hidden_act", "feat_extract_activation"}) config.expect(key, "gelu");
   const auto kernels = config.get<std::vector<int>>("conv_kernel"),
              strides = config.get<std::vector<int>>("conv_stride"), channels = config.get<std::vector<int>>("conv_dim");
-  if (kernels.empty() || strides.size() != kernels.size() || channels.empty())
+  if (kernels.empty() || strides.size() != kernels.size() || channels.empty() ||
+      std::reduce(strides.begin(), strides.end(), 1.0, std::multiplies{}) > 1e6)
     config.reject("has convolutions that do not fit together");
   config.expect("conv_dim", std::vector(kernels.size(), channels[0]));
 
@@ -141,7 +199,7 @@ Model<E> load(const Folder& folder, const std::filesystem::path& weights) {
   FeatureExtractor<E>& extractor = model.wav2vec2.feature_extractor;
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     const rt::ConvOptions options{.kernel = kernels[i], .stride = strides[i], .bias = config.get("conv_bias", false)};
-    if (i == 0) extractor.first[0] = {{options}, rt::GroupNormOptions{.groups = channels[0]}};
+    if (i == 0) extractor.first[0] = {{options}};
     else extractor.later[static_cast<int>(i)] = {{options}};
   }
   for (auto count = config.size("num_hidden_layers", 256); count > 0; --count)

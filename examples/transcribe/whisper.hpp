@@ -110,10 +110,15 @@ struct Decoder {
 
   /// The logits that follow each of the next tokens.
   rt::Tensor<E, Batch, Words, Tokens> operator()(const Text& tokens, State& state) const {
+    return embed_tokens.logits(layer_norm(read(tokens, state)));
+  }
+
+  /// Enough for a prompt, which needs no logits.
+  rt::Tensor<E, Batch, Words, Width> read(const Text& tokens, State& state) const {
     const rt::Size<TextPositions> count{rt::size<TextPositions>(embed_positions.weight)};
     auto x = embed_tokens(tokens) + embed_positions(positions(rt::lengths<Words>(tokens), tokens_so_far(state), count));
     for (std::size_t i = 0; i < layers.size(); ++i) x = layers[i](std::move(x), state[i]);
-    return embed_tokens.logits(layer_norm(x));
+    return x;
   }
 };
 

@@ -85,3 +85,4 @@
 #include "ragtag/tensor/inspect.hpp"
 #include "ragtag/testing/check_gradient.hpp"
 #include "ragtag/testing/check_op.hpp"
+#include "ragtag/testing/profile.hpp"

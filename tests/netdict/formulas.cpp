@@ -23,7 +23,7 @@ struct Scored {
   rt::Figures figures;
 
   explicit Scored(const rt::Net<float>& net, const rt::NetData<float>& inputs = fixture_batch(),
-                  const rt::NetCall& how = {}) {
+                  const rt::NetCallOptions& how = {}) {
     rt::Losses<> losses;
     outputs = net.add_losses(inputs, losses, how);
     figures = losses.figures();

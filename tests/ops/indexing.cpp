@@ -5,7 +5,7 @@ TEST_CASE_TEMPLATE("slices, padding and upsampling agree with PyTorch", E, TEST_
              nonempty = input<E, Batch, Time, A>(rt::Lengths<Time>{3, 2, 1, 5});
   const auto sliced = [](rt::Slice range) { return [=](const auto& x) { return rt::slice<Time>(x, range); }; };
   const auto padded = [](rt::PadOptions options) { return [=](const auto& x) { return rt::pad<Time>(x, options); }; };
-  const auto finer = [](rt::Upsampling mode) {
+  const auto finer = [](rt::UpsampleMode mode) {
     return [=](const auto& x) { return rt::upsample<rt::To<B, Any>>(x, {3, mode}); };
   };
   agrees("slice", sliced({1, -1}), frames);
@@ -16,8 +16,8 @@ TEST_CASE_TEMPLATE("slices, padding and upsampling agree with PyTorch", E, TEST_
   agrees("pad_reflect", padded({2, 4, rt::PadMode::reflect}), nonempty);
   agrees("pad_symmetric", padded({2, 4, rt::PadMode::symmetric}), nonempty);
   agrees("upsample_nearest", [](const auto& x) { return rt::upsample<Time>(x, {.factor = 3}); }, frames);
-  agrees("upsample_bilinear", finer(rt::Upsampling::linear), input<E, B, A>());
-  agrees("upsample_bicubic", finer(rt::Upsampling::cubic), input<E, B, A>());
+  agrees("upsample_bilinear", finer(rt::UpsampleMode::linear), input<E, B, A>());
+  agrees("upsample_bicubic", finer(rt::UpsampleMode::cubic), input<E, B, A>());
   CHECK_FAILS(rt::Error, "slice: the step must not be 0", sliced({.step = 0})(frames));
   CHECK_FAILS(rt::Error, "pad: left must not be negative, but is -1", padded({.left = -1})(frames));
   CHECK_FAILS(rt::ShapeError, "slice: A has size 3, but the result needs 2", rt::slice<A>(frames, {.start = 1}));

@@ -35,7 +35,7 @@ TEST_CASE_TEMPLATE("functions keep sequences apart, in any order of dims", E, TE
   HOLDS(sequences, rt::dot<Time>(x, rt::rename<B, Any>(x)));
   HOLDS(sequences, rt::slice<Time>(x, {.start = -3, .step = 2}));
   HOLDS(sequences, rt::pad<Time>(rt::shift<Time>(x, -1), {2, 1, rt::PadMode::reflect}));
-  HOLDS(sequences, rt::upsample<Time>(x, {2, rt::Upsampling::cubic}));
+  HOLDS(sequences, rt::upsample<Time>(x, {2, rt::UpsampleMode::cubic}));
   HOLDS(sequences, rt::cumsum<Time>(x, {.reverse = true}));
   HOLDS(sequences, rt::windows<A>(x, rt::over<Time>));
   HOLDS(sequences, rt::where(x > 0, rt::tanh(x), x * rt::sum<Time>(x)));

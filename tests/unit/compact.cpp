@@ -43,6 +43,25 @@ TEST_CASE("compact changes no result, and quantize gives the product of the roun
   }
 }
 
+TEST_CASE("weights that half precision holds exactly are kept so, with the same results") {
+  for (const std::int64_t rows : {1, 11, 1100}) {
+    const auto x = random_rows(rows, 1100);
+    auto layer = rt::make(rt::Linear<Inputs, Outputs>{}, seed, rt::Size<Inputs>{1100}, rt::Size<Outputs>{70});
+    auto inexact = rt::clone(layer);
+    layer.weight = rt::floor(layer.weight * 0x1p15) * 0x1p-24;  // subnormal as halves
+    const Values weights = values_of(layer.weight), plain = values_of(layer(x));
+    rt::compact(inexact);
+    rt::compact(layer);
+    CHECK(values_of(layer(x)) == plain);
+    CHECK(values_of(layer.weight) == weights);
+#ifdef RAGTAG_HALVES
+    using rt::detail::HalfWeights, rt::detail::array_of;
+    CHECK(dynamic_cast<const HalfWeights*>(array_of(layer.weight).storage.compact_form()) != nullptr);
+    CHECK(dynamic_cast<const HalfWeights*>(array_of(inexact.weight).storage.compact_form()) == nullptr);
+#endif
+  }
+}
+
 TEST_CASE("a quantized layer has a quarter of the memory, passes NaN on, and can be trained again") {
   auto& pool = rt::detail::HostMemory::pool();
   const std::size_t before = pool.lent_bytes();

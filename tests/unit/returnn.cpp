@@ -25,9 +25,9 @@ TEST_CASE("what only RETURNN has agrees with it") {
   check_close(rt::pad<Time>(x, {.left = 2, .value = 0.5}), expected("prefix_in_time"));
   check_close(rt::softmax<Time>(0.5 * x), expected("softmax_over_spatial"));
   check_close(rt::cumsum<Time>(x, {.step = 0.25}), expected("cumsum"));
-  check_close(rt::upsample<Time>(x, {2, rt::Upsampling::fill, -1}), expected("resize_fill"));
-  check_close(rt::upsample<Any>(x, {2, rt::Upsampling::linear}), expected("resize_linear"));
-  check_close(rt::upsample<Any>(x, {2, rt::Upsampling::cubic}), expected("resize_cubic"));
+  check_close(rt::upsample<Time>(x, {2, rt::UpsampleMode::fill, -1}), expected("resize_fill"));
+  check_close(rt::upsample<Any>(x, {2, rt::UpsampleMode::linear}), expected("resize_linear"));
+  check_close(rt::upsample<Any>(x, {2, rt::UpsampleMode::cubic}), expected("resize_cubic"));
   check_close(rt::slice_at<A, Time>(x, std::array{1, 0, 1}), expected("slice_nd"));
   check_close(rt::spatial_smoothing_penalty<Any>(x), expected("spatial_smoothing"));
 
@@ -77,7 +77,7 @@ TEST_CASE("dims merge and split, batch and time too") {
   CHECK(rt::size<Any>(frames) == 5);
   CHECK(rt::lengths<Time>(rt::split<Any, Batch, Time>(frames, rt::lengths<Time>(x))) == rt::lengths<Time>(x));
   CHECK_FAILS(rt::ShapeError, "split: Any has size 5 on one side and 9", rt::split<Any, Batch, Time>(frames, times()));
-  const auto doubled = rt::upsample<Time>(x, {.mode = rt::Upsampling::fill, .value = -1});
+  const auto doubled = rt::upsample<Time>(x, {.mode = rt::UpsampleMode::fill, .value = -1});
   CHECK(values_of(rt::sum<C>(rt::split<Time, Words, C>(doubled))) == Values{0, 1, 9, 19, 29});
   CHECK_FAILS(rt::ShapeError, "must divide the size of Time (3)", rt::split<Time, Words, C>(x));
   CHECK(values_of(rt::max<C>(rt::split<B, Any, C>(Tensor<double, B>{1, 4, 3, 2}))) == Values{4, 3});
@@ -147,7 +147,7 @@ TEST_CASE("in training, a mask can be shared and inserted frames dropped") {
   const auto dropped = rt::DropoutOver<Wide>{}(x);
   CHECK(values_of(rt::max<Batch, Time>(dropped)) == values_of(rt::min<Batch, Time>(dropped)));
   CHECK(values_of(rt::min(dropped)) != values_of(rt::max(dropped)));
-  const auto filled = rt::upsample<Time>(x, {.mode = rt::Upsampling::fill, .fill_dropout = 0.75});
+  const auto filled = rt::upsample<Time>(x, {.mode = rt::UpsampleMode::fill, .fill_dropout = 0.75});
   CHECK(std::abs(rt::lengths<Time>(filled)[0] - 500) < 35);
   CHECK(rt::item(rt::sum(filled)) == rt::item(rt::sum(x)));
 }
@@ -229,10 +229,10 @@ TEST_CASE("an autoencoder works on the modalities that a batch lists") {
   const auto row = [](const Values& values) {
     return Tensor<double, Batch, Any>{values, rt::Size<Batch>{1}, rt::Size<Any>{values.size()}};
   };
-  const std::vector<rt::ModalityGroup<double, Any>> groups{{1, rt::Role::encoded, row({1, 2})},
-                                                           {0, rt::Role::ignored, row({nan_value})},
-                                                           {0, rt::Role::reconstructed, row({9})},
-                                                           {1, rt::Role::encoded, row({3, 4})}};
+  const std::vector<rt::ModalityGroup<double, Any>> groups{{1, rt::ModalityRole::encoded, row({1, 2})},
+                                                           {0, rt::ModalityRole::ignored, row({nan_value})},
+                                                           {0, rt::ModalityRole::reconstructed, row({9})},
+                                                           {1, rt::ModalityRole::encoded, row({3, 4})}};
   rt::Rng rng{seed};
   rt::TrainStep step{rng};
   const auto decoded = model.decode(model.encode(groups), groups) + model.biases(groups);
@@ -245,7 +245,7 @@ TEST_CASE("an autoencoder works on the modalities that a batch lists") {
   const auto gradients = step.gradients(rt::sum(decoded));
   CHECK_FALSE(gradients.contains(model.modalities[0].encoder.weight));
   CHECK_FALSE(gradients.contains(model.modalities[2].bias));
-  CHECK_FAILS(rt::Error, "there is no modality 3", model.encode({{3, rt::Role::encoded, row({1})}}));
+  CHECK_FAILS(rt::Error, "there is no modality 3", model.encode({{3, rt::ModalityRole::encoded, row({1})}}));
 }
 
 TEST_CASE("missing values are filled, and their gradient passes") {

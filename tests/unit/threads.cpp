@@ -1,5 +1,7 @@
 #include <sys/wait.h>
 
+#include <future>
+
 #include "support.hpp"
 
 namespace {
@@ -40,6 +42,54 @@ TEST_CASE("training gives the same bits on any number of threads") {
   const Values alone = train_with(1);
   CHECK((train_with(2) == alone));
   CHECK((train_with(5) == alone));
+}
+
+TEST_CASE("threads share a const model, and each may be in a training step of its own") {
+  const WithThreads with(3);
+  const auto make_model = [] {
+    return rt::make(rt::Gru<Wide, Width>{} | rt::SelfAttention<Width, C>{{.dropout = 0.1}}, seed);
+  };
+  rt::Rng source{seed};
+  const auto x = rt::randn<float, Batch, Time, Wide>(source, rt::Lengths<Time>{150, 70});
+  const auto results_of = [&](const auto& model) {
+    Values results = values_of(model(x, rt::over<Time>));
+    rt::Rng rng{seed};
+    rt::TrainStep step{rng};
+    const auto gradients = step.gradients(rt::sum(model(x, rt::over<Time>)));
+    auto own = make_model();
+    rt::TrainStep next{rng};
+    rt::Adam{}.update(own, next.gradients(rt::sum(own(x, rt::over<Time>))));
+    results.insert(results.end(), {rt::item(rt::norm(gradients)), rt::item(rt::l2_penalty(own))});
+    return results;
+  };
+  const Values alone = results_of(make_model());
+  const auto shared = make_model();  // not yet called, so the threads race to pack its weights
+  std::vector<std::future<Values>> others;
+  for (int i = 0; i < 6; ++i) others.push_back(std::async(std::launch::async, [&] { return results_of(shared); }));
+  for (auto& other : others) CHECK(other.get() == alone);
+}
+
+TEST_CASE("an exception in either pass of a step leaves no trace on the next") {
+  const WithThreads with(2);
+  const auto layer = rt::make(rt::Linear<Width, Width>{}, seed);
+  const auto x = rt::ones<float, Batch, Width>(rt::Size<Batch>{500});
+  const auto gradient = [&](int failing_pass) {
+    const auto pass = [=](int number) {
+      return [=](const Tensor<float, Batch, Width>& y) {
+        return number == failing_pass ? throw rt::Error("on purpose") : y;
+      };
+    };
+    rt::Rng rng{seed};
+    rt::TrainStep step{rng};
+    return values_of(step.gradients(rt::sum(layer(rt::custom_op(pass(1), pass(2), layer(x)))))[layer.weight]);
+  };
+  const Values before = gradient(0);
+  const std::size_t lent = rt::detail::HostMemory::pool().lent_bytes();
+  for (const int pass : {1, 2}) {
+    CHECK_FAILS(rt::Error, "on purpose", gradient(pass));
+    CHECK((!rt::is_training() && rt::detail::HostMemory::pool().lent_bytes() == lent));
+    CHECK(gradient(0) == before);
+  }
 }
 
 TEST_CASE("every task runs once, and an exception reaches the caller") {

@@ -51,6 +51,7 @@ void add_custom(const std::tuple<CustomSource<Xs>...>& sources, const Gradient& 
 /// them. It runs after this call has returned, so it must capture by value.
 template <class Forward, class Backward, detail::AnyTensor... Xs>
 auto custom_op(const Forward& forward, Backward backward, const Xs&... inputs) {
+  const detail::TimedOp timed("custom_op");
   std::tuple sources{detail::CustomSource<Xs>(inputs)...};
   auto y = [&] {
     const detail::RecordingScope unrecorded{nullptr};

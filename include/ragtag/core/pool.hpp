@@ -36,7 +36,8 @@ class BufferPool {
     bytes = bytes_of(wanted);
     const std::size_t needed = lent_bytes_ + bytes;
     const std::size_t peak = needed > peak_bytes_ ? needed : peak_bytes_;
-    if (keeps_ == Keeps::about_the_peak) shrink_to(peak + (peak - settled_bytes_) / 4 - needed);
+    const std::size_t slack = (peak - settled_bytes_) / 4 + settled_bytes_ / 16;
+    if (keeps_ == Keeps::about_the_peak) shrink_to(peak + slack - needed);
     void* data = obtain_(bytes);
     if (data == nullptr) {
       shrink_to(0);
@@ -111,7 +112,7 @@ class BufferPool {
   std::mutex mutex_;
   std::array<std::vector<void*>, 64 * classes_per_octave> idle_;
   std::size_t lent_bytes_ = 0, idle_bytes_ = 0, peak_bytes_ = 0;
-  std::size_t settled_bytes_ = 0;  // lent at the last release, such as weights, which need no slack
+  std::size_t settled_bytes_ = 0;  // lent at the last release, such as weights, which need little slack
 };
 
 }  // namespace ragtag::detail

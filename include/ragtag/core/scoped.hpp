@@ -5,7 +5,7 @@
 
 namespace ragtag::detail {
 
-enum class ScopeKind : std::uint8_t { recording, training, ranks, summaries, count };
+enum class ScopeKind : std::uint8_t { recording, training, ranks, summaries, profile, count };
 
 struct ScopeLink {
   void* value;

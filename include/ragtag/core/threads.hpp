@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include "ragtag/core/timed_op.hpp"
 
 #include <cstdlib>
 

@@ -4,6 +4,7 @@
 #include <hdf5.h>
 
 #include <algorithm>
+#include <memory>
 #include <mutex>
 
 #include "ragtag/core/list.hpp"

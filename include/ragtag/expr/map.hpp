@@ -147,11 +147,13 @@ class MapGradient {
 template <class E, std::size_t count, class F>
   requires(!differentiable<E> || !has_slope(F::degree))
 Array<E> map(std::string_view op, const F& f, const std::array<Operand<E>, count>& operands) {
+  const TimedOp timed("element-wise");
   return evaluate(joint_shape<E>(op, operands), f, operands);
 }
 
 template <class E, std::size_t count, class F>
 Array<E> map(std::string_view op, const F& f, const std::array<Operand<E>, count>& operands) {
+  const TimedOp timed("element-wise");
   const Shape shape = joint_shape<E>(op, operands);
   std::array<Source<E>, count> sources;
   std::array<bool, count> wanted{};

@@ -122,13 +122,10 @@ struct Silu {
 
 /// x P(X < x) for a standard normal X
 struct Gelu {
-  template <class V> RAGTAG_FORMULA static V probability(V x) {
-    return math::all<V>(0.5) * math::erfc(x * math::all<V>(-0.70710678118654752440));
-  }
-  template <class V> RAGTAG_FORMULA V operator()(V x) const { return gated(x, probability(x)); }
+  template <class V> RAGTAG_FORMULA V operator()(V x) const { return gated(x, math::normal_probability(x)); }
   template <class V> RAGTAG_FORMULA V back(V g, V x, V) const {
     const V density = math::exp(x * x * math::all<V>(-0.5)) * math::all<V>(0.39894228040143267794);
-    return g * (probability(x) + gated(x, density));
+    return g * (math::normal_probability(x) + gated(x, density));
   }
 };
 

@@ -25,12 +25,31 @@ struct CtcTables {
   In<E, double> skips;          // 0 if a state can be entered from two before it, else minus infinity
 };
 
+/// Each cell's log probability, for one frame. Gathered inside the recursion, it would hold up every step.
+template <class E>
+struct CtcEmissions {
+  CtcTables<E> tables;
+  In<E, Int> sequence_of_frame;
+  typename Normalizer<E>::View normalizer;
+  In<E> logits;
+  Out<E, double> emissions;
+
+  RAGTAG_FORMULA void operator()(Int row) const {
+    const CtcSequence s = tables.sequences[sequence_of_frame[row]];
+    const In<E> classes = logits + row * tables.classes;
+    const In<E, std::int32_t> emitted = tables.emitted + s.first_state;
+    const Out<E, double> out = emissions + s.cell(row - s.first_frame, 0);
+    const double top = normalizer.top[row], log_total = normalizer.log_total[row];
+    for (Int state = 0; state < s.states; ++state)
+      out[state] = BelowTop{}(double{classes[emitted[state]]}, top) - log_total;
+  }
+};
+
 /// One frame of one recursion. Rows are the sequences going forward and then, if wanted, going backward.
 template <class E>
 struct CtcStep {
   CtcTables<E> tables;
-  typename Normalizer<E>::View normalizer;
-  In<E> logits;
+  In<E, double> emissions;
   Out<E, double> forward, backward;  // scores of the paths up to a cell and from it on, both with its emission
   Out<E, double> ahead;              // as `backward`, without the emission
 
@@ -52,11 +71,7 @@ struct CtcStep {
       const V skip = at.load(tables.skips + (s.first_state + at.column + (reversed ? 2 : 0)));
       arriving = math::log_add(at.load(before), at.load(before + back), at.load(before + 2 * back) + skip);
     }
-    const Int row = s.first_frame + frame;
-    const V logit =
-        at.gather([&](Int state) { return logits[row * tables.classes + tables.emitted[s.first_state + state]]; });
-    at.store(scores + cell,
-             arriving + (BelowTop{}(logit, V(double{normalizer.top[row]})) - V(double{normalizer.log_total[row]})));
+    at.store(scores + cell, arriving + at.load(emissions + cell));
     if (reversed) at.store(ahead + cell, arriving);
   }
 };
@@ -132,6 +147,7 @@ class CtcLattice {
       : grid_{frame_starts.back(), classes} {
     List<std::int32_t> emitted;
     List<double> skips;
+    List<Int> owners;
     for (Int i = 0; i + 1 < frame_starts.size(); ++i) {
       const std::int32_t* own = labels + label_starts[i];
       const CtcSequence s{frame_starts[i + 1] - frame_starts[i], 2 * (label_starts[i + 1] - label_starts[i]) + 1,
@@ -142,11 +158,13 @@ class CtcLattice {
         skips.push_back(is_label && state > 1 && own[state / 2] != own[state / 2 - 1] ? 0 : -math::infinity);
       }
       host_sequences_.push_back(s);
+      owners.insert(owners.end(), static_cast<std::size_t>(s.frames), i);
       cell_starts_.push_back(s.first_cell + s.frames * s.stride());
     }
     sequences_ = upload<E>(host_sequences_);
     emitted_ = upload<E>(emitted);
     skips_ = upload<E>(skips);
+    sequence_of_frame_ = upload<E>(owners);
   }
 
   const Grid<E>& grid() const { return grid_; }
@@ -163,13 +181,15 @@ class CtcLattice {
     Memory<Wide> scores = filled<Wide>((both_ways ? 3 : 1) * cell_count, -math::infinity);
     const Out<Wide> forward = scores.write(), backward = forward + (both_ways ? cell_count : 0),
                     ahead = backward + (both_ways ? cell_count : 0);
-    for_each_step(Rows<Wide>(row_starts), steps,
-                  CtcStep<E>{tables(), normalizer.view(), logits, forward, backward, ahead});
+    Memory<Wide> emissions(cell_count);
+    for_each_index(Backend<E>{}, grid_.rows, 4 * cell_count,
+                   CtcEmissions<E>{tables(), sequence_of_frame_.read(), normalizer.view(), logits, emissions.write()});
+    for_each_step(Rows<Wide>(row_starts), steps, CtcStep<E>{tables(), emissions.read(), forward, backward, ahead});
     totals_ = Memory<Wide>(count);
     for_each_index(Backend<E>{}, count, count,
                    CtcTotal<E>{sequences_.read(), forward, zero_infinity, totals_.write(), loss});
     if (!both_ways) return;
-    occupancy_ = Memory<Wide>(cell_count);
+    occupancy_ = std::move(emissions);
     assign(Rows<Wide>(cell_starts_), occupancy_.write(),
            formula(Exp{}, cells(forward) + cells(ahead) - per_row(totals_.read())));
   }
@@ -188,16 +208,13 @@ class CtcLattice {
   /// out -= dy occupancy, after `prepare` has seen each frame's weight.
   template <class F>
   void subtract_occupancy(In<E> dy, Out<E> out, const F& prepare) const {
-    List<Int> owners;
-    for (Int i = 0; i < host_sequences_.size(); ++i)
-      owners.insert(owners.end(), static_cast<std::size_t>(host_sequences_[i].frames), i);
-    const auto sequence_of_frame = upload<E>(owners);
     Memory<E> weights(grid_.rows);
     for_each_index(Backend<E>{}, grid_.rows, grid_.rows,
-                   CtcFrameWeight<E>{sequence_of_frame.read(), totals_.read(), dy, weights.write()});
+                   CtcFrameWeight<E>{sequence_of_frame_.read(), totals_.read(), dy, weights.write()});
     prepare(weights.read());
-    for_each_index(Backend<E>{}, grid_.rows, 4 * cell_starts_.back(),
-                   CtcSubtractOccupancy<E>{tables(), sequence_of_frame.read(), occupancy_.read(), weights.read(), out});
+    for_each_index(
+        Backend<E>{}, grid_.rows, 4 * cell_starts_.back(),
+        CtcSubtractOccupancy<E>{tables(), sequence_of_frame_.read(), occupancy_.read(), weights.read(), out});
   }
 
   CtcTables<E> tables() const {
@@ -210,6 +227,7 @@ class CtcLattice {
   Memory<E, CtcSequence> sequences_;
   Memory<E, std::int32_t> emitted_;
   Memory<E, double> skips_;
+  Memory<E, Int> sequence_of_frame_;
   Memory<Wide> totals_, occupancy_;
 };
 

@@ -4,7 +4,7 @@
 #include <concepts>
 #include <limits>
 
-#include "ragtag/kernels/cpu/simd.hpp"
+#include "ragtag/kernels/cpu/float_math.hpp"
 
 namespace ragtag::detail::math {
 
@@ -65,6 +65,12 @@ RAGTAG_FORMULA V sigmoid(V x) {
   return all<V>(1) / (all<V>(1) + math::exp(-x));
 }
 
+/// P(X < x) for a standard normal X.
+template <class V>
+RAGTAG_FORMULA V normal_probability(V x) {
+  return all<V>(0.5) * math::erfc(x * all<V>(-0.70710678118654752440));
+}
+
 /// log(exp(a) + exp(b)), which is minus infinity if both are.
 template <class V>
 RAGTAG_FORMULA V log_add(V a, V b) {
@@ -75,8 +81,8 @@ RAGTAG_FORMULA V log_add(V a, V b) {
 /// log(exp(a) + exp(b) + exp(c)), which is minus infinity if all three are.
 template <class V>
 RAGTAG_FORMULA V log_add(V a, V b, V c) {
-  const V top = at_least(at_least(at_least(a, b), c), all<V>(-largest<V>));
-  return top + math::log(math::exp(a - top) + math::exp(b - top) + math::exp(c - top));
+  const V higher = at_least(a, b), top = at_least(higher, c), finite = at_least(top, all<V>(-largest<V>));
+  return top + math::log(all<V>(1) + math::exp(at_most(b, a) - finite) + math::exp(at_most(c, higher) - finite));
 }
 
 }  // namespace ragtag::detail::math

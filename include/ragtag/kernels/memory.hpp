@@ -1,6 +1,8 @@
 // Where an element type keeps its values. The host is described here, devices in device/memory.hpp.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstring>
 #include <new>
 #include <type_traits>
@@ -22,8 +24,21 @@ struct HostMemory {
   /// A cache line, and the widest vector: no layout depends on the instruction set.
   static constexpr std::align_val_t alignment{64};
 
-  static void* obtain(std::size_t bytes) { return ::operator new(bytes, alignment, std::nothrow); }
-  static void give_back(void* data, std::size_t) { ::operator delete(data, alignment); }
+  /// Huge pages save address translations, and spread a block evenly over the sets of the second-level cache.
+  static constexpr std::size_t huge_page = std::size_t{2} << 20U;
+
+  static std::align_val_t alignment_for(std::size_t bytes) {
+    return bytes < huge_page ? alignment : std::align_val_t{huge_page};
+  }
+
+  static void* obtain(std::size_t bytes) {
+    void* const data = ::operator new(bytes, alignment_for(bytes), std::nothrow);
+#ifdef MADV_HUGEPAGE
+    if (data != nullptr && bytes >= huge_page) madvise(data, bytes, MADV_HUGEPAGE);  // only advice: it may fail
+#endif
+    return data;
+  }
+  static void give_back(void* data, std::size_t bytes) { ::operator delete(data, alignment_for(bytes)); }
 
   /// Never destroyed, since static tensors may outlive it.
   RAGTAG_SHARED static BufferPool& pool() {

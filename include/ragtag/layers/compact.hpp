@@ -3,12 +3,13 @@
 #pragma once
 
 #include "ragtag/kernels/cpu/compact_weights.hpp"
+#include "ragtag/kernels/cpu/half_weights.hpp"
 #include "ragtag/module/walk.hpp"
 
 namespace ragtag {
 namespace detail {
 
-template <template <class> class Form>
+template <bool rounds>
 struct Compactor {
   void operator()(const std::string&, const auto&) const {}
 
@@ -24,17 +25,27 @@ struct Compactor {
     if (!weights) fail("'", path, "' has no values; pass the model through rt::make first");
     const Int outputs = weights.shape[0].size, inputs = weights.shape[1].size;
     const CompactForm* const form = weights.storage.compact_form();
-    if (dynamic_cast<const Form<E>*>(form) != nullptr || dynamic_cast<const QuantizedWeights<E>*>(form) != nullptr ||
-        inputs > QuantizedWeights<E>::max_inputs)
-      return;
-    weights.storage = Storage(HostMemory::pool(), std::make_unique<Form<E>>(weights.read(), outputs, inputs));
+    const bool is_done = rounds ? dynamic_cast<const QuantizedWeights<E>*>(form) != nullptr : form != nullptr;
+    if (is_done || inputs > QuantizedWeights<E>::max_inputs) return;
+    weights.storage = Storage(HostMemory::pool(), form_of(weights.read(), outputs, inputs));
     HostMemory::pool().release_idle();  // or a smaller matrix would get this one's larger buffer
+  }
+
+  template <class T>
+  static std::unique_ptr<CompactForm> form_of(const T* weights, Int outputs, Int inputs) {
+#ifdef RAGTAG_HALVES
+    if constexpr (!rounds && std::is_same_v<T, float>) {
+      if (HalfWeights::hold(weights, outputs * inputs)) return std::make_unique<HalfWeights>(weights, outputs, inputs);
+    }
+#endif
+    return std::make_unique<std::conditional_t<rounds, QuantizedWeights<T>, PackedWeights<T>>>(weights, outputs,
+                                                                                               inputs);
   }
 };
 
-template <template <class> class Form, class M>
+template <bool rounds, class M>
 void compact_as(M& model) {
-  const Compactor<Form> compactor;
+  const Compactor<rounds> compactor;
   std::string path;
   walk(model, path, compactor);
 }
@@ -44,13 +55,13 @@ void compact_as(M& model) {
 /// The results stay the same. A model that has been called would else hold its weights twice, plain and packed.
 template <detail::Model M>
 void compact(M& model) {
-  detail::compact_as<detail::PackedWeights>(model);
+  detail::compact_as<false>(model);
 }
 
 /// Rounds the weights to 8 bits, with a scale for each output. Inputs are rounded likewise, frame by frame.
 template <detail::Model M>
 void quantize(M& model) {
-  detail::compact_as<detail::QuantizedWeights>(model);
+  detail::compact_as<true>(model);
 }
 
 }  // namespace ragtag

@@ -44,6 +44,7 @@ Array<E> group_norm_lean(const Array<E>& x, const Array<E>& scale, const Array<E
 /// `x` is [batch, ..., channels]. Statistics are taken for each channel first, which runs along memory.
 template <class E>
 Array<E> group_norm(const Array<E>& x, const Array<E>& scale, const Array<E>& shift, const GroupNormOptions& o) {
+  const TimedOp timed("GroupNorm");
   check_same("GroupNorm", x.shape.back(), scale.shape[0]);
   if constexpr (HostElement<E>) {
     if (!source(x) && !source(scale) && !source(shift)) return group_norm_lean(x, scale, shift, o);

@@ -9,7 +9,7 @@
 
 namespace ragtag {
 
-enum class Role : std::uint8_t {
+enum class ModalityRole : std::uint8_t {
   encoded,        ///< and reconstructed
   reconstructed,  ///< only
   ignored,
@@ -19,7 +19,7 @@ enum class Role : std::uint8_t {
 template <class E, class Features>
 struct ModalityGroup {
   std::int64_t modality;  ///< from 0; a batch may list one twice
-  Role role;
+  ModalityRole role;
   Tensor<E, Batch, Features> values;
 };
 
@@ -65,7 +65,7 @@ struct MultimodalAutoencoder {
     auto hidden =
         zeros<E, Batch, Hidden>(Size<Batch>{size<Batch>(groups[0].values)}, Size<Hidden>{of(groups[0]).hidden});
     for (const Group& group : groups) {
-      if (group.role == Role::encoded) hidden += of(group).encoder(group.values);
+      if (group.role == ModalityRole::encoded) hidden += of(group).encoder(group.values);
     }
     return hidden;
   }
@@ -89,8 +89,9 @@ struct MultimodalAutoencoder {
     if (!is_training()) return groups;
     Rng rng = key.draw();
     for (Group& group : groups) {
-      if (group.role == Role::encoded && rng.uniform() < noise.group_rate) group.role = Role::reconstructed;
-      if (group.role != Role::encoded || noise.value_rate == 0) continue;
+      if (group.role == ModalityRole::encoded && rng.uniform() < noise.group_rate)
+        group.role = ModalityRole::reconstructed;
+      if (group.role != ModalityRole::encoded || noise.value_rate == 0) continue;
       const detail::UniformNoise draw(rng());
       group.values = fuse([&](auto value) { return value * (draw >= noise.value_rate); }, group.values);
     }
@@ -98,8 +99,10 @@ struct MultimodalAutoencoder {
   }
 
   /// How often each modality's encoding or decoding weights are used: a factor for their regulariser.
-  std::vector<std::int64_t> encoder_uses(const Groups& groups) const { return uses(groups, Role::encoded); }
-  std::vector<std::int64_t> decoder_uses(const Groups& groups) const { return uses(groups, Role::reconstructed); }
+  std::vector<std::int64_t> encoder_uses(const Groups& groups) const { return uses(groups, ModalityRole::encoded); }
+  std::vector<std::int64_t> decoder_uses(const Groups& groups) const {
+    return uses(groups, ModalityRole::reconstructed);
+  }
 
  private:
   const Modality& of(const Group& group) const { return modalities[static_cast<std::size_t>(group.modality)]; }
@@ -119,12 +122,13 @@ struct MultimodalAutoencoder {
     check(groups);
     detail::List<detail::Array<E>> parts;
     for (const Group& group : groups)
-      parts.push_back(detail::array_of(group.role == Role::ignored ? full_like(group.values, 0) : part_of(group)));
+      parts.push_back(
+          detail::array_of(group.role == ModalityRole::ignored ? full_like(group.values, 0) : part_of(group)));
     return detail::typed<Joined>("MultimodalAutoencoder",
                                  detail::concat_along(parts, 1, detail::joined_axis(parts, 1)));
   }
 
-  std::vector<std::int64_t> uses(const Groups& groups, Role weakest) const {
+  std::vector<std::int64_t> uses(const Groups& groups, ModalityRole weakest) const {
     check(groups);
     std::vector<std::int64_t> counts(modalities.size());
     for (const Group& group : groups) counts[static_cast<std::size_t>(group.modality)] += group.role <= weakest ? 1 : 0;

@@ -33,6 +33,7 @@ struct SubtractAtLabel {
 /// The logits have the labels' axes and then the classes. The gradient is softmax(logits) - one_hot(label).
 template <class E>
 Array<E> cross_entropy_last(const Array<E>& logits, const Array<Label>& host_labels) {
+  const TimedOp timed("cross_entropy");
   check_same("cross_entropy", host_labels.shape, logits.shape);
   check_same("cross_entropy", logits.shape.back(), Axis{{}, host_labels.classes});
   const Grid<E> grid = rows_of<E>(logits.shape);

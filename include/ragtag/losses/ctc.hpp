@@ -43,6 +43,7 @@ struct CtcProblem {
 
 template <class E>
 Array<E> ctc(const CtcProblem<E>& problem, bool zero_infinity) {
+  const TimedOp timed("ctc_loss");
   const Array<E>& logits = problem.logits;
   CtcLattice<E> lattice = problem.lattice();
   const Normalizer<E> normalizer(lattice.grid(), logits.read());

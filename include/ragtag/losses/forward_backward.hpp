@@ -10,7 +10,7 @@
 
 namespace ragtag {
 
-struct AlignOptions {
+struct AutomatonOptions {
   bool probabilities = false;  ///< the scores are those, and not their logarithms
   double emission_scale = 1;
   double transition_scale = 1;
@@ -46,7 +46,7 @@ inline Graph graph_of(const char* op, const Automaton& automaton, Int sequence, 
 }
 
 template <class E>
-Array<E> emission_scores(const char* op, Array<E> x, const AlignOptions& o) {
+Array<E> emission_scores(const char* op, Array<E> x, const AutomatonOptions& o) {
   check_positive(op, "emission_scale", o.emission_scale);
   check_not_negative(op, "transition_scale", o.transition_scale);
   check_probability(op, "min_probability", o.min_probability);
@@ -96,7 +96,8 @@ struct AlignRules {
 template <class Classes, detail::AnyTensor X>
 typename detail::AlignRules<Classes, X>::Soft::Result forward_backward(const X& scores,
                                                                        std::span<const Automaton> automata,
-                                                                       const AlignOptions& options = {}) {
+                                                                       const AutomatonOptions& options = {}) {
+  const detail::TimedOp timed("forward_backward");
   using Ordered = typename detail::AlignRules<Classes, X>::Ordered;
   using E = detail::ElementOf<X>;
   const auto emissions = detail::emission_scores("forward_backward", detail::array_of(Ordered(scores)), options);
@@ -115,12 +116,12 @@ typename detail::AlignRules<Classes, X>::Soft::Result forward_backward(const X& 
 }
 template <class Classes, detail::AnyTensor X>
 typename detail::AlignRules<Classes, X>::Soft::Error forward_backward(const X&, std::span<const Automaton>,
-                                                                      const AlignOptions& = {});
+                                                                      const AutomatonOptions& = {});
 
 /// The class of each frame on the best path.
 template <class Classes, detail::AnyTensor X>
 typename detail::AlignRules<Classes, X>::Path::Result viterbi(const X& scores, std::span<const Automaton> automata,
-                                                              const AlignOptions& options = {}) {
+                                                              const AutomatonOptions& options = {}) {
   using Rules = detail::AlignRules<Classes, X>;
   using E = detail::ElementOf<X>;
   const auto emissions =
@@ -134,6 +135,6 @@ typename detail::AlignRules<Classes, X>::Path::Result viterbi(const X& scores, s
 }
 template <class Classes, detail::AnyTensor X>
 typename detail::AlignRules<Classes, X>::Path::Error viterbi(const X&, std::span<const Automaton>,
-                                                             const AlignOptions& = {});
+                                                             const AutomatonOptions& = {});
 
 }  // namespace ragtag

@@ -116,7 +116,7 @@ template <detail::AnyTensor Logits, detail::AnyTensor Labels>
 typename detail::CrossEntropyRules<Logits, Labels>::Type::Error cross_entropy(const Logits&, const Labels&,
                                                                               const CrossEntropyOptions&);
 
-struct DenseCrossEntropyOptions {
+struct SoftCrossEntropyOptions {
   double focal = 0;  ///< weights each class's term by (1 - p)^focal
   bool probabilities = false;
 };
@@ -125,7 +125,7 @@ struct DenseCrossEntropyOptions {
 template <class Classes, detail::AnyTensor Logits, detail::AnyTensor Targets>
   requires detail::DimTag<Classes>
 typename detail::FrameLossRule<Classes, Logits, Targets>::Result cross_entropy(
-    const Logits& logits, const Targets& targets, const DenseCrossEntropyOptions& options = {}) {
+    const Logits& logits, const Targets& targets, const SoftCrossEntropyOptions& options = {}) {
   detail::check_not_negative("cross_entropy", "focal", options.focal);
   const auto log_p = detail::log_probabilities_of<Classes>(logits, options.probabilities);
   if (options.focal == 0) return sum<Classes>(fuse(detail::surprise, targets, log_p));
@@ -135,7 +135,7 @@ typename detail::FrameLossRule<Classes, Logits, Targets>::Result cross_entropy(
 template <class Classes, detail::AnyTensor Logits, detail::AnyTensor Targets>
   requires detail::DimTag<Classes>
 typename detail::FrameLossRule<Classes, Logits, Targets>::Error cross_entropy(const Logits&, const Targets&,
-                                                                              const DenseCrossEntropyOptions& = {});
+                                                                              const SoftCrossEntropyOptions& = {});
 
 /// Of the distribution that the logits give.
 template <class Classes, detail::AnyTensor Logits>

@@ -61,6 +61,7 @@ TransducerLattice<E> transducer_lattice(const char* op, const Shape& logits, int
 
 template <class E>
 Array<E> transducer(const Array<E>& logits, int time_axis, const Array<Label>& labels, Label blank) {
+  const TimedOp timed("transducer_loss");
   using Paths = typename TransducerLattice<E>::Paths;
   auto lattice = transducer_lattice<E>("transducer_loss", logits.shape, time_axis, labels, blank);
   const Normalizer<E> normalizer(lattice.grid(), logits.read());

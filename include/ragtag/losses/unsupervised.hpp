@@ -5,7 +5,7 @@
 
 namespace ragtag {
 
-struct UnsupervisedOptions {
+struct UnsupervisedLossOptions {
   double class_weight = 1;
   double time_weight = 1e-5;
   double batch_weight = 0.1;
@@ -55,7 +55,8 @@ Tensor<E> spread_along_last(const Array<E>& z, bool largest_only) {
 /// class_weight H(class) - (time_weight H(time) + batch_weight H(batch)) / (time_weight + batch_weight), where
 /// H(axis) = -mean(p log p) + log(size), with p = softmax(logits) along that axis.
 template <class E, class Time, class Classes>
-Tensor<E> unsupervised_loss(const Tensor<E, Batch, Time, Classes>& logits, const UnsupervisedOptions& options = {}) {
+Tensor<E> unsupervised_loss(const Tensor<E, Batch, Time, Classes>& logits,
+                            const UnsupervisedLossOptions& options = {}) {
   static_assert(sizeof(detail::Verdict<detail::All<detail::Numbers<E>, detail::NotRagged<Classes>>>) > 0);
   const double spreading = options.time_weight + options.batch_weight;
   detail::check_positive("unsupervised_loss", "time_weight + batch_weight", spreading);

@@ -42,14 +42,14 @@ inline Initializer normal(double mean = 0, double deviation = 1) {
   };
 }
 
-struct VarianceScaling {
+struct VarianceScalingOptions {
   double scale = 1;
   double in_share = 1;  ///< the fan is this share of the fan in, and the rest of the fan out
   bool normal = false;  ///< else uniform
 };
 
 /// Values of mean 0 and variance scale / fan.
-inline Initializer variance_scaling(VarianceScaling options) {
+inline Initializer variance_scaling(VarianceScalingOptions options) {
   if (!(options.scale > 0 && options.in_share >= 0 && options.in_share <= 1)) {
     detail::fail("init::variance_scaling: the scale (", options.scale, ") must be positive, and in_share (",
                  options.in_share, ") from 0 to 1");

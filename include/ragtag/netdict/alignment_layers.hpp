@@ -118,8 +118,8 @@ Value<E> fast_bw_layer(Call<E>& call) {
   const Value<E> x = (call.one_of("input_type", {"log_prob", "prob"}, "log_prob") == "prob" ? log_of(input) : input)
                          .in_standard_order();
   if (x.rank() != 3) fail("it needs the batch, time and classes, but got ", x.described());
-  const AlignOptions options{false, call.number("am_scale", 1), call.number("tdp_scale", 1),
-                             call.number("min_prob", 0)};
+  const AutomatonOptions options{false, call.number("am_scale", 1), call.number("tdp_scale", 1),
+                                 call.number("min_prob", 0)};
   const std::vector<Automaton> automata = automata_for(call, call, x);
   const auto scores = typed<Tensor<E, Batch, Frames, Positions>>("its input", x.numbers.detached());
   if (call.flag("viterbi")) {

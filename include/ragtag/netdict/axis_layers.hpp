@@ -89,11 +89,12 @@ template <class E>
 Value<E> resize_layer(Call<E>& call) {
   const Value<E> x = call.input();
   const std::string kind = call.one_of("kind", {"nn", "nearest_neighbor", "linear", "cubic", "fill"}, "nn");
-  const Upsampling mode = kind == "fill"     ? Upsampling::fill
-                          : kind == "linear" ? Upsampling::linear
-                          : kind == "cubic"  ? Upsampling::cubic
-                                             : Upsampling::nearest;
-  if (x.classes > 0 && (mode == Upsampling::linear || mode == Upsampling::cubic)) fail("labels cannot be interpolated");
+  const UpsampleMode mode = kind == "fill"     ? UpsampleMode::fill
+                            : kind == "linear" ? UpsampleMode::linear
+                            : kind == "cubic"  ? UpsampleMode::cubic
+                                               : UpsampleMode::nearest;
+  if (x.classes > 0 && (mode == UpsampleMode::linear || mode == UpsampleMode::cubic))
+    fail("labels cannot be interpolated");
   return x.with(
       upsample_along(x.numbers, inner_axis(x, call.required("axis")),
                      {call.size("factor"), mode, call.number("fill_value", 0), call.number("fill_dropout", 0)}));

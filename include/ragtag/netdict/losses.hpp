@@ -158,7 +158,7 @@ void entropy_loss(LossCall<E>& c) {
 
 template <class E>
 void unsupervised_loss(LossCall<E>& c) {
-  const UnsupervisedOptions options{c.number("d", 1), c.number("t", 1e-5), c.number("b", 0.1), c.flag("use_max")};
+  const UnsupervisedLossOptions options{c.number("d", 1), c.number("t", 1e-5), c.number("b", 0.1), c.flag("use_max")};
   const auto logits = sequences_of(c.logits());
   if (!is_training() || c.layer.scope.has_data(c.layer.target_key()))
     return add_cross_entropy(c, c.logits(), c.target());
@@ -289,7 +289,7 @@ void deep_clustering_loss(LossCall<E>& c) {
 template <class E>
 void fast_bw_loss(LossCall<E>& c) {
   const Value<E> scores = log_of(c.output).in_standard_order();
-  const AlignOptions options{.transition_scale = c.number("tdp_scale", 1)};
+  const AutomatonOptions options{.transition_scale = c.number("tdp_scale", 1)};
   c.loss =
       by_sequence<E>(forward_backward<Outputs>(sequences_of(scores), automata_for(c.layer, c, scores), options).loss);
 }

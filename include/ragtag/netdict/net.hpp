@@ -17,7 +17,7 @@ class NetVariant {
   std::shared_ptr<const detail::net::Plan> plan_;
 };
 
-struct NetCall {
+struct NetCallOptions {
   std::vector<std::string> outputs{};  ///< by default "output", and the layers with is_output_layer
   bool search = false;                 ///< `choice` layers search, and do not follow their targets
   std::int64_t steps = 1;              ///< unrolls the network; `calc_step` layers read the step before
@@ -49,12 +49,12 @@ class Net {
     return net;
   }
 
-  NetData<E> operator()(const NetData<E>& inputs, const NetCall& how = {}) const {
+  NetData<E> operator()(const NetData<E>& inputs, const NetCallOptions& how = {}) const {
     return run(inputs, how, false).outputs;
   }
 
   /// Each layer's loss under its name, its error as "NAME:error", and its penalties as "NAME:L2" and so on.
-  NetData<E> add_losses(const NetData<E>& inputs, Losses<E>& losses, const NetCall& how = {}) const {
+  NetData<E> add_losses(const NetData<E>& inputs, Losses<E>& losses, const NetCallOptions& how = {}) const {
     auto [outputs, terms] = run(inputs, how, true);
     const auto is_aside = [](const auto& term) { return term.name.find(':') != std::string::npos; };
     detail::sort_stably(terms.data(), terms.size(),
@@ -103,7 +103,7 @@ class Net {
     return leaf;
   }
 
-  detail::net::Answer<E> run(const NetData<E>& inputs, const NetCall& how, bool wants_losses) const {
+  detail::net::Answer<E> run(const NetData<E>& inputs, const NetCallOptions& how, bool wants_losses) const {
     detail::check_positive("Net", "steps", how.steps);
     return detail::net::execute<E>(how.variant != nullptr ? plan_of(*how.variant) : *plan_, parameters_, options_, key_,
                                    {inputs, how.outputs, how.search, wants_losses, how.steps});

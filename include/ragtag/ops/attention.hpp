@@ -1,7 +1,8 @@
 // softmax(q k' / sqrt(head size)) v for each head. A query with no key to see gives zeros.
 #pragma once
 
-#include "ragtag/kernels/attention.hpp"
+#include "ragtag/kernels/attention_tiles.hpp"
+#include "ragtag/kernels/cpu/attention.hpp"
 #include "ragtag/ops/dropout.hpp"
 
 namespace ragtag {
@@ -25,6 +26,9 @@ struct AttentionInputs {
 
   Int stride(int part) const { return arrays[holders[part]].shape.back().size; }
   Columns<In<E>> read(int part) const { return {arrays[holders[part]].read() + offsets[part], stride(part)}; }
+  AttentionCall<E> call(const AttentionPlan& plan, const Array<E>& relative) const {
+    return {plan, read(0), read(1), read(2), relative.read()};
+  }
 };
 
 /// Of [..., time, features].
@@ -39,19 +43,20 @@ inline List<KeyRange> key_ranges(const Shape& keys) {
 template <class E>
 Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relative, const AttendOptions& o,
                 const RandomKey& key) {
+  const TimedOp timed("attend");
   const Shape queries = inputs.arrays[inputs.holders[0]].shape, keys = inputs.arrays[inputs.holders[1]].shape;
   const int time = queries.rank() - 2;
   for (int axis = 0; axis < time && !inputs.cached; ++axis) check_same(op, queries[axis], keys[axis]);
   check_divides(op, "heads", o.heads, queries.back().name, inputs.width);
   check_probability(op, "dropout", o.dropout);
+  const double rate = is_training() ? o.dropout : 0;
   const AttentionPlan plan{o.heads,
                            inputs.width / o.heads,
                            o.causal,
                            {relative ? relative.shape.back().size / 2 : 0},
                            queries.row_starts(time, time + 1),
-                           inputs.cached ? *inputs.cached : key_ranges(keys)};
-  const double scale = 1 / std::sqrt(static_cast<double>(larger(plan.head_size, 1))),
-               rate = is_training() ? o.dropout : 0;
+                           inputs.cached ? *inputs.cached : key_ranges(keys),
+                           {rate, rate > 0 ? key.draw()() : 0, o.heads, queries.rows(time + 1)}};
 
   List<Source<E>> sources;
   for (Array<E>& array : inputs.arrays) sources.push_back(source(std::exchange(array, array.detached())));
@@ -59,61 +64,20 @@ Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relat
   const bool recorded = to_relative || std::any_of(sources.begin(), sources.end(),
                                                    [](const Source<E>& to) { return static_cast<bool>(to); });
 
-  Int longest = 0;
-  for (Int i = 0; i + 1 < plan.query_starts.size(); ++i)
-    longest = larger(longest, plan.query_starts[i + 1] - plan.query_starts[i]);
-  const std::uint64_t noise = rate > 0 ? key.draw()() : 0;
-  const auto factor = [=](Int tile) {
-    return formula(DropoutFactor{rate, rate < 1 ? 1 / (1 - rate) : 0},
-                   UniformNoise(subkey(noise, static_cast<std::uint64_t>(tile))));
-  };
-  const auto dropped = [=](const AttentionTile<E>& tile, Int number) {
-    if (rate == 0) return tile.weights;
-    Memory<E> thinned(tile.cells);
-    assign(flat<E>(tile.cells), thinned.write(), cells(tile.weights.read()) * factor(number));
-    return thinned;
-  };
-
   Array<E> y(queries.with_back({queries.back().name, inputs.width}));
-  List<AttentionTile<E>> tiles;
-  for (Int number = 0; number * AttentionTile<E>::size < longest; ++number) {
-    AttentionTile<E> tile(plan, number * AttentionTile<E>::size);
-    tile.weights = Memory<E>(tile.cells);
-    const Out<E> scores = tile.weights.write();
-    tile.score(inputs.read(0), inputs.read(1), scores);
-    for_each(tile.grid, FinishScores<E>{tile.score_rows.read(), scale, o.causal, plan.window, relative.read(), scores});
-    const Normalizer<E> normalizer(tile.grid, scores, [&](const Grid<E>& block, const Normalizer<E>& known) {
-      assign(block, scores, known.probabilities(scores));
-    });
-    tile.gather(dropped(tile, number).read(), inputs.read(2), {y.write(), inputs.width});
-    if (recorded) tiles.push_back(std::move(tile));
-  }
+  using Kernel = std::conditional_t<HostElement<E>, FusedAttention<Scalar<E>>, TiledAttention<E>>;
+  Kernel kernel(inputs.call(plan, relative), Memory<E>(y.storage), y.write(), recorded);
   if (!recorded) return y;
 
-  record(y, [=, tiles = std::move(tiles), window = plan.window, relative_shape = relative.shape](const Array<E>& dy) {
+  record(y, [=, kernel = std::move(kernel), relative = relative.detached()](const Array<E>& dy) {
     List<Array<E>> gradients;
     for (const Array<E>& array : inputs.arrays) gradients.push_back(filled<E>(array.shape, 0));
     const auto gradient = [&](int part) {
       return Columns<Out<E>>{gradients[inputs.holders[part]].write() + inputs.offsets[part], inputs.stride(part)};
     };
-    Array<E> d_relative = to_relative ? Array<E>(relative_shape) : Array<E>();
-    for (Int number = 0; number < tiles.size(); ++number) {
-      const AttentionTile<E>& tile = tiles[number];
-      Memory<E> scores(tile.cells), sums(tile.grid.rows);
-      const Out<E> ds = scores.write(), sum = sums.write();
-      tile.scatter(dropped(tile, number).read(), {dy.read(), inputs.width}, gradient(2));
-      tile.score({dy.read(), inputs.width}, inputs.read(2), ds);
-      if (rate > 0) assign(flat<E>(tile.cells), ds, cells(ds) * factor(number));
-      in_row_blocks(tile.grid, [&](const Grid<E>& block) {
-        reduce_rows(block, Add{}, cells(ds) * cells(tile.weights.read()), sum);
-        assign(block, ds, cells(tile.weights.read()) * (cells(ds) - per_row(sum)) * scale);
-      });
-      tile.gather(ds, inputs.read(1), gradient(0));
-      tile.scatter(ds, inputs.read(0), gradient(1));
-      if (to_relative)
-        for_each(Grid<E>{tile.grid.rows, window.width()},
-                 CollectRelative<E>{tile.grid, tile.score_rows.read(), window, ds, d_relative.write()});
-    }
+    Array<E> d_relative = to_relative ? filled<E>(relative.shape, 0) : Array<E>();
+    kernel.backward(inputs.call(plan, relative), dy.read(),
+                    {gradient(0), gradient(1), gradient(2), d_relative.write()});
     for (Int i = 0; i < sources.size(); ++i) sources[i].add(std::move(gradients[i]));
     to_relative.add(std::move(d_relative));
   });

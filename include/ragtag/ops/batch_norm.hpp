@@ -42,6 +42,7 @@ ColumnMoments<E> column_moments(const Array<E>& x) {
 template <class E>
 Array<E> batch_norm(const Array<E>& x, const ColumnMoments<E>& used, const ColumnMoments<E>& batch, double share,
                     const Array<E>& scale, const Array<E>& shift, double epsilon) {
+  const TimedOp timed("BatchNorm");
   const Grid<E> grid = rows_of<E>(x.shape);
   const Grid<E> columns = flat<E>(grid.columns);
   Memory<E> inverse(grid.columns), gain(grid.columns);

@@ -30,6 +30,7 @@ Axis joined_axis(const List<Array<E>>& parts, int axis) {
 
 template <class E>
 Array<E> concat_along(const List<Array<E>>& parts, int axis, Axis joined) {
+  const TimedOp timed("concat");
   struct Piece {
     Source<E> source;
     Shape shape;

@@ -18,6 +18,7 @@ using RenameRule =
 
 template <class To, class From>
 Array<To> converted(const Array<From>& x) {
+  const TimedOp timed("to");
   Array<To> y = from_values<To>(x.shape, download<From>(x.storage, x.size()));
   if constexpr (differentiable<From> && differentiable<To>) {
     if (const auto to_x = source(x))

@@ -20,6 +20,7 @@ struct Convolution {
 template <class E, class F>
 Array<E> convolve(const Convolution& c, const Array<E>& x, const Array<E>& weight, const Array<E>& bias,
                   const F& activation) {
+  const TimedOp timed("Conv");
   const int first = x.shape.rank() - 1 - static_cast<int>(c.dims.size());
   const Int whole_side = weight.shape[0].size, group_side = weight.shape[1].size;
   const Int inputs = c.transposed ? whole_side : group_side * c.groups,
@@ -46,7 +47,7 @@ Array<E> convolve(const Convolution& c, const Array<E>& x, const Array<E>& weigh
   if constexpr (HostElement<E>) {
     const bool is_plain = c.dims.size() == 1 && c.dims[0].dilation == 1 && !c.transposed && !is_depthwise && first > 0;
     if (is_plain && !source(x) && !source(weight) && !source(bias))
-      return activated(convolve_in_place(c.dims[0], x, permute(split, {0, 1, 3, 2}), bias, shape));
+      return activated(convolve_in_place(c.dims[0], c.groups, x, weight, bias, shape));
   }
   Taps taps = c.transposed ? Taps(shape, x.shape, first, c.dims).inverse() : Taps(x.shape, shape, first, c.dims);
   if (is_depthwise) return activated(sum_taps(x, std::move(taps), inputs, permute(split, {3, 0, 1, 2}), bias, shape));

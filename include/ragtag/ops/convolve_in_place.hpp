@@ -7,18 +7,41 @@
 
 namespace ragtag::detail {
 
-/// `x` is [..., time, in], `filters` is [group, out, tap, in], and `shape` is the result's.
+/// Each group's [out, in, tap] as the right factor of a product whose depth is [tap, in].
 template <HostElement E>
-Array<E> convolve_in_place(const Sliding& dim, const Array<E>& x, const Array<E>& filters, const Array<E>& bias,
-                           const Shape& shape) {
+Memory<E> pack_filters(const E* weights, Int groups, Int out, Int in, Int taps) {
+  constexpr Int panel = Blocking<E>::panel;
+  const Int panels = ceil_div(out, panel), patch = taps * in;
+  Memory<E> packed(groups * panels * panel * patch);
+  E* const to = packed.write();
+  parallel_ranges(groups * panels, groups * out * patch, [&](Int begin, Int end) {
+    Memory<E> scratch(panel * patch);
+    E* const by_input = scratch.write();
+    for (Int i = begin; i < end; ++i) {
+      const Int first = i % panels * panel;
+      pack_panel<E>({weights + i / panels * out * patch, patch, true}, patch, first, smaller(panel, out - first),
+                    by_input);
+      for (Int k = 0; k < patch; ++k)
+        copy_padded(by_input + k * panel, panel, to + (i * patch + k % taps * in + k / taps) * panel, panel);
+    }
+  });
+  return packed;
+}
+
+/// `x` is [..., time, in], `weight` is [out, in / groups, tap], and `shape` is the result's.
+template <HostElement E>
+Array<E> convolve_in_place(const Sliding& dim, Int groups, const Array<E>& x, const Array<E>& weight,
+                           const Array<E>& bias, const Shape& shape) {
   const int time = x.shape.rank() - 2;
-  const Int groups = filters.shape[0].size, out = filters.shape[1].size, in = filters.shape[3].size,
-            patch = dim.kernel * in;
+  const Int out = weight.shape[0].size / groups, in = weight.shape[1].size, patch = dim.kernel * in;
   const List<Int> from = x.shape.row_starts(time, time + 1), to = shape.row_starts(time, time + 1);
+  Memory<E> scratch;
+  const E* const filters = kept_form(&weight.storage, 1, {patch, out, -dim.kernel}, scratch,
+                                     [&] { return pack_filters(weight.read(), groups, out, in, dim.kernel); });
   Array<E> y(shape);
   E* const results = y.write();
+  count_multiply_adds(y.size() * patch);
   const auto convolve_group = [&](Int group) {
-    const Memory<E> packed = pack<E>({filters.read() + group * out * patch, patch, true}, patch, out);
     const auto convolve_sequence = [&](Int i) {
       const Int length = from[i + 1] - from[i], count = to[i + 1] - to[i];
       if (count == 0) return;
@@ -35,7 +58,7 @@ Array<E> convolve_in_place(const Sliding& dim, const Array<E>& x, const Array<E>
       Product<E> product{
           count, out, patch, {frames, dim.stride * in}, {}, results + (to[i] * groups + group) * out, groups * out};
       if (bias) product.bias = bias.read() + group * out;
-      multiply_packed(product, packed.read(), {});
+      multiply_packed(product, filters + group * round_up(out, Blocking<E>::panel) * patch, {});
     };
     run_independent(from.size() - 1, convolve_sequence);
   };

@@ -61,6 +61,7 @@ Array<E> running_sums(const Array<E>& x, int axis, const CumsumOptions& options)
 
 template <class E>
 Array<E> cumsum_along(const Array<E>& x, int axis, const CumsumOptions& options) {
+  const TimedOp timed("cumsum");
   Array<E> y = running_sums(x, axis, options);
   if constexpr (differentiable<E>) {
     if (const auto to_x = source(x))

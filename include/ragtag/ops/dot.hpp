@@ -10,6 +10,7 @@ namespace detail {
 template <class E>
 Array<E> dot_labelled(const Array<E>& a, const Axes& a_labels, const Array<E>& b, const Axes& b_labels,
                       const Axes& result) {
+  const TimedOp timed("dot");
   const Labelled<E> left{a.detached(), a_labels}, right{b.detached(), b_labels};
   for (const int label : a_labels& b_labels) check_same("dot", left.axis(label), right.axis(label));
   Array<E> y = contract(left, right, result);

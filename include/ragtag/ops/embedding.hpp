@@ -21,6 +21,7 @@ void sum_rows_by_label(const Array<Label>& labels, In<E> rows, Int width, Out<E>
 /// `table` is [classes, features]. The result has the labels' axes and then the features.
 template <class E>
 Array<E> embed(const Array<Label>& labels, const Array<E>& table) {
+  const TimedOp timed("Embedding");
   check_same("Embedding", Axis{table.shape[0].name, labels.classes}, table.shape[0]);
   const Int width = table.shape[1].size;
   Array<E> y(labels.shape.appended(table.shape[1]));

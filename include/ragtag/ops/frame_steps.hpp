@@ -2,6 +2,7 @@
 // heap, lock or thread-local.
 #pragma once
 
+#include <optional>
 #include "ragtag/core/denormals.hpp"
 #include "ragtag/expr/frame_math.hpp"
 #include "ragtag/kernels/kernels.hpp"
@@ -32,13 +33,31 @@ class LinearFrames {
 
   [[gnu::flatten]] Frame<T, Out> step(const Frame<T, In>& x) const noexcept {
     PaddedFrame<T, Out::extent> sums;
-    product_.multiply(x.values, bias_, sums);
+    product_.multiply(x.values, bias_.values, sums.values);
     return first_values<T, Out>(sums.values);
   }
 
  private:
   FrameProduct<T, In::extent, Out::extent> product_;
   PaddedFrame<T, Out::extent> bias_;
+};
+
+/// A single output is a dot product.
+template <class T, class In, class Out>
+  requires(Out::extent == 1)
+class LinearFrames<T, In, Out> {
+ public:
+  LinearFrames(const T* weight, const T* bias) : weight_(weight), bias_(bias != nullptr ? *bias : 0) {
+    for (T& value : weight_.values) value = std::fpclassify(value) == FP_SUBNORMAL ? 0 : value;
+  }
+
+  [[gnu::flatten]] Frame<T, Out> step(const Frame<T, In>& x) const noexcept {
+    return {dot_product(x.values, weight_.values, In::extent) + bias_};
+  }
+
+ private:
+  PaddedFrame<T, In::extent> weight_;
+  T bias_;
 };
 
 template <class Cell, class T, class In, class Out>
@@ -55,8 +74,8 @@ class RecurrentFrames {
   [[gnu::flatten]] Frame<T, Out> step(const Frame<T, In>& x) noexcept {
     const FlushDenormals flush;  // in silence, the state decays to them
     Gates gates, recurrent;
-    from_input_.multiply(x.values, bias_ih_, gates);
-    from_hidden_.multiply(hidden_.values, Gates(), recurrent);
+    from_input_.multiply(x.values, bias_ih_.values, gates.values);
+    from_hidden_.multiply(hidden_.values, Gates().values, recurrent.values);
     Frame<T, Out> y;
     constexpr Int first_frame = 0;
     CellStep<T, Cell, true> cell{{units, bias_hh_.values, gates.values}};
@@ -73,6 +92,48 @@ class RecurrentFrames {
   FrameProduct<T, In::extent, width> from_input_;
   FrameProduct<T, units, width> from_hidden_;
   Gates bias_ih_, bias_hh_;
+  PaddedFrame<T, units> hidden_, carry_;
+};
+
+/// One sample waits for the last, so latency is what counts. As sigmoid(x) = (1 + tanh(x / 2)) / 2, all four gates can
+/// go through tanh side by side, in whole vectors.
+template <class T, class In, class Out>
+class RecurrentFrames<LstmCell, T, In, Out> {
+  static_assert(sizeof(Frame<T, In>) > 0 && sizeof(Frame<T, Out>) > 0);
+  static constexpr Int units = Out::extent, width = 4 * units, lanes = Simd<T>::width;
+
+  static T halved(Int gate, T value) { return gate / units == 2 ? value : value / 2; }
+
+ public:
+  RecurrentFrames(const T* weight_ih, const T* weight_hh, const T* bias_ih, const T* bias_hh)
+      : from_input_([=](Int gate, Int input) { return halved(gate, weight_ih[gate * In::extent + input]); }),
+        from_hidden_([=](Int gate, Int unit) { return halved(gate, weight_hh[gate * units + unit]); }) {
+    for (Int gate = 0; gate < width; ++gate) bias_.values[gate] = halved(gate, bias_ih[gate] + bias_hh[gate]);
+  }
+
+  [[gnu::flatten]] Frame<T, Out> step(const Frame<T, In>& x) noexcept {
+    using S = Simd<T>;
+    const FlushDenormals flush;
+    from_input_.multiply(x.values, bias_.values, gates_.values);
+    from_hidden_.multiply(hidden_.values, gates_.values, gates_.values);
+    T* const gates = gates_.values;
+    for (Int i = 0; i < width; i += lanes) S::store(gates + i, math::tanh(S::load(gates + i)));
+    for (Int i = 0; i < units; i += lanes) {
+      const auto half = math::all<typename S::Vector>(0.5);
+      const auto open = [&](Int gate) { return math::multiply_add(S::load(gates + gate * units + i), half, half); };
+      const auto cell =
+          math::multiply_add(open(1), S::load(carry_.values + i), open(0) * S::load(gates + 2 * units + i));
+      S::store(carry_.values + i, cell);
+      S::store(hidden_.values + i, open(3) * math::tanh(cell));
+    }
+    return first_values<T, Out>(hidden_.values);
+  }
+
+ private:
+  FrameProduct<T, In::extent, width> from_input_;
+  FrameProduct<T, units, width> from_hidden_;
+  PaddedFrame<T, width> bias_;
+  PaddedFrame<T, width + 16> gates_;  // the last gate's last vector may reach beyond it
   PaddedFrame<T, units> hidden_, carry_;
 };
 
@@ -109,7 +170,7 @@ class ConvFrames {
     for (Int tap = 0; tap < kernel_; ++tap) {
       const T* const earlier = past_[wrapped(oldest_ + tap * dilation_)].values;
       if (depthwise_taps_.empty()) {
-        taps_[tap].multiply(earlier, sums, sums);
+        taps_.data()[tap].multiply(earlier, sums.values, sums.values);
       } else if constexpr (inputs == outputs) {
         const auto sum = cells(sums.values) + cells(earlier) * cells(depthwise_taps_[tap].values);
         for_each_lane<T, outputs>(Assign<T, decltype(sum)>{sums.values, sum});

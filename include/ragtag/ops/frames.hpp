@@ -70,6 +70,7 @@ struct OverlapFrames {
 /// What lies beyond one mirror image of a very short signal is zero.
 template <class E>
 Array<E> cut_frames(const Array<E>& x, const Axis& time, const Framing& framing) {
+  const TimedOp timed("frames");
   const int rank = x.shape.rank();
   Array<E> y(x.shape.with_back(time).appended({"the window", framing.size}));
   const List<Int> samples = x.shape.row_starts(rank - 1, rank), frames = y.shape.row_starts(rank - 1, rank);

@@ -18,6 +18,7 @@ struct RowMoments {
 template <class E>
 Array<E> layer_norm(const Array<E>& x, const Array<E>& scale, const Array<E>& shift, double epsilon,
                     bool centers = true) {
+  const TimedOp timed("LayerNorm");
   const char* const op = centers ? "LayerNorm" : "RmsNorm";
   check_same(op, x.shape.back(), scale.shape[0]);
   check_same(op, x.shape.back(), shift.shape[0]);

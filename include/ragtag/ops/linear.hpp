@@ -57,6 +57,7 @@ class LinearGradient {
 template <class E, class F = Argument<0>>
 Array<E> linear(std::string_view op, const Array<E>& x, const Array<E>& weight, const Array<E>& bias,
                 const F& activation = {}) {
+  const TimedOp timed("Linear");
   check_same(op, x.shape.back(), weight.shape[1]);
   if (bias) check_same(op, weight.shape[0], bias.shape[0]);
   const Affine<E> affine = affine_of(weight, bias);

@@ -113,6 +113,7 @@ inline Axis centered_frames(const Axis& samples, const LogMelOptions& o) {
 
 template <class E>
 Array<E> log_mel_last(const Array<E>& samples, const Axis& time, const Axis& bands, const LogMelOptions& o) {
+  const TimedOp timed("log_mel");
   const Array<E> frames = cut_frames(samples, time, {o.window, o.hop, o.fft_size / 2 - (o.fft_size - o.window) / 2});
   const auto [cosines, sines, filters] = mel_matrices<E>(o, bands);
   const Array<E> real = linear<E>("log_mel", frames, cosines, {}), imaginary = linear<E>("log_mel", frames, sines, {});

@@ -64,6 +64,7 @@ Array<E> apply_mix(const SparseRows& map, const Array<E>& x, int x_axes, const S
 
 template <class E>
 Array<E> mix(SparseRows map, const Array<E>& x, int x_axes, const Shape& shape, int y_axes, double fill = 0) {
+  const TimedOp timed("gather");
   if (x.classes > 0 && !(fill >= 0 && fill < static_cast<double>(x.classes)))
     fail<ShapeError>("the value ", fill, " is no label: there are ", x.classes, " classes");
   Array<E> y = apply_mix(map, x, x_axes, shape, y_axes, fill);

@@ -22,6 +22,7 @@ Array<E> copy_overlap(const Array<E>& x, const Shape& shape, double padding) {
 
 template <class E>
 Array<E> crop_or_pad(const Array<E>& x, const Shape& shape, double padding = 0) {
+  const TimedOp timed("pad");
   Array<E> y = copy_overlap(x, shape, padding);
   if constexpr (differentiable<E>) {
     if (const auto to_x = source(x))

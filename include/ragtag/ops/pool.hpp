@@ -19,6 +19,7 @@ namespace detail {
 
 template <class E>
 Array<E> max_of_taps(const Array<E>& x, Taps taps, Int width, const Shape& shape) {
+  const TimedOp timed("pool");
   const auto to_x = source(x);
   Array<E> y(shape), winners = to_x ? Array<E>(shape) : Array<E>();
   const UploadedTaps<E> forward(taps, width);

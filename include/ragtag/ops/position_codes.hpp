@@ -44,6 +44,7 @@ inline List<double> turning_rates(Int width, double base) {
 
 template <class E>
 Array<E> add_sinusoids(const Array<E>& x, double base, const List<Int>& firsts = {}) {
+  const TimedOp timed("positions");
   check_positive("add_sinusoidal_positions", "the base", base);
   const Int width = x.shape.back().size;
   const List<double> rates = turning_rates(width, base);
@@ -83,6 +84,7 @@ struct RotatePairs {
 template <class E>
 Array<E> rotate(const char* op, const Array<E>& x, Int heads, Int turning_heads, double base,
                 const List<Int>& firsts = {}) {
+  const TimedOp timed("positions");
   check_divides(op, "twice the heads", 2 * heads, x.shape.back().name, x.shape.back().size);
   const Int pairs = x.shape.back().size / heads / 2;
   const List<double> rates = turning_rates(2 * pairs, base);

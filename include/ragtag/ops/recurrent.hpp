@@ -81,6 +81,7 @@ void check_recurrent(const Array<E>& x, const RecurrentWeights<E>& w, Int units)
 template <class Cell, class E>
 Array<E> recurrent(const Array<E>& x, std::initializer_list<RecurrentWeights<E>> weights, std::string_view output,
                    bool reversed, Array<E>* state) {
+  const TimedOp timed(Cell::name);
   const Int units = weights.begin()->weight_hh.shape[1].size;
   const auto to_x = source(x);
   const auto to_state = state != nullptr ? source(*state) : Source<E>();

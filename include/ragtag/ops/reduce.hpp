@@ -8,6 +8,7 @@ namespace detail {
 
 template <class E>
 Array<E> sum_over(const Array<E>& x, const Axes& axes) {
+  const TimedOp timed("reduce");
   Array<E> y = fold(x, axes, Add{});
   if (const auto to_x = source(x)) {
     record(y, [to_x, kept = x.shape.all() - axes, shape = x.shape](const Array<E>& dy) {
@@ -49,6 +50,7 @@ Array<E> mean_of(const Array<E>& x, const Axes& axes) {
 /// Equal extremes share the gradient.
 template <class Op, class E>
 Array<E> extreme_over(const Array<E>& x, const Axes& axes) {
+  const TimedOp timed("reduce");
   Array<E> y = fold(x, axes, Op{});
   if (const auto to_x = source(x)) {
     record(y, [to_x, axes, x = x.detached(), y = y.detached()](const Array<E>& dy) {

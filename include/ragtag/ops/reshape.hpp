@@ -81,6 +81,7 @@ struct SplitRules<X, D, Types<Parts...>, Given> {
 
 template <class E>
 Array<E> broadcast(const Array<E>& x, const Axes& places, const Shape& shape) {
+  const TimedOp timed("expand");
   Array<E> y = spread(x, places, shape);
   if constexpr (differentiable<E>) {
     if (const auto to_x = source(x))

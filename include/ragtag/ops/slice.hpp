@@ -32,6 +32,7 @@ struct SliceRange {
 
 template <class E>
 Array<E> slice_along(const Array<E>& x, int axis, const Slice& slice) {
+  const TimedOp timed("slice");
   if (slice.step == 0) fail("slice: the step must not be 0");
   Array<E> y(x.shape.with(axis, x.shape[axis].resized([&](Int length) { return SliceRange(slice, length).count; })));
   y.classes = x.classes;

@@ -10,6 +10,7 @@ namespace detail {
 /// y = exp(x) / sum(exp(x)); dx = y (dy - sum(dy y))
 template <class E>
 Array<E> softmax_last(const Array<E>& x) {
+  const TimedOp timed("softmax");
   const Rows<E> rows = rows_of<E>(x.shape);
   Array<E> y(x.shape);
   const Out<E> out = y.write();
@@ -34,6 +35,7 @@ Array<E> softmax_last(const Array<E>& x) {
 /// y = x - log(sum(exp(x))); dx = dy - exp(y) sum(dy)
 template <class E>
 Array<E> log_softmax_last(const Array<E>& x) {
+  const TimedOp timed("log_softmax");
   const Rows<E> rows = rows_of<E>(x.shape);
   Array<E> y(x.shape);
   const Out<E> out = y.write();
@@ -58,6 +60,7 @@ Array<E> log_softmax_last(const Array<E>& x) {
 /// y = log(sum(exp(x))); dx = dy softmax(x)
 template <class E>
 Array<E> logsumexp_last(const Array<E>& x) {
+  const TimedOp timed("logsumexp");
   const Rows<E> rows = rows_of<E>(x.shape);
   const Normalizer<E> normalizer(rows, x.read());
   Array<E> y(x.shape.pick(Axes::range(0, x.shape.rank() - 1)));

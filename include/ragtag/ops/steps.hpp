@@ -76,6 +76,7 @@ inline Shape stacked_shape(const Shape& first, const List<Int>& rows, Int batch,
 template <class E>
 Array<E> stack_steps(const List<Array<E>>& steps, const List<RunningRows>& rows, Int batch, const Axis& time,
                      bool reverse) {
+  const TimedOp timed("scan");
   Array<E> y(stacked_shape(steps[0].shape, *rows[0], batch, time));
   y.classes = steps[0].classes;
   List<Source<E>> sources;

@@ -21,6 +21,7 @@ struct UploadedTaps {
 /// `shape` holds `taps.count` rows of `width` values for each output position.
 template <class E>
 Array<E> unfold(const Array<E>& x, Taps taps, Int width, const Shape& shape) {
+  const TimedOp timed("window");
   Array<E> y(shape);
   const UploadedTaps<E> forward(taps, width);
   for_each(Grid<E>{taps.reads.size(), width}, CopyTaps<E>{forward.table(), x.read(), y.write()});
@@ -39,6 +40,7 @@ Array<E> unfold(const Array<E>& x, Taps taps, Int width, const Shape& shape) {
 template <class E>
 Array<E> sum_taps(const Array<E>& x, Taps taps, Int width, const Array<E>& weights, const Array<E>& bias,
                   const Shape& shape) {
+  const TimedOp timed("pool");
   Array<E> y(shape);
   const UploadedTaps<E> forward(taps, width);
   for_each(forward.grid, SumTaps<E>{forward.table(), false, x.read(), weights.read(), bias.read(), y.write()});

@@ -6,7 +6,7 @@
 
 namespace ragtag {
 
-enum class Upsampling : std::uint8_t {
+enum class UpsampleMode : std::uint8_t {
   nearest,  ///< repeats each entry
   linear,   ///< beyond a sequence's ends, its first and last entries go on
   cubic,    ///< likewise, with Keys's kernel for a = -0.75
@@ -15,7 +15,7 @@ enum class Upsampling : std::uint8_t {
 
 struct UpsampleOptions {
   std::int64_t factor = 2;
-  Upsampling mode = Upsampling::nearest;
+  UpsampleMode mode = UpsampleMode::nearest;
   double value = 0;
   double fill_dropout = 0;  ///< in training, the chance that an inserted entry is left out; the dim must be ragged
 };
@@ -50,14 +50,14 @@ template <class E>
 Array<E> upsample_along(const Array<E>& x, int axis, const UpsampleOptions& o) {
   check_positive("upsample", "the factor", o.factor);
   check_probability("upsample", "fill_dropout", o.fill_dropout);
-  const bool interpolates = o.mode == Upsampling::linear || o.mode == Upsampling::cubic;
+  const bool interpolates = o.mode == UpsampleMode::linear || o.mode == UpsampleMode::cubic;
   if (interpolates && !differentiable<E>) fail("upsample: labels and integers cannot be interpolated");
-  if (o.fill_dropout > 0 && o.mode != Upsampling::fill) fail("upsample: fill_dropout needs the mode fill");
+  if (o.fill_dropout > 0 && o.mode != UpsampleMode::fill) fail("upsample: fill_dropout needs the mode fill");
   if (o.fill_dropout > 0 && is_training()) return fill_with_dropout(x, axis, o);
   const auto plan = [&](const MixEntry& entry) {
-    const Int whole = entry.position / o.factor, reach = o.mode == Upsampling::cubic ? 2 : 1;
+    const Int whole = entry.position / o.factor, reach = o.mode == UpsampleMode::cubic ? 2 : 1;
     const double part = static_cast<double>(entry.position % o.factor) / static_cast<double>(o.factor);
-    if (part == 0 || o.mode == Upsampling::nearest) return entry.take(whole);
+    if (part == 0 || o.mode == UpsampleMode::nearest) return entry.take(whole);
     for (Int i = 1 - reach; interpolates && i <= reach; ++i) {
       const double distance = static_cast<double>(i) - part;
       entry.take(smaller(larger(whole + i, 0), entry.length - 1),

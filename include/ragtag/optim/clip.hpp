@@ -8,6 +8,7 @@ namespace ragtag {
 /// The Euclidean norm of all the gradients together.
 template <class E>
 Tensor<E> norm(const Gradients<E>& gradients) {
+  const detail::TimedOp timed("norm");
   const detail::LeafGradients& leaves = leaves_of(gradients);
   detail::Memory<E> sums(std::ssize(leaves));
   detail::Int count = 0;
@@ -26,6 +27,7 @@ Tensor<E> norm(const Gradients<E>& gradients) {
 /// Scales the gradients down, in place, if their norm is over `limit`.
 template <class E>
 Gradients<E>& clip_norm(Gradients<E>& gradients, double limit) {
+  const detail::TimedOp timed("clip_norm");
   detail::check_not_negative("clip_norm", "the limit", limit);
   const detail::Array<E> length = detail::array_of(norm(gradients));
   detail::Memory<E> factor(1);

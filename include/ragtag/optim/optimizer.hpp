@@ -72,6 +72,7 @@ class Optimizer {
   template <Model M, class Loss>
     requires(!std::is_const_v<M>)
   void update(M& model, const Gradients<Loss>& gradients, double rate_factor = 1) {
+    const TimedOp timed(Method::name);
     Method::check(options);
     check_not_negative("update", "the rate's factor", rate_factor);
     const double rate = rate_factor * learning_rate();

@@ -68,6 +68,7 @@ Array<E> reorder(const Array<E>& x, const Axes& order) {
 
 template <class E>
 Array<E> permute(const Array<E>& x, const Axes& order) {
+  const TimedOp timed("permute");
   if (order.counts_from(0)) return x;
   Array<E> y = reorder(x, order);
   if constexpr (differentiable<E>) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <utility>
+#include "ragtag/core/timed_op.hpp"
 
 #include "ragtag/tensor/array.hpp"
 
@@ -73,6 +74,7 @@ class Recording : public RecordingBase {
   struct Slot {
     RawArray gradient;
     std::unique_ptr<Step> step;
+    const char* op;  // for a profile
   };
 
   List<Slot> slots;
@@ -84,7 +86,9 @@ class Recording : public RecordingBase {
     while (!slots.empty()) {
       Slot slot = std::move(slots.back());
       slots.pop_back();
-      if (slot.gradient) slot.step->run(std::move(slot.gradient));
+      if (!slot.gradient) continue;
+      const TimedOp timed(slot.op, true);
+      slot.step->run(std::move(slot.gradient));
     }
   }
 };
@@ -126,7 +130,7 @@ Source<E> source(const Array<E>& input) {
 
 [[gnu::noinline]] inline void record_step(RawArray& result, std::unique_ptr<Recording::Step> step) {
   auto& tape = *static_cast<Recording*>(RecordingScope::current());
-  tape.slots.push_back({{}, std::move(step)});
+  tape.slots.push_back({{}, std::move(step), TimedOp::running()});
   result.trace = Trace::of_result(tape, tape.slots.size() - 1);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include "ragtag/core/ranks.hpp"
 #include "ragtag/expr/operators.hpp"

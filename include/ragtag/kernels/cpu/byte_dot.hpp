@@ -30,6 +30,18 @@ struct ByteDot {
     const Vector pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(a), _mm256_sign_epi8(b, a));
     return _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
   }
+#elif defined(RAGTAG_XSIMD) && defined(__aarch64__)
+  using Vector = int32x4_t;
+  static constexpr int width = 4, rows = 4, vectors = 4, offset = 0;
+  RAGTAG_FORMULA static Vector repeat(std::int32_t four) { return vdupq_n_s32(four); }
+  RAGTAG_FORMULA static Vector add(Vector sum, Vector a, Vector b) {
+    const int8x16_t x = vreinterpretq_s8_s32(a), y = vreinterpretq_s8_s32(b);
+#ifdef __ARM_FEATURE_DOTPROD
+    return vdotq_s32(sum, x, y);
+#else
+    return vpadalq_s16(sum, vpaddq_s16(vmull_s8(vget_low_s8(x), vget_low_s8(y)), vmull_high_s8(x, y)));
+#endif
+  }
 #else
   using Vector = std::int32_t;
   static constexpr int width = 1, rows = 2, vectors = 4, offset = 0;
@@ -52,6 +64,8 @@ template <int rows>
   V sums[std::size_t{rows}][std::size_t{vectors}]{};
   for (Int k = 0; k < groups; ++k, b += 4 * ByteDot::panel) {
     V right[std::size_t{vectors}];
+    RAGTAG_UNROLL
+    for (Int j = 0; j < 4 * ByteDot::panel; j += 64) __builtin_prefetch(b + 2048 + j);
     RAGTAG_UNROLL
     for (int j = 0; j < vectors; ++j) std::memcpy(&right[j], b + 4 * j * ByteDot::width, sizeof(V));
     RAGTAG_UNROLL

@@ -99,15 +99,12 @@ class QuantizedWeights : public CompactWeights<T> {
       for (Int i = begin; i < end; ++i)
         steps[i] = round_to_bytes(p.a.data + i * p.a.stride, p.depth, ByteDot::offset, a + i * depth_);
     });
-    const Int block = larger(1, Blocking<T>::block_bytes / (larger(depth_, 1) * panel)) * panel;
-    split_product(p, ByteDot::rows, panel, [&](Tile part) {
-      for (Int first = part.first_column; first < part.last_column; first += block) {
-        for (Int row = part.first_row; row < part.last_row; row += ByteDot::rows) {
-          const Tile strip{row, smaller(row + ByteDot::rows, part.last_row), first,
-                           smaller(first + block, part.last_column)};
-          multiply_strip(p, a + row * depth_, steps.data() + row, strip);
-          if (epilogue) epilogue(strip);
-        }
+    const Int most_panels = Blocking<T>::block_bytes / larger(depth_ * panel, 1);
+    split_product({p.rows, p.columns, p.depth, ByteDot::rows, panel, most_panels}, [&](Tile part) {
+      for (Int row = part.first_row; row < part.last_row; row += ByteDot::rows) {
+        const Tile strip{row, smaller(row + ByteDot::rows, part.last_row), part.first_column, part.last_column};
+        multiply_strip(p, a + row * depth_, steps.data() + row, strip);
+        if (epilogue) epilogue(strip);
       }
     });
   }

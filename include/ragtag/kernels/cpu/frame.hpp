@@ -63,8 +63,8 @@ class FrameProduct {
   explicit FrameProduct(const T* weights)
       : FrameProduct([=](Int output, Int input) { return weights[output * inputs + input]; }) {}
 
-  /// sums = start + W x
-  RAGTAG_FORMULA void multiply(const T* x, const Sums& start, Sums& sums) const {
+  /// sums = start + W x, both of which are padded.
+  RAGTAG_FORMULA void multiply(const T* x, const T* start, T* sums) const {
     // Four registers stay free for the input and the weights.
     constexpr Int vectors = ceil_div(outputs, width),
                   block = ceil_div(vectors, ceil_div(vectors, vector_registers - 4));
@@ -74,7 +74,7 @@ class FrameProduct {
 
  private:
   template <int vectors>
-  RAGTAG_FORMULA void multiply_block(const T* x, Int first, const Sums& start, Sums& sums) const {
+  RAGTAG_FORMULA void multiply_block(const T* x, Int first, const T* start, T* sums) const {
     using V = typename Simd<T>::Vector;
     // Two multipliers with a latency of four need eight sums in flight.
     constexpr int chains = static_cast<int>(smaller(inputs, larger(8 / vectors, 1)));
@@ -89,8 +89,7 @@ class FrameProduct {
     };
     RAGTAG_UNROLL
     for (int i = 0; i < chains * vectors; ++i)
-      totals[i / vectors][i % vectors] =
-          i < vectors ? Simd<T>::load(start.values + first + i * width) : math::all<V>(0);
+      totals[i / vectors][i % vectors] = i < vectors ? Simd<T>::load(start + first + i * width) : math::all<V>(0);
     for (Int input = 0; input + chains <= inputs; input += chains) {
       RAGTAG_UNROLL
       for (int chain = 0; chain < chains; ++chain) add(input + chain, chain);
@@ -101,7 +100,7 @@ class FrameProduct {
     for (int i = vectors; i < chains * vectors; ++i)
       totals[0][i % vectors] = totals[0][i % vectors] + totals[i / vectors][i % vectors];
     RAGTAG_UNROLL
-    for (int v = 0; v < vectors; ++v) Simd<T>::store(sums.values + first + v * width, totals[0][v]);
+    for (int v = 0; v < vectors; ++v) Simd<T>::store(sums + first + v * width, totals[0][v]);
   }
 
   Memory<T> weights_;

@@ -9,27 +9,28 @@
 namespace ragtag::detail {
 inline namespace RAGTAG_ISA {
 
-template <class T>
+template <class T, class B>
 class BlockedProduct {
   static constexpr Int panel = Blocking<T>::panel;
   /// A transposed a is copied in bands of this many rows: whole tiles, and whole cache lines.
   static constexpr Int band = 48;
 
  public:
-  BlockedProduct(const Product<T>& product, const T* packed_b, FunctionRef<Tile> epilogue)
-      : p_(product), packed_b_(packed_b), epilogue_(epilogue) {}
+  BlockedProduct(const Product<T>& product, const B* packed_b, FunctionRef<Tile> epilogue)
+      : p_(product), packed_b_(packed_b), epilogue_(epilogue) {
+    // Each block copies a transposed a anew, so there they are shallow and wide.
+    passes_ = larger(1, ceil_div(p_.depth, p_.a.transposed ? Int{1024 / sizeof(T)} : Blocking<T>::depth));
+    depth_ = ceil_div(p_.depth, passes_);
+  }
+
+  Int column_bytes() const { return depth_ * Int{sizeof(T)}; }
 
   void run(const Tile& part) const {
-    const Int passes = larger(1, ceil_div(p_.depth, Blocking<T>::depth));
-    const Int depth = ceil_div(p_.depth, passes);
-    const Int block = larger(1, Blocking<T>::block_bytes / (larger(depth, 1) * panel * Int{sizeof(T)})) * panel;
-    Memory<T> copied = p_.a.transposed ? Memory<T>(band * depth) : Memory<T>();
-    for (Int column = part.first_column; column < part.last_column; column += block) {
-      for (Int pass = 0; pass < passes; ++pass) {
-        for (Int row = part.first_row; row < part.last_row; row += band) {
-          const Tile tile{row, smaller(row + band, part.last_row), column, smaller(column + block, part.last_column)};
-          run_band(tile, pass * depth, smaller(depth, p_.depth - pass * depth), copied.write());
-        }
+    Memory<T> copied = p_.a.transposed ? Memory<T>(band * depth_) : Memory<T>();
+    for (Int pass = 0; pass < passes_; ++pass) {
+      for (Int row = part.first_row; row < part.last_row; row += band) {
+        const Tile tile{row, smaller(row + band, part.last_row), part.first_column, part.last_column};
+        run_band(tile, pass * depth_, smaller(depth_, p_.depth - pass * depth_), copied.write());
       }
     }
   }
@@ -37,14 +38,19 @@ class BlockedProduct {
  private:
   void run_band(const Tile& part, Int first_k, Int depth, T* copied) const {
     const Int rows = part.last_row - part.first_row;
-    TileProduct<T> tile{};
+    TileProduct<T, B> tile{};
     tile.depth = depth;
     tile.c_stride = p_.c_stride;
     const T* a = copied;
     if (p_.a.transposed) {
       // Read in place, each step would touch a new page and the same cache set.
-      for (Int k = 0; k < depth; ++k)
-        copy_padded(p_.a.data + (first_k + k) * p_.a.stride + part.first_row, rows, copied + k * band, 0);
+      const Int stride = p_.a.stride;
+      const T* from = p_.a.data + first_k * stride + part.first_row;
+      for (Int k = 0; k < depth; ++k, from += stride) {
+        RAGTAG_UNROLL
+        for (Int i = 0; i < band; i += Int{64 / sizeof(T)}) __builtin_prefetch(from + 16 * stride + i);
+        copy_padded(from, rows, copied + k * band, 0);
+      }
       tile.a_row_stride = 1;
       tile.a_depth_stride = band;
     } else {
@@ -55,50 +61,65 @@ class BlockedProduct {
     const bool adds_to_c = p_.accumulate || first_k > 0;
     tile.initial_stride = adds_to_c ? p_.c_stride : 0;
 
+    tile.b = packed_b_ + part.first_column * p_.depth + first_k * panel;
+    tile.columns = part.last_column - part.first_column;
+
     for (Int done = 0; done < rows;) {
-      // Even tiles: 7 rows as 4 and 3 keep the multipliers busier than as 6 and 1.
-      const Int count = ceil_div(rows - done, ceil_div(rows - done, Blocking<T>::rows));
-      const Int row = part.first_row + done;
+      const Int count = next_tile_rows<T>(rows - done), row = part.first_row + done;
       tile.a = a + done * tile.a_row_stride;
-      for (Int column = part.first_column; column < part.last_column; column += panel) {
-        tile.b = packed_b_ + column * p_.depth + first_k * panel;
-        tile.c = p_.c + row * p_.c_stride + column;
-        tile.initial = adds_to_c ? tile.c : p_.bias != nullptr ? p_.bias + column : nullptr;
-        tile.columns = smaller(panel, part.last_column - column);
-        if (tile.columns == panel) multiply_whole_tile(count, tile);
-        else multiply_edge_tile(count, tile);
-      }
+      tile.c = p_.c + row * p_.c_stride + part.first_column;
+      tile.initial = adds_to_c ? tile.c : p_.bias != nullptr ? p_.bias + part.first_column : nullptr;
+      multiply_tiles(count, tile, panel * p_.depth);
       if (epilogue_ && first_k + depth == p_.depth) epilogue_({row, row + count, part.first_column, part.last_column});
       done += count;
     }
   }
 
   const Product<T>& p_;
-  const T* packed_b_;
+  const B* packed_b_;
   FunctionRef<Tile> epilogue_;
+  Int passes_, depth_;
 };
 
 /// So many multiply-adds take as long as one element of a light kernel.
 inline constexpr Int multiply_adds_per_element = 8;
 
-/// Threads split the longer side, so that each reads only its share of the larger factor.
-template <class T>
-void split_product(const Product<T>& p, Int tile_rows, Int panel, FunctionRef<Tile> run) {
-  const Int threads = threads_for(larger(p.rows, 4) * p.columns * p.depth / multiply_adds_per_element);
-  const Int panels = ceil_div(p.columns, panel), strips = ceil_div(p.rows, tile_rows);
-  const bool by_columns = p.columns > p.rows && (panels % threads == 0 || panels > smaller(strips, 8 * threads));
-  const Int units = by_columns ? panels : strips, parts = smaller(threads, units);
+/// How a product is cut: into strips of rows, and blocks of whole panels that stay in the second-level cache.
+struct ProductCuts {
+  Int rows, columns, depth, tile_rows, panel, most_panels;
+};
+
+/// Calls `run` on parts that are no wider than a block.
+[[gnu::noinline]] inline void split_product(const ProductCuts& p, FunctionRef<Tile> run) {
+  const Int work = larger(p.rows, 4) * p.columns * p.depth / multiply_adds_per_element, threads = threads_for(work);
+  const Int panels = ceil_div(p.columns, p.panel), strips = ceil_div(p.rows, p.tile_rows);
+  Int blocks = ceil_div(panels, larger(p.most_panels, 1));
+  // A small product has a part for each thread. Those split the longer side, and so the larger factor.
+  const bool is_large = threads > 1 && work > 64 * work_per_task * threads;
+  if (!is_large && p.columns > p.rows) blocks = smaller(panels, round_up(blocks, threads));
+  const auto column = [&](Int block) { return smaller(panels * block / blocks * p.panel, p.columns); };
+  // A large one has ever smaller parts, so that threads end together even if one core is slower.
+  const Int units = blocks * strips, parts = smaller(is_large ? 6 * threads : threads, units);
+  const auto unit = [&](Int part) {
+    const Int left = units * (parts - part) / parts;
+    return units - (is_large ? left * (parts - part) / parts : left);
+  };
   parallel_tasks(parts, [&](Int part) {
-    const Int begin = units * part / parts, end = units * (part + 1) / parts;
-    if (by_columns) run({0, p.rows, begin * panel, smaller(end * panel, p.columns)});
-    else run({begin * tile_rows, smaller(end * tile_rows, p.rows), 0, p.columns});
+    for (Int next = unit(part), end = unit(part + 1); next < end;) {
+      const Int block = next / strips, first = next % strips, last = smaller(strips, first + end - next);
+      run({first * p.tile_rows, smaller(last * p.tile_rows, p.rows), column(block), column(block + 1)});
+      next += last - first;
+    }
   });
 }
 
-template <class T>
-void multiply_packed(const Product<T>& p, const T* packed_b, FunctionRef<Tile> epilogue) {
-  const BlockedProduct<T> blocked(p, packed_b, epilogue);
-  split_product(p, Blocking<T>::rows, Blocking<T>::panel, [&](Tile part) { blocked.run(part); });
+template <class T, class B>
+void multiply_packed(const Product<T>& p, const B* packed_b, FunctionRef<Tile> epilogue) {
+  const BlockedProduct<T, B> blocked(p, packed_b, epilogue);
+  constexpr Int panel = Blocking<T>::panel;
+  const Int most_panels = Blocking<T>::block_bytes / larger(blocked.column_bytes() * panel, 1);
+  split_product({p.rows, p.columns, p.depth, Blocking<T>::rows, panel, most_panels},
+                [&](Tile part) { blocked.run(part); });
 }
 
 /// [outputs, inputs], which multiplies by its own transpose.
@@ -110,6 +131,7 @@ struct CompactWeights : CompactForm {
 
 template <class T>
 void multiply_one(const Product<T>& p, FunctionRef<Tile> epilogue) {
+  count_multiply_adds(p.rows * p.columns * p.depth);
   if (p.rows == 0 || p.columns == 0) return;
   if (p.b.data == nullptr && p.b.weights != nullptr)
     return static_cast<const CompactWeights<T>*>(p.b.weights->compact_form())->multiply(p, epilogue);

@@ -22,18 +22,28 @@ inline void copy_padded(const T* from, Int count, T* to, Int padded) {
 }
 
 template <class T>
-void pack_panel(const Factor<T>& b, Int depth, Int first_column, Int columns, T* to) {
+[[gnu::noinline]] void pack_panel(const Factor<T>& b, Int depth, Int first_column, Int columns, T* to) {
   constexpr Int panel = Blocking<T>::panel;
   if (!b.transposed) {
     for (Int k = 0; k < depth; ++k) copy_padded(b.data + k * b.stride + first_column, columns, to + k * panel, panel);
     return;
   }
   if (columns < panel) std::memset(to, 0, bytes_for<T>(depth * panel));
-  constexpr Int band = 16;  // a cache line of each source row at a time
-  for (Int first = 0; first < depth; first += band) {
-    for (Int j = 0; j < columns; ++j) {
-      const T* from = b.data + (first_column + j) * b.stride;
-      for (Int k = first; k < smaller(first + band, depth); ++k) to[k * panel + j] = from[k];
+  constexpr Int width = Simd<T>::width;
+  const Int stride = b.stride;
+  for (Int j = 0; j < columns; j += width) {
+    const T* const from = b.data + (first_column + j) * stride;
+    Int k = 0;
+    for (; j + width <= columns && k + width <= depth; k += width) {
+      typename Simd<T>::Vector square[std::size_t{width}];
+      RAGTAG_UNROLL
+      for (Int i = 0; i < width; ++i) square[i] = Simd<T>::load(from + i * stride + k);
+      Simd<T>::transpose(square);
+      RAGTAG_UNROLL
+      for (Int i = 0; i < width; ++i) Simd<T>::store(to + (k + i) * panel + j, square[i]);
+    }
+    for (; k < depth; ++k) {
+      for (Int i = 0; i < smaller(width, columns - j); ++i) to[k * panel + j + i] = from[i * stride + k];
     }
   }
 }
@@ -51,17 +61,22 @@ Memory<T> pack(const Factor<T>& b, Int depth, Int columns) {
   return packed;
 }
 
-/// The packed form of `b`. Weights keep theirs until they change, since packing costs as much as three
-/// matrix-vector products; anything else is packed into `scratch`.
+/// Weights keep what `make` gives until they change; for anything else it is made into `scratch`.
+template <class T>
+const T* kept_form(const Storage* weights, int slot, const std::array<Int, 3>& recipe, Memory<T>& scratch,
+                   const auto& make) {
+  const Storage::Derived* kept = weights != nullptr ? weights->derived(slot) : nullptr;
+  if (kept != nullptr && kept->recipe == recipe) return static_cast<const T*>(kept->bytes.read());
+  scratch = make();
+  if (weights != nullptr) weights->keep_derived(slot, {scratch.storage, recipe});
+  return scratch.read();
+}
+
+/// Packing costs as much as three matrix-vector products, so it is kept.
 template <class T>
 const T* packed_form(const Factor<T>& b, Int depth, Int columns, Memory<T>& scratch) {
-  const int slot = b.transposed ? 1 : 0;
-  const std::array<Int, 3> recipe{depth, columns, Blocking<T>::panel};
-  const Storage::Derived* kept = b.weights != nullptr ? b.weights->derived(slot) : nullptr;
-  if (kept != nullptr && kept->recipe == recipe) return static_cast<const T*>(kept->bytes.read());
-  scratch = pack(b, depth, columns);
-  if (b.weights != nullptr) b.weights->keep_derived(slot, {scratch.storage, recipe});
-  return scratch.read();
+  return kept_form(b.weights, b.transposed ? 1 : 0, {depth, columns, Blocking<T>::panel}, scratch,
+                   [&] { return pack(b, depth, columns); });
 }
 
 }  // namespace RAGTAG_ISA

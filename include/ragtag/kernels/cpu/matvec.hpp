@@ -8,25 +8,24 @@ namespace ragtag::detail {
 inline namespace RAGTAG_ISA {
 
 template <class T>
+RAGTAG_FORMULA T dot_product(const T* a, const T* b, Int count) {
+  constexpr Int width = Simd<T>::width;
+  typename Simd<T>::Vector sum(T{0});
+  Int i = 0;
+  for (; i + width <= count; i += width) sum = math::multiply_add(Simd<T>::load(a + i), Simd<T>::load(b + i), sum);
+  if (const auto rest = static_cast<int>(count - i); rest > 0)
+    sum = math::multiply_add(Simd<T>::load(a + i, rest), Simd<T>::load(b + i, rest), sum);
+  return Simd<T>::sum(sum);
+}
+
+template <class T>
 [[gnu::flatten, gnu::noinline]] void multiply_row(const Product<T>& p) {
   using V = typename Simd<T>::Vector;
   constexpr Int width = Simd<T>::width, together = 8;
   const T *const a = p.a.data, *const b = p.b.data;
   const Int depth = p.depth, stride = p.b.stride;
   if (p.b.transposed) {
-    const Int whole = depth / width * width;
-    for (Int column = 0; column < p.columns; ++column) {
-      const T* const row = b + column * stride;
-      V sum(T{0});
-      for (Int k = 0; k < whole; k += width)
-        sum = math::multiply_add(Simd<T>::load(a + k), Simd<T>::load(row + k), sum);
-      T lanes[std::size_t{width}], total = 0;
-      Simd<T>::store(lanes, sum);
-      RAGTAG_UNROLL
-      for (const T lane : lanes) total += lane;
-      for (Int k = whole; k < depth; ++k) total += a[k] * row[k];
-      p.c[column] = total;
-    }
+    for (Int column = 0; column < p.columns; ++column) p.c[column] = dot_product(a, b + column * stride, depth);
     return;
   }
   Int column = 0;

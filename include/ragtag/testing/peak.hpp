@@ -1,0 +1,64 @@
+// What this machine can do at most, to hold a benchmark's rate against.
+#pragma once
+
+#include <chrono>
+
+#include "ragtag/kernels/kernels.hpp"
+
+namespace ragtag {
+namespace detail {
+
+/// The best of several runs of a task on every thread, in seconds.
+inline double best_seconds(int runs, FunctionRef<Int> task) {
+  double best = math::infinity;
+  for (int run = 0; run < runs; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    parallel_tasks(threads(), task);
+    best = std::min(best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return best;
+}
+
+}  // namespace detail
+
+/// Float operations a second on `rt::threads()` threads, measured with multiply-adds that never leave the registers.
+inline double measure_peak_flops() {
+  using Simd = detail::Simd<float>;
+  using V = Simd::Vector;
+  constexpr int chains = detail::vector_registers * 3 / 4, steps = 1 << 19;
+  const double seconds = detail::best_seconds(20, [](detail::Int) {
+    volatile float hidden = 0.5F;
+    const V factor(float{hidden});
+    V sums[chains];
+    RAGTAG_UNROLL
+    for (V& sum : sums) sum = V(float{hidden});
+    for (int step = 0; step < steps; ++step) {
+      RAGTAG_UNROLL
+      for (V& sum : sums) sum = detail::math::multiply_add(sum, factor, factor);
+    }
+    V total = factor;
+    RAGTAG_UNROLL
+    for (const V& sum : sums) total = total + sum;
+    float lanes[Simd::width];
+    Simd::store(lanes, total);
+    hidden = lanes[0];
+  });
+  return 2.0 * chains * steps * Simd::width * threads() / seconds;
+}
+
+/// Bytes a second that `rt::threads()` threads read and write when they scale `bytes` of floats in place, over and
+/// over. So the size decides which cache this measures.
+inline double measure_peak_bytes(std::int64_t bytes) {
+  const detail::Int share = detail::round_up(detail::larger(bytes / 4 / threads(), 1), 16),
+                    passes = detail::ceil_div(1 << 22, share);
+  auto memory = detail::filled<float>(share * threads(), 1);
+  float* const values = memory.write();
+  const double seconds = detail::best_seconds(8, [&](detail::Int part) {
+    float* const own = values + part * share;
+    for (detail::Int pass = 0; pass < passes; ++pass)
+      detail::assign(detail::flat<float>(share), own, -detail::cells(own));
+  });
+  return static_cast<double>(8 * share * passes * threads()) / seconds;
+}
+
+}  // namespace ragtag

@@ -1,0 +1,85 @@
+// `Profile`: a scope that says which ops the time goes to.
+#pragma once
+
+#include <algorithm>
+#include <cstdio>
+#include <ctime>
+#include <string>
+#include <vector>
+
+#include "ragtag/core/timed_op.hpp"
+
+namespace ragtag {
+
+struct ProfiledOp {
+  std::string name;
+  std::int64_t calls = 0;  ///< forward
+  double forward_seconds = 0, backward_seconds = 0;
+  std::int64_t flop = 0;  ///< of its matrix products on the CPU, in both passes
+
+  double seconds() const { return forward_seconds + backward_seconds; }
+};
+
+/// Times the ops that this thread calls while it lives. On a device, that is the time to launch them.
+class Profile final : detail::OpTimer {
+ public:
+  Profile() { ++detail::open_profiles; }
+  Profile(const Profile&) = delete;
+  Profile& operator=(const Profile&) = delete;
+  ~Profile() { --detail::open_profiles; }
+
+  /// The slowest first.
+  std::vector<ProfiledOp> ops() const {
+    std::vector<ProfiledOp> sorted = ops_;
+    std::sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) { return a.seconds() > b.seconds(); });
+    return sorted;
+  }
+
+  /// A line for each op, and one for the rest of the time since the scope began.
+  std::string table() const {
+    const double total = now() - opened_;
+    std::string lines = "op                   calls  forward ms  backward ms   share  GFLOP/s\n";
+    char line[160];
+    double rest = total;
+    for (const ProfiledOp& op : ops()) {
+      std::snprintf(line, sizeof line, "%-18s %7lld %11.3f %12.3f %6.1f%%", op.name.c_str(),
+                    static_cast<long long>(op.calls), 1e3 * op.forward_seconds, 1e3 * op.backward_seconds,
+                    100 * op.seconds() / total);
+      lines += line;
+      std::snprintf(line, sizeof line, " %8.1f\n", 1e-9 * static_cast<double>(op.flop) / op.seconds());
+      lines += op.flop > 0 ? line : "\n";
+      rest -= op.seconds();
+    }
+    std::snprintf(line, sizeof line, "%-26s %11.3f %19.1f%%\n", "outside ops", 1e3 * rest, 100 * rest / total);
+    return lines + line;
+  }
+
+ private:
+  static double now() {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+  }
+
+  void start() override {
+    ops_.reserve(ops_.size() + 1);  // so that `stop` need not grow it
+    flop_before_ = detail::counted_flop;
+    started_ = now();
+  }
+
+  void stop(bool backward) noexcept override {
+    const double seconds = now() - started_;
+    auto op = std::find_if(ops_.begin(), ops_.end(), [&](const ProfiledOp& known) { return known.name == running; });
+    if (op == ops_.end()) op = ops_.insert(op, ProfiledOp{running});
+    op->calls += backward ? 0 : 1;
+    (backward ? op->backward_seconds : op->forward_seconds) += seconds;
+    op->flop += detail::counted_flop - flop_before_;
+  }
+
+  std::vector<ProfiledOp> ops_;
+  double opened_ = now(), started_ = 0;
+  std::int64_t flop_before_ = 0;
+  detail::ProfileScope scope_{this};
+};
+
+}  // namespace ragtag

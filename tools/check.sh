@@ -1,0 +1,130 @@
+# `./run check [PART...]`: the checks that are too slow for every change. Each part has a build folder of its own.
+
+top=$build
+fixtures=$root/tests/fixtures
+
+# sanitized NAME SANITIZERS TARGET...
+sanitized() {
+  install_packages libclang-rt-19-dev libomp-19-dev
+  build=$top/$1
+  CXX=clang++-19 configure -DRAGTAG_SANITIZE="$2"
+  cmake --build "$build" --parallel "$jobs" --target "${@:3}" >&2
+}
+
+check_sanitizers() {
+  sanitized address address,undefined all
+  # Open MPI and OpenMP keep memory until the exit, so the programs that load them are not checked for leaks.
+  local tests=(ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error) leaky='ranks|speech|device'
+  "${tests[@]}" --exclude-regex "$leaky|compile_errors|consumer"
+  ASAN_OPTIONS=detect_leaks=0 "${tests[@]}" --tests-regex "$leaky"
+}
+
+# thread_tests TEST...
+thread_tests() {
+  local test
+  sanitized thread thread "$@"
+  for test; do TSAN_OPTIONS=halt_on_error=1 "$build/bin/$test"; done
+}
+
+check_threads() { thread_tests unit_threads unit_tape unit_dataset unit_trainer; }
+
+# write_seeds TARGET, into the working folder.
+write_seeds() {
+  case $1 in
+    safetensors) cp "$fixtures/dtypes.safetensors" "$fixtures/format_1/checkpoint.safetensors" . ;;
+    checkpoint) cp "$fixtures/format_1/checkpoint.safetensors" . ;;
+    automaton) printf '0 1 1 1 0.5\n1 1 2 2\n1 0 4 0 Infinity\n1 2e-1\n' >seed ;;
+    manifest)
+      printf '\xef\xbb\xbfpath;text\r\n"a.wav";"caf\xc3\xa9 ""x"""\r\n# note\n' >table
+      printf '\xff\xfea\0.\0w\0a\0v\0\t\0x\0\n\0' >utf16
+      printf 'r a.wav\n\fu one two\n\fu r 0.5 -1\n' >kaldi
+      ;;
+    netdict) sed -n 's/^"[^"]*": \(.*}\),\?$/\1/p' "$fixtures/netdicts.json" | split -l 1 ;;
+    formula) printf '%s\n' 'tf.where(source(0) > x, -source(1) ** 2, 1e-3) // 2 % 3' 'clip_by_value(tf.nn.relu(source(0)), 0, .5)' | split -l 1 ;;
+  esac
+}
+
+# fuzz PROGRAM TARGET SECONDS. What it finds stays in build/fuzz/TARGET.
+fuzz() (
+  mkdir -p "$top/fuzz/$2/corpus" && cd "$top/fuzz/$2/corpus" && write_seeds "$2" && cd ..
+  FUZZ_TARGET=$2 RAGTAG_THREADS=1 "$top/address/bin/$1" corpus -max_total_time="$3" -timeout=10 -malloc_limit_mb=512 2>log ||
+    { tail -n 40 log && exit 1; }
+  echo "$2: $(tail -n 1 log)"
+)
+
+check_fuzz() {
+  local target seconds=${FUZZ_SECONDS:-600}
+  sanitized address address,undefined fuzz_files fuzz_netdicts
+  for target in safetensors checkpoint automaton manifest; do fuzz fuzz_files $target "$seconds"; done
+  for target in netdict formula; do fuzz fuzz_netdicts $target "$seconds"; done
+}
+
+check_quick() {
+  local target
+  thread_tests unit_threads
+  sanitized address address,undefined fuzz_files
+  for target in safetensors checkpoint automaton manifest; do fuzz fuzz_files $target 5; done
+}
+
+strict=(-std=c++20 -Wall -Wextra -Wconversion -Wshadow -Werror -pthread -I"$root/include" -I"$root/tests/support")
+
+# kernel_tests NAME COMPILER [FLAG...] builds build/kernels/NAME.
+kernel_tests() {
+  mkdir -p "$top/kernels"
+  printf '#include "%s"\n' "$root"/tests/{support/support,unit/{cpu_kernels,compact,frames},ops/{activations,matmul}}.cpp >"$top/kernels/$1.cpp"
+  "${@:2}" -O1 "${strict[@]}" -DRAGTAG_FIXTURES="\"$fixtures\"" "$top/kernels/$1.cpp" "$root/tests/support/main.cpp" -o "$top/kernels/$1"
+}
+
+# From an x86-64 machine.
+check_processors() {
+  install_packages g++-aarch64-linux-gnu qemu-user
+  kernel_tests sse2 g++ -march=x86-64
+  "$top/kernels/sse2"
+  kernel_tests avx2 g++ -march=x86-64-v3
+  "$top/kernels/avx2"
+  kernel_tests neon aarch64-linux-gnu-g++ -march=armv8-a
+  qemu-aarch64 -L /usr/aarch64-linux-gnu "$top/kernels/neon"
+  aarch64-linux-gnu-g++ -march=armv8.2-a+dotprod "${strict[@]}" -fsyntax-only "$root/tests/interface/core.cpp"
+}
+
+# No warning from clang, nor from conda-forge's current g++ on its xsimd, xtensor and xtl.
+check_compilers() {
+  clang++-19 -march=native "${strict[@]}" -fsyntax-only "$root/tests/interface/core.cpp"
+  command -v micromamba >/dev/null || { echo "This needs micromamba on the PATH." >&2 && return 1; }
+  local prefix=$top/conda
+  [ -d "$prefix" ] || micromamba create -q -y -p "$prefix" -c conda-forge gxx xsimd xtensor xtl doctest nlohmann_json
+  local compiler=("$prefix/bin/g++" -march=native -isystem "$prefix/include" "-Wl,-rpath,$prefix/lib")
+  kernel_tests current "${compiler[@]}" -include "$root/tests/unit/xtensor.cpp"
+  "$top/kernels/current"
+  "${compiler[@]}" "${strict[@]}" -O2 "$root/examples/first_program.cpp" -o "$top/kernels/first_program"
+  (cd "$top/kernels" && ./first_program)
+  "${compiler[@]}" "${strict[@]}" -fsyntax-only "$root/tests/interface/core.cpp"
+}
+
+# Builds the speech example outside the checkout: on the unpacked .deb, and on the last commit by its git URL.
+check_package() {
+  local outside way
+  outside=$(mktemp -d)
+  trap "rm -rf '$outside'" EXIT
+  make_packages
+  dpkg-deb --extract "$top"/package/*.deb "$outside/root"
+  mkdir "$outside/examples" && cp -r "$root"/examples/{speech,transcribe} "$outside/examples"
+  printf '%s\tchirp\n' "$fixtures/chirp7000.wav" >"$outside/train.tsv"
+  for way in -DCMAKE_PREFIX_PATH="$outside/root/usr" -DRAGTAG_URL="file://$root"; do
+    cmake -S "$outside/examples/speech" -B "$outside/build" -G Ninja "$way" -DCMAKE_BUILD_TYPE=None >&2
+    cmake --build "$outside/build" --parallel "$jobs" >&2
+    "$outside/build/speech" train "$outside/train.tsv" --out "$outside/build/model" --epochs 1
+    "$outside/build/speech" transcribe "$outside/build/model" "$fixtures/chirp7000.wav"
+    rm -r "$outside/build"
+  done
+}
+
+[ $# -gt 0 ] || set -- sanitizers threads fuzz processors compilers package
+for part; do
+  declare -F "check_$part" >/dev/null || { echo "./run check has no part '$part'; see ./run help" >&2 && exit 2; }
+done
+install_packages "${build_packages[@]}" "${test_packages[@]}"
+for part; do
+  "check_$part"
+  echo "$part: ok"
+done
