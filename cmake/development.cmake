@@ -6,6 +6,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(RAGTAG_SANITIZE "" CACHE STRING "Sanitizers for all programs, such as address,undefined or thread")
 if(RAGTAG_SANITIZE)  # unoptimised, since they make the optimiser several times slower
   add_compile_options(-fsanitize=${RAGTAG_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/tests/support/unchecked.txt>)
+  add_compile_definitions(SANITIZED)
   add_link_options(-fsanitize=${RAGTAG_SANITIZE})
 elseif(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2)  # what users build with

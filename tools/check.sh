@@ -68,10 +68,10 @@ check_quick() {
 
 strict=(-std=c++20 -Wall -Wextra -Wconversion -Wshadow -Werror -pthread -I"$root/include" -I"$root/tests/support")
 
-# kernel_tests NAME COMPILER [FLAG...] builds build/kernels/NAME.
+# kernel_tests NAME COMPILER [FLAG...] builds build/kernels/NAME, with the test file $also if that is set.
 kernel_tests() {
   mkdir -p "$top/kernels"
-  printf '#include "%s"\n' "$root"/tests/{support/support,unit/{cpu_kernels,compact,frames},ops/{activations,matmul}}.cpp >"$top/kernels/$1.cpp"
+  printf '#include "%s"\n' "$root"/tests/{support/support,unit/{cpu_kernels,compact,frames},ops/{activations,matmul}}.cpp ${also:+"$also"} >"$top/kernels/$1.cpp"
   "${@:2}" -O1 "${strict[@]}" -DRAGTAG_FIXTURES="\"$fixtures\"" "$top/kernels/$1.cpp" "$root/tests/support/main.cpp" -o "$top/kernels/$1"
 }
 
@@ -92,9 +92,11 @@ check_compilers() {
   clang++-19 -march=native "${strict[@]}" -fsyntax-only "$root/tests/interface/core.cpp"
   command -v micromamba >/dev/null || { echo "This needs micromamba on the PATH." >&2 && return 1; }
   local prefix=$top/conda
-  [ -d "$prefix" ] || micromamba create -q -y -p "$prefix" -c conda-forge gxx xsimd xtensor xtl doctest nlohmann_json
-  local compiler=("$prefix/bin/g++" -march=native -isystem "$prefix/include" "-Wl,-rpath,$prefix/lib")
-  kernel_tests current "${compiler[@]}" -include "$root/tests/unit/xtensor.cpp"
+  [ -d "$prefix" ] || micromamba create -q -y -p "$prefix" -c conda-forge gxx xsimd doctest
+  # By itself, since its package may not allow the current xsimd yet.
+  [ -d "$prefix-xtensor" ] || micromamba create -q -y -p "$prefix-xtensor" -c conda-forge 'xtensor>=0.27'
+  local compiler=("$prefix/bin/g++" -march=native -isystem "$prefix-xtensor/include" -isystem "$prefix/include" "-Wl,-rpath,$prefix/lib")
+  also=$root/tests/unit/xtensor.cpp kernel_tests current "${compiler[@]}"
   "$top/kernels/current"
   "${compiler[@]}" "${strict[@]}" -O2 "$root/examples/first_program.cpp" -o "$top/kernels/first_program"
   (cd "$top/kernels" && ./first_program)

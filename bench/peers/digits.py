@@ -1,4 +1,4 @@
-"""`speech train`'s default recogniser in PyTorch, with its lines of output: digits.py MANIFEST EPOCHS THREADS padded|packed"""
+"""`speech train`'s default recogniser in PyTorch: digits.py MANIFEST EPOCHS THREADS padded|packed"""
 
 import sys
 import time

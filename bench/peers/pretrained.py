@@ -1,4 +1,4 @@
-"""wav2vec2 and Whisper in the peers, from samples to text. Each imports only its own package, for a fair peak memory."""
+"""wav2vec2 and Whisper, from samples to tokens. Each peer imports only its own package, for a fair peak memory."""
 
 import itertools
 import json

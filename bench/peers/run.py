@@ -78,7 +78,11 @@ class Worker:
 
     def __init__(self, command: list[object], threads: int, log: Path) -> None:
         self.log = log
-        limits = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
+        settings = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
+        if "avx512f" in Path("/proc/cpuinfo").read_text():
+            settings["OPENBLAS_CORETYPE"] = (
+                "SkylakeX"  # or it takes its AVX2 kernels on a processor that it does not know
+            )
         with log.open("w") as errors:
             self.process = subprocess.Popen(
                 list(map(str, command)),
@@ -86,7 +90,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 text=True,
-                env=os.environ | limits,
+                env=os.environ | settings,
             )
 
     def answer(self) -> str:
@@ -134,10 +138,8 @@ def megabytes(count: float) -> str:
 def report(name: str, threads: int, figures: dict[str, float], shown: Callable[[float], str], share: str = "") -> None:
     print(f"{name}: " + ", ".join(f"{who} {shown(figure)}" for who, figure in figures.items()), file=sys.stderr)
     ours, peer = figures["ragtag"], min(list(figures)[1:], key=figures.__getitem__)
-    print(
-        f"| {name} | {threads} | {shown(ours)} | {shown(figures[peer])}, {peer} | {figures[peer] / ours:.2f} | {share} |",
-        flush=True,
-    )
+    cells = [name, str(threads), shown(ours), f"{shown(figures[peer])}, {peer}", f"{figures[peer] / ours:.2f}", share]
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def compete(w: Workload, threads: int, build: Path) -> None:
@@ -181,7 +183,7 @@ def finish(*command: object) -> tuple[str, float]:
 
 
 def digits(manifest: Path, threads: int, build: Path) -> None:
-    """The first of four epochs is left out. The two sides draw other masks and batches, so only a falling loss is checked."""
+    """The first epoch is left out. Each side draws its own masks and batches, so only a falling loss is checked."""
     times, memory = {}, {}
     with tempfile.TemporaryDirectory() as folder:
         commands = {

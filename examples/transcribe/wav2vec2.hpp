@@ -58,13 +58,16 @@ struct FeatureExtractor {
     const auto& [conv, norm] = first.at(0);
     Reach reach = Reach{}.then(conv.options);
     const std::int64_t count = std::max<std::int64_t>(rt::lengths<Time>(samples)[0] - reach.window, 0) / reach.hop + 1;
-    const auto mean_of = [&layer = conv, count, parts = reach.stretches(samples, 512)](const auto& f) {
-      auto total = rt::sum<Time>(f(layer(parts[0], over_time)));
-      for (std::size_t i = 1; i < parts.size(); ++i) total += rt::sum<Time>(f(layer(parts[i], over_time)));
-      return total / count;
-    };
-    const auto mean = mean_of([](Frames x) { return x; });
-    const auto variance = mean_of([&](Frames x) { return rt::square(std::move(x) - mean); });
+    rt::Tensor<E, Batch, Channels> guess;  // at the mean, so that no digits of the variance cancel
+    auto sum = rt::zeros<E, Batch, Channels>(rt::Size<Batch>{1}, rt::Size<Channels>{rt::size<Channels>(norm.bias)}),
+         squares = sum;
+    for (const Signal& stretch : reach.stretches(samples, 256)) {
+      Frames y = conv(stretch, over_time);
+      if (!guess.has_values()) guess = rt::mean<Time>(y);
+      sum += rt::sum<Time>(y -= guess);
+      squares += rt::sum<Time>(rt::square(std::move(y)));
+    }
+    const auto mean = guess + sum / count, variance = rt::relu(squares / count - rt::square(sum / count));
     const auto gain = rt::fuse([](auto v, auto weight) { return weight / rt::sqrt(v + 1e-5); }, variance, norm.weight);
 
     for (const auto& entry : later) reach = reach.then(entry.second.conv.options);

@@ -1,6 +1,7 @@
 // The parsers of safetensors, checkpoints, automata, manifests and Kaldi folders.
 #include <fstream>
 #include <ragtag/data/kaldi.hpp>
+#include <ragtag/data/vocabulary.hpp>
 
 #include "fuzz.hpp"
 

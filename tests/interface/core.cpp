@@ -228,7 +228,7 @@ inline void modules(const Frames& x, rt::Rng& rng) {
                                   .misshapen = misshapen};
     const rt::LoadReport report = rt::load(model, "file", options);
     std::cout << report.skipped[0] << report.partial[0];
-    rt::load(model, std::span<const std::byte>{}), rt::make_from(Own{}, "file", options);
+    rt::load(model, std::span<const std::byte>{}), rt::make_from(Own{}, "file", options), rt::make_from(Own{}, "file");
   }
 
   const rt::Training training{rng};

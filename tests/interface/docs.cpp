@@ -63,8 +63,10 @@ inline void real_time(const rt::Lstm<In, Out>& net, float sample) {
 }
 
 inline void training(Recognizer<>& model, rt::Adam& optimizer) {
-#include "distributed.1"
 #include "training.1"
+  {
+#include "distributed.1"
+  }
 }
 
 inline void net_dicts(const Frames& x, rt::Adam& optimizer, const rt::Corpus& corpus) {

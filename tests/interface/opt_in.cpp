@@ -56,7 +56,8 @@ inline void net_dicts(const Frames& x, rt::Losses<>& losses) {
       data.sources("a"), data.scores("a"), data.statistics.clear();
   net.add_losses(data, losses), net.set_parameter("a", net.parameter<B>("a")), rt::summary(net), rt::to_dot(net);
   const rt::LayerInfo& layer = net.layers()[0];
-  std::cout << layer.name << layer.layer_class << layer.output << layer.inputs[0] << layer.parameters[0] << layer.loss;
+  std::cout << layer.name << layer.layer_class << layer.output << layer.inputs[0] << layer.joined[0].second
+            << layer.parameters[0] << layer.loss;
   rt::save_hdf5_model(rt::Net<float>::load("file", options), "file", rt::Hdf5Progress{.epoch = 1, .update_step = 1});
   rt::load_hdf5_model("file", options), rt::load_hdf5_progress("file");
 }

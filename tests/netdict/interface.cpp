@@ -81,6 +81,14 @@ TEST_CASE("every network comes back from its safetensors and its HDF5 file alone
   CHECK(rt::load_hdf5_progress(folder / "model.hdf5").epoch == 7);
 }
 
+TEST_CASE("a network's files of format version 1 load whole") {
+  // A linear layer whose weights are 0.25 and whose biases are 0.5, though its dict would start them at random.
+  const Values expected = values_of(rt::expand<C>(rt::sum<Four>(frames_of("data")) * 0.25 + 0.5));
+  for (const auto& net : {std::make_shared<rt::Net<>>(rt::Net<>::load(fixture_file("format_1/net.safetensors"))),
+                          std::make_shared<rt::Net<>>(rt::load_hdf5_model(fixture_file("format_1/net.hdf5")))})
+    check_close(rt::permute<Batch, C, Time>((*net)(fixture_batch()).get<Batch, Time, C>()), expected);
+}
+
 TEST_CASE("a layer class of one's own has options, parameters and gradients") {
   const auto scale = [](rt::LayerCall<float>& call) {
     call.set_output(call.input<Batch, Time, Four>() *

@@ -33,6 +33,14 @@ TEST_CASE("speech trains, evaluates and transcribes") {
   CHECK(speech(folder, "eval model wrong.tsv").out.ends_with("\nWER 25.00%\n"));
 }
 
+TEST_CASE("models of format version 1 still hear what they learned") {
+  for (const std::string kind : {"blstm", "conformer", "transducer"}) {
+    const auto arguments = rt::detail::text("transcribe '", fixture_file("format_1/" + kind).string(), "' '",
+                                            fixture_file("chirp15000.wav").string(), "'");
+    CHECK(speech(ScratchFolder(), arguments).out == "long one\n");
+  }
+}
+
 TEST_CASE("a seed decides the model") {
   const ScratchFolder folder;
   rt::Rng rng{seed};

@@ -104,7 +104,7 @@ TEST_CASE("a product is right, and the same on any number of threads, however it
   }
 }
 
-TEST_CASE("the float versions of exp, tanh, sigmoid and gelu are within four units in the last place") {
+TEST_CASE("our own exp, tanh, sigmoid and gelu are within four units in the last place") {
   Values points;
   for (int i = -87000; i <= 87000; i += 3) points.insert(points.end(), {i * 1e-3, i * 1e-5, i * 1e-12});
   const Tensor<float, Items> x{points, rt::Size<Items>{points.size()}};
@@ -124,8 +124,14 @@ TEST_CASE("the float versions of exp, tanh, sigmoid and gelu are within four uni
   // In its lower tail, the error is that of one less the upper tail, as in PyTorch.
   CHECK(worst(rt::gelu, [](double v) { return v * std::erfc(-v / std::sqrt(2.0)) / 2; }, 0.5) < 4);
 
+  const auto wide = rt::to<double>(x) * 8, powers = rt::exp(wide);
+  std::ranges::transform(wide.values(), points.begin(), [](double v) { return std::exp(v); });
+  const auto ratios = powers / Tensor<double, Items>{points, rt::Size<Items>{points.size()}};
+  CHECK(rt::item(rt::max(rt::abs(ratios - 1))) < 4 * std::numeric_limits<double>::epsilon());
+
   const Tensor<float, Items> extremes{{-inf, -1e30, -200, 0, 200, 1e30, inf, nan_value}, rt::Size<Items>{8}};
   check_close(rt::exp(extremes), {0, 0, 0, 1, inf, inf, inf, nan_value}, 0);
+  check_close(rt::exp(rt::to<double>(extremes) * 4), {0, 0, 0, 1, inf, inf, inf, nan_value}, 0);
   check_close(rt::tanh(extremes), {-1, -1, -1, 0, 1, 1, 1, nan_value}, 0);
   check_close(rt::gelu(extremes), {0, 0, 0, 0, 200, double{1e30F}, inf, nan_value}, 0);
 }

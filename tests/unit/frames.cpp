@@ -43,7 +43,7 @@ void check_steps(Net unmade) {
 }  // namespace
 
 // Every form of `new`, and the C library's own thread-local storage, ends in one of these.
-#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if defined(__GLIBC__) && !defined(SANITIZED)  // a sanitizer has its own
 // NOLINTBEGIN
 extern "C" {
 void* __libc_malloc(std::size_t);

@@ -127,6 +127,12 @@ TEST_CASE("headers from other writers load, and false ones are refused") {
       load_with_header(
           R"( {"\u0077" : {"data_offsets":[0, 8], "x":[{"y":-1.5e3},true], "shape":[2],"dtype":"F32"}, "__metadata__":null} )") ==
       Values{1, 2});
+  // The first of these has an odd length, so its data is unaligned. The second has an empty tensor too.
+  CHECK(load_with_header(R"({"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}} )") == Values{1, 2});
+  CHECK(
+      load_with_header(
+          R"({"ragtag.none":{"dtype":"I64","shape":[0,3],"data_offsets":[8,8]},"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}})") ==
+      Values{1, 2});
   const auto entry = [](const std::string& name, const std::string& rest) {
     return '"' + name + R"(":{"dtype":"F32",)" + rest + '}';
   };

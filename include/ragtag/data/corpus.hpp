@@ -174,12 +174,12 @@ Dataset<B> dataset_of(Corpus corpus, const std::map<std::string, std::string>& k
   if (!unused.empty())
     detail::fail("dataset_of: ", detail::type_name<B>, " has no member '", unused.begin()->first, "'");
   return {detail::sequences_of(*shared, streams), [streams](const std::vector<std::int64_t>& rows, Rng&) {
-            B batch{};
+            B loaded{};
             auto stream = streams.begin();
             detail::for_each_part(
                 [&]<class X>(X& x) { x = X((stream++)->template read<detail::Core<detail::ElementOf<X>>>(rows)); },
-                batch);
-            return batch;
+                loaded);
+            return loaded;
           }};
 }
 

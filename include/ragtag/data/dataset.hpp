@@ -160,13 +160,13 @@ class Dataset {
     return {std::move(chunks), [*this, owners, starts, length](const Rows& rows, Rng& rng) {
               Rows whole;
               for (const std::int64_t row : rows) whole.push_back(owners[row]);
-              B batch = load(whole, rng);
-              for_each_tensor(batch, [&]<class X>(X& x) {
+              B pieces = load(whole, rng);
+              for_each_tensor(pieces, [&]<class X>(X& x) {
                 if constexpr (X::Dims::template has<Time>)
                   x = X(cut(detail::array_of(x), detail::axis_of<Time, detail::DimsOf<X>>, whole,
                             take_starts(starts, rows), length));
               });
-              return batch;
+              return pieces;
             }};
   }
 

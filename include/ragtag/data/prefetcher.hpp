@@ -14,9 +14,9 @@ namespace ragtag {
 template <class B>
 class Prefetcher {
  public:
-  Prefetcher(Dataset<B> data, BatchPlan plan, Seed seed = {}, std::size_t first = 0)
-      : thread_([this, data = std::move(data), plan = std::move(plan), seed, first] {
-          load_all(data, plan, seed, first);
+  Prefetcher(Dataset<B> data, BatchPlan plan, Seed loading = {}, std::size_t first = 0)
+      : thread_([this, data = std::move(data), plan = std::move(plan), loading, first] {
+          load_all(data, plan, loading, first);
         }) {}
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;

@@ -45,4 +45,10 @@ template <detail::Model M, class... Ds>
 typename detail::MakeRule<M, Size<Ds>...>::Error make_from(M, const detail::Path&, const LoadOptions&,
                                                            const Size<Ds>&...);
 
+template <detail::Model M, class... Ds>
+auto make_from(M model, const detail::Path& path, const Size<Ds>&... sizes)
+    -> decltype(make_from(std::move(model), path, LoadOptions{}, sizes...)) {
+  return make_from(std::move(model), path, LoadOptions{}, sizes...);
+}
+
 }  // namespace ragtag

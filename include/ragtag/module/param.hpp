@@ -51,11 +51,12 @@ class Stored : public Tensor<E, Ds...> {
  public:
   Stored() = default;
   explicit Stored(Initializer initializer) : options_{std::move(initializer), is_parameter} {}
-  Stored(Stored&&) noexcept = default;
+  // Inlined for each parameter, these two slow a large model's build, and make g++ warn of optional ones.
+  [[gnu::noinline]] Stored(Stored&&) noexcept = default;
+  [[gnu::noinline]] ~Stored() = default;
   Stored& operator=(Stored&&) noexcept = default;
   Stored(const Stored&) = delete;  // use rt::clone
   Stored& operator=(const Stored&) = delete;
-  ~Stored() = default;
 
   friend StoredRef<E> untyped(Stored& leaf) {
     return {Access::array(static_cast<Tensor<E, Ds...>&>(leaf)), leaf.options_, is_parameter};

@@ -5,24 +5,9 @@
 #include "ragtag/losses/external.hpp"
 #include "ragtag/losses/forward_backward.hpp"
 #include "ragtag/netdict/call.hpp"
+#include "ragtag/netdict/options.hpp"
 
-namespace ragtag {
-
-template <class E>
-class LayerCall;
-
-template <class E = float>
-struct NetOptions {
-  /// Your own layer classes, by name. They win over the built-in ones.
-  std::map<std::string, std::function<void(LayerCall<E>&)>> classes{};
-  /// For the `sprint` loss, as `rt::external_loss` takes it.
-  std::function<double(const std::string& tag, std::span<const double> scores, std::span<double> gradient)>
-      external_loss{};
-  /// For `fast_bw` with `sprint_opts`: each sequence's automaton.
-  std::function<Automaton(const std::string& tag)> automaton_of{};
-};
-
-namespace detail::net {
+namespace ragtag::detail::net {
 
 template <class E>
 using Sequences = Tensor<E, Batch, Frames, Outputs>;
@@ -135,5 +120,4 @@ Value<E> fast_bw_layer(Call<E>& call) {
   return y;
 }
 
-}  // namespace detail::net
-}  // namespace ragtag
+}  // namespace ragtag::detail::net

@@ -3,8 +3,8 @@
 
 #include "ragtag/losses/regularizers.hpp"
 #include "ragtag/netdict/layer_call.hpp"
-#include "ragtag/netdict/loop.hpp"
 #include "ragtag/netdict/losses.hpp"
+#include "ragtag/netdict/nesting_layers.hpp"
 #include "ragtag/netdict/sliding_layers.hpp"
 
 namespace ragtag::detail::net {

@@ -68,7 +68,7 @@ const T* kept_form(const Storage* weights, int slot, const std::array<Int, 3>& r
   const Storage::Derived* kept = weights != nullptr ? weights->derived(slot) : nullptr;
   if (kept != nullptr && kept->recipe == recipe) return static_cast<const T*>(kept->bytes.read());
   scratch = make();
-  if (weights != nullptr) weights->keep_derived(slot, {scratch.storage, recipe});
+  if (weights != nullptr) weights->keep_derived(slot, Storage::Derived{scratch.storage, recipe});
   return scratch.read();
 }
 
