@@ -86,7 +86,9 @@ TEST_CASE("a network's files of format version 1 load whole") {
   const Values expected = values_of(rt::expand<C>(rt::sum<Four>(frames_of("data")) * 0.25 + 0.5));
   for (const auto& net : {std::make_shared<rt::Net<>>(rt::Net<>::load(fixture_file("format_1/net.safetensors"))),
                           std::make_shared<rt::Net<>>(rt::load_hdf5_model(fixture_file("format_1/net.hdf5")))})
-    check_close(rt::permute<Batch, C, Time>((*net)(fixture_batch()).get<Batch, Time, C>()), expected);
+    check_close(
+        rt::permute<Batch, C, Time>((*net)(rt::NetData<>().set("data", frames_of("data"))).get<Batch, Time, C>()),
+        expected);
 }
 
 TEST_CASE("a layer class of one's own has options, parameters and gradients") {

@@ -257,6 +257,7 @@ TEST_CASE("missing values are filled, and their gradient passes") {
 }
 
 TEST_CASE("without a tape, attention's memory grows in step with the length") {
+  const WithThreads with(1);  // each thread has its own copy of the values, and they may or may not overlap in time
   const auto peak_for = [](int length) {
     auto& pool = rt::detail::HostMemory::pool();
     const auto x = rt::ones<float, Batch, Time, C>(rt::Lengths<Time>{length});

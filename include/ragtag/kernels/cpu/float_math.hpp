@@ -23,7 +23,7 @@ struct SplitExp {
   RAGTAG_FORMULA explicit SplitExp(V x) {
     constexpr bool single = std::is_same_v<T, float>;
     using Register = typename V::register_type;
-    using Bits = xsimd::batch<std::conditional_t<single, std::uint32_t, std::uint64_t>>;
+    using Integers = decltype(Register{} < Register{});
     // Adding this rounds to a whole number, and leaves a biased exponent in the lowest bits.
     const V rounder(static_cast<T>(single ? 0x1.8p23 + 127 : 0x1.8p52 + 1023));
     Register shifted = multiply_add(x, V(static_cast<T>(1.4426950408889634)), rounder);
@@ -34,9 +34,7 @@ struct SplitExp {
     asm("" : "+v"(shifted));
 #endif
     const V octaves = V(shifted) - rounder;
-    using BitsRegister = typename Bits::register_type;
-    power =
-        reinterpret_cast<Register>(BitsRegister(Bits(reinterpret_cast<BitsRegister>(shifted)) << (single ? 23 : 52)));
+    power = reinterpret_cast<Register>(reinterpret_cast<Integers>(shifted) << (single ? 23 : 52));
     // ln 2 in two parts, of which the first multiplies exactly.
     const V r =
         multiply_add(octaves, V(static_cast<T>(2.1219444005469058e-4)), multiply_add(octaves, V(T{-0.693359375}), x));
