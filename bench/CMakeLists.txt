@@ -15,3 +15,6 @@ if(Eigen3_FOUND AND TARGET pretrained_models AND TARGET ragtag::xtensor)
   add_custom_target(bench_peers)
   add_dependencies(bench_peers peers_ours peers_native speech)
 endif()
+
+add_executable(conformer_program EXCLUDE_FROM_ALL conformer_program.cpp)
+target_link_libraries(conformer_program PRIVATE ragtag::ragtag)

@@ -33,7 +33,8 @@ inline void run_benchmark(benchmark::State& state, const std::function<void()>& 
   }
   static std::map<std::pair<int, Int>, double> peaks;
   double& peak = peaks[{threads(), flop > 0 ? 0 : bytes}];
-  if (peak == 0) peak = flop > 0 ? measure_peak_flops() : measure_peak_bytes(bytes);
+  // The highest so far, since a shared core is slow at times.
+  peak = std::max(peak, flop > 0 ? measure_peak_flops() : measure_peak_bytes(bytes));
 
   const auto start = std::chrono::steady_clock::now();
   for ([[maybe_unused]] auto iteration : state) run();
