@@ -1,9 +1,9 @@
 ragtag_require(doctest)
 
-# -O1 halves the build time of the suite. The examples and benchmarks cover -O2.
+# -Og builds the suite much faster. The examples and benchmarks cover -O2.
 add_library(test_settings INTERFACE)
 if(NOT RAGTAG_SANITIZE)
-  target_compile_options(test_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  target_compile_options(test_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Og>)
 endif()
 # g++ loses the pragmas of kernels/cpu/simd.hpp in a precompiled header.
 target_compile_options(test_settings INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
@@ -18,6 +18,12 @@ add_library(test_support STATIC support/support.cpp $<TARGET_OBJECTS:test_main>)
 target_link_libraries(test_support PUBLIC test_settings)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_DEFINITIONS RAGTAG_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_precompile_headers(test_support PRIVATE support/pytorch.hpp)
+
+# Where a library is missing, CTest lists its tests as not run.
+function(ragtag_missing_test name)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E false)
+  set_tests_properties(${name} PROPERTIES DISABLED ON)
+endfunction()
 
 add_subdirectory(device)
 if(RAGTAG_DEVICE)
@@ -40,12 +46,6 @@ endforeach()
 ragtag_require(xtl)
 ragtag_require(xtensor)
 target_link_libraries(unit_xtensor PRIVATE ragtag_xtensor ragtag_xtl)
-
-# Where a library is missing, CTest lists its tests as not run.
-function(ragtag_missing_test name)
-  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E false)
-  set_tests_properties(${name} PROPERTIES DISABLED ON)
-endfunction()
 
 if(TARGET ragtag::hdf5)
   ragtag_test(hdf5_tests interop/hdf5.cpp)
@@ -116,9 +116,15 @@ foreach(compiler IN ITEMS ${CMAKE_CXX_COMPILER} ${RAGTAG_OTHER_COMPILER})
     add_test(NAME compile_errors_${name}
              COMMAND ${CMAKE_COMMAND} -DCOMPILER=${compiler} "-DFLAGS=-I$<JOIN:${includes},;-I>"
                      -DWORK=${CMAKE_CURRENT_BINARY_DIR}/errors_${name} -P ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.cmake)
+    set_tests_properties(compile_errors_${name} PROPERTIES COST 100)  # the longest start first
   endif()
 endforeach()
 
+# `./run demo` installs none of the tests' libraries.
+add_test(NAME configure_without_options
+         COMMAND ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR} -B ${CMAKE_CURRENT_BINARY_DIR}/bare -DRAGTAG_EXAMPLES=${RAGTAG_EXAMPLES}
+                 -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_DISABLE_FIND_PACKAGE_benchmark=ON)
 add_test(NAME consumer COMMAND ${CMAKE_COMMAND} -DEXPECTED=$<$<TARGET_EXISTS:ragtag::xtensor>:xtensor$<COMMA>>omp
                                -DCOMPILER=${CMAKE_CXX_COMPILER} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/consumer_work
                                -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/check.cmake)
+set_tests_properties(configure_without_options consumer PROPERTIES ENVIRONMENT "CMAKE_GENERATOR=${CMAKE_GENERATOR}")

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,11 @@ struct Arguments {
   std::uint64_t seed = 1;
   double learning_rate = 0.01;
   bool resume = false;
+  std::map<std::string, std::string> remembered;  // for a later --resume
 };
+
+/// Empty unless there is a checkpoint to resume from.
+std::map<std::string, std::string> stored_notes(const Arguments& a);
 
 void summary_command(const Arguments& a);
 void dot_command(const Arguments& a);

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <ragtag/core/threads.hpp>
 
+#include "../speech/run_options.hpp"
 #include "commands.hpp"
 
 namespace {
@@ -43,18 +44,31 @@ int run(int argc, char** argv) {
         ->check(CLI::Range(1, 1024));
   }
   for (CLI::App* command : {forward, search}) command->add_option("--layer", a.layer, "The layer to read");
-  forward->add_option("--out", a.out, "The file to write")->type_name("FILE")->required();
-  train->add_option("--out", a.out, "The folder for the model and its checkpoint")->type_name("DIR")->required();
+  forward->add_option("--out", a.out, "The file to write")
+      ->type_name("FILE")
+      ->check(run_options::not_empty)
+      ->required();
+  train->add_option("--out", a.out, "The folder for the model and its checkpoint")
+      ->type_name("DIR")
+      ->check(run_options::not_empty)
+      ->required();
   train->add_option("--validation", a.validation, "An HDF5 data file to measure after each epoch");
   train->add_option("--epochs", a.epochs, "Passes over the data")->check(CLI::Range(1, 1'000'000));
   train->add_option("--learning-rate", a.learning_rate, "It falls to 0 over the last quarter")
       ->check(CLI::Range(1e-9, 10.0));
-  train->add_flag("--resume", a.resume, "Go on from DIR's checkpoint; give the same options");
+  train->add_flag("--resume", a.resume, "Go on from DIR's checkpoint, with its options");
   CLI11_PARSE(app, argc, argv);
 
   constexpr int interrupted = 130;  // as a shell reports SIGINT
   if (*summary) netdict::summary_command(a);
   if (*dot) netdict::dot_command(a);
+  if (*train) {
+    std::vector<CLI::Option*> deciding;
+    for (const char* name : {"--epochs", "--learning-rate", "--batch", "--batch-frames", "--seed", "--validation"})
+      deciding.push_back(train->get_option(name));
+    ragtag::Ranks alone;
+    a.remembered = run_options::remember(deciding, netdict::stored_notes(a), alone);
+  }
   if (*train && !netdict::train_command(a)) return interrupted;
   if (*forward) netdict::forward_command(a);
   if (*search) netdict::search_command(a);

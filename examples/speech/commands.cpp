@@ -1,8 +1,7 @@
 #include "commands.hpp"
 
-#include <ragtag/data/kaldi.hpp>
+#include <ragtag/audio.hpp>
 
-#include "ranks.hpp"
 #include "recognizer.hpp"
 #include "word_times.hpp"
 
@@ -38,7 +37,7 @@ struct Trained {
   Settings settings;
   std::unique_ptr<Recognizer> recognizer;
 
-  /// While a folder's first run is unfinished, its checkpoint serves.
+  /// While a run is unfinished, its checkpoint serves.
   explicit Trained(const Arguments& arguments) {
     check_device(arguments.device);
     fs::path file = fs::path(arguments.folder) / "model.safetensors";
@@ -49,13 +48,24 @@ struct Trained {
     recognizer->load(file);
   }
 
-  std::vector<std::string> transcribe(std::span<const rt::Utterance> utterances, int beam) const {
+  /// With `unread`, a file that cannot be read is reported, counted there, and taken for silence.
+  std::vector<std::string> transcribe(std::span<const rt::Utterance> utterances, int beam,
+                                      int* unread = nullptr) const {
     std::vector<std::string> transcripts;
     rt::Progress progress("recognising", std::ssize(utterances), "files");
     while (transcripts.size() < utterances.size()) {
       std::vector<Features> batch;
       for (const auto& utterance : utterances.subspan(transcripts.size())) {
-        batch.push_back(features_of(utterance, settings));
+        std::vector<float> samples;
+        try {
+          samples = rt::read_audio(utterance, settings.sample_rate);
+        } catch (const rt::FileError& error) {
+          if (unread == nullptr) throw;
+          ++*unread;
+          progress.clear();
+          std::fprintf(stderr, "speech: %s\n", error.what());
+        }
+        batch.push_back(features_of(samples, settings));
         if (batch.size() == 16) break;
       }
       const Transcripts labels = recognizer->recognize(rt::concat_batches(batch), beam);
@@ -111,9 +121,8 @@ std::map<std::string, std::string> checkpoint_metadata(const std::string& folder
   return fs::exists(checkpoint_in(folder), ignored) ? rt::load_metadata(checkpoint_in(folder)) : rt::Metadata{};
 }
 
-bool train_command(const Arguments& a) {
-  const auto ranks = join_ranks(a.device == "cuda");
-  const bool leads = ranks->rank() == 0;
+bool train_command(const Arguments& a, rt::Ranks& ranks) {
+  const bool leads = ranks.rank() == 0;
   check_device(a.device);
   const std::vector<rt::Utterance> utterances = rt::read_utterances(a.manifest);
   const Settings settings = settings_for(a, utterances);
@@ -138,7 +147,7 @@ bool train_command(const Arguments& a) {
                                  .checkpoint_seconds = a.checkpoint_seconds,
                                  .metadata = settings.to_metadata(),
                                  .notes = a.remembered,
-                                 .ranks = ranks.get(),
+                                 .ranks = &ranks,
                                  .on_epoch = print_epoch};
   const auto recognizer = recognizer_for(settings, a);
   if (leads && !a.from.empty()) copy_descriptions(a.from, a.folder);
@@ -160,17 +169,19 @@ void eval_command(const Arguments& a) {
     words.add(rt::split_words(heard), rt::split_words(said));
     characters.add(rt::split_characters(heard), rt::split_characters(said));
     if (a.show_all || heard != said)
-      std::printf("%s\n  said:  %s\n  heard: %s\n", utterances[i].audio.c_str(), said.c_str(), heard.c_str());
+      std::printf("%s\n  said:  %s\n  heard: %s\n", utterances[i].name.c_str(), said.c_str(), heard.c_str());
   }
   if (words.total == 0) throw std::runtime_error(a.manifest + " has no words to compare with");
   std::printf("%s errors in %s words\n", std::to_string(words.errors).c_str(), std::to_string(words.total).c_str());
   std::printf("CER %.2f%%\nWER %.2f%%\n", characters.percent(), words.percent());
 }
 
-void transcribe_command(const Arguments& a) {
+bool transcribe_command(const Arguments& a) {
   std::vector<rt::Utterance> utterances;
-  for (const std::string& file : a.files) utterances.push_back({file, file});
-  for (const std::string& transcript : Trained(a).transcribe(utterances, a.beam)) std::puts(transcript.c_str());
+  for (const std::string& file : a.files) utterances.push_back({file, file, file});
+  int unread = 0;
+  for (const std::string& line : Trained(a).transcribe(utterances, a.beam, &unread)) std::puts(line.c_str());
+  return unread == 0;
 }
 
 void align_command(const Arguments& a) {
@@ -179,8 +190,9 @@ void align_command(const Arguments& a) {
   std::size_t aligned = 0;
   for (const rt::Utterance& utterance : within_vocabulary(listed, settings, true)) {
     const std::vector<int> labels = settings.vocabulary.encode(utterance.transcript);
-    const Utterances one{features_of(utterance, settings), Transcripts{labels, rt::Lengths<Words>{labels.size()},
-                                                                       rt::Size<Vocab>{settings.vocabulary.size()}}};
+    const Utterances one{
+        features_of(rt::read_audio(utterance, settings.sample_rate), settings),
+        Transcripts{labels, rt::Lengths<Words>{labels.size()}, rt::Size<Vocab>{settings.vocabulary.size()}}};
     const std::vector<Steps> steps = recognizer->align(one);
     if (steps.size() != labels.size()) {
       std::fprintf(stderr, "%s%s is too short for its transcript, and is skipped\n", utterance.origin.c_str(),

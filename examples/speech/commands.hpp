@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <ragtag/core/ranks.hpp>
 #include <string>
 #include <vector>
 
@@ -27,9 +28,10 @@ struct Arguments {
 std::map<std::string, std::string> checkpoint_metadata(const std::string& folder);
 
 /// Returns false if it was interrupted.
-bool train_command(const Arguments&);
+bool train_command(const Arguments&, ragtag::Ranks&);
 void eval_command(const Arguments&);
-void transcribe_command(const Arguments&);
+/// Returns false if a file could not be read. Its line stays empty, and the others go on.
+bool transcribe_command(const Arguments&);
 void align_command(const Arguments&);
 
 }  // namespace speech

@@ -34,7 +34,7 @@ struct WithCtc {
   }
 
   Transcripts recognize(const auto& features, int beam) const {
-    return beam == 1 ? rt::ctc_greedy_decode<Words>(logits(features))
+    return beam == 1 ? rt::ctc_greedy_search<Words>(logits(features))
                      : rt::ctc_beam_search<Words>(logits(features), {.beam = beam}).labels;
   }
 

@@ -55,8 +55,7 @@ std::vector<float> perturbed(std::span<const float> features, int stride, rt::Rn
 
 }  // namespace
 
-Features features_of(const rt::Utterance& utterance, const Settings& settings) {
-  const std::vector<float> samples = rt::read_audio(utterance, settings.sample_rate);
+Features features_of(const std::vector<float>& samples, const Settings& settings) {
   return features_of(Signals{samples, rt::Lengths<Time>{samples.size()}}, settings);
 }
 
@@ -73,7 +72,8 @@ Data read_data(const std::vector<rt::Utterance>& utterances, const Settings& set
       usable.push_back(row);
       frames += own;
     } else if (verbose) {
-      std::fprintf(stderr, "%s is too short for its transcript, and is skipped\n", name.c_str());
+      std::fprintf(stderr, "%s%s is too short for its transcript, and is skipped\n",
+                   utterances.data()[row].origin.c_str(), name.c_str());
     }
     ++row;
   }

@@ -29,7 +29,7 @@ struct Utterances {
 using Data = rt::Dataset<Utterances>;
 
 /// Log-mel frames of 25 ms every 10 ms, or the samples for a pretrained model.
-Features features_of(const rt::Utterance& utterance, const Settings& settings);
+Features features_of(const std::vector<float>& samples, const Settings& settings);
 
 /// Recordings that are too short for their transcripts are left out, and named on standard error if `verbose`.
 /// Features are worked out as they are needed, and up to `cache_bytes` of them are kept.

@@ -4,6 +4,8 @@
 #include <ragtag/core/threads.hpp>
 
 #include "commands.hpp"
+#include "ranks.hpp"
+#include "run_options.hpp"
 #include "settings.hpp"
 
 namespace {
@@ -16,6 +18,7 @@ std::vector<CLI::Option*> add_train_options(CLI::App& train, speech::Arguments& 
   train.add_option("MANIFEST", a.manifest, "The recordings to learn from")->required();
   train.add_option("--out", a.folder, "The folder for the model, its checkpoint and TensorBoard's files")
       ->type_name("DIR")
+      ->check(run_options::not_empty)
       ->required();
   train.add_flag("--resume", a.resume, "Go on from DIR's checkpoint, with its options");
   train.add_option("--checkpoint-seconds", a.checkpoint_seconds, "Between checkpoints within an epoch")
@@ -36,7 +39,7 @@ std::vector<CLI::Option*> add_train_options(CLI::App& train, speech::Arguments& 
               ->check(count_up_to(speech::max_layers)),
           train.add_option("--hidden", a.hidden, "Units in each direction, or the model's width")
               ->check(count_up_to(speech::max_hidden)),
-          train.add_option("--rate", a.sample_rate, "The model's sample rate in Hz")
+          train.add_option("--sample-rate", a.sample_rate, "The model's sample rate in Hz")
               ->check(CLI::Range(speech::min_sample_rate, speech::max_sample_rate)),
           train.add_option("--batch", a.batch, "The most recordings in a batch; 8 for a transducer")
               ->check(count_up_to(65536)),
@@ -53,16 +56,25 @@ std::vector<CLI::Option*> add_train_options(CLI::App& train, speech::Arguments& 
               ->check(count_up_to(1000))};
 }
 
-void remember(const std::vector<CLI::Option*>& options, speech::Arguments& a) {
-  const auto before = a.resume ? speech::checkpoint_metadata(a.folder) : a.remembered;
-  for (CLI::Option* option : options) {
-    const std::string key = "speech.option" + option->get_name();
-    if (!option->empty()) {
-      a.remembered[key] = option->results().back();
-    } else if (before.contains(key)) {
-      option->add_result(a.remembered[key] = before.at(key))->run_callback();
+/// Returns false if it was interrupted.
+bool train_with(const CLI::App& train, const std::vector<CLI::Option*>& deciding, speech::Arguments& a) {
+  const auto ranks = speech::join_ranks(a.device == "cuda");
+  const bool reads_folder = a.resume && ranks->rank() == 0;
+  a.remembered = run_options::remember(
+      deciding, reads_folder ? speech::checkpoint_metadata(a.folder) : run_options::Notes{}, *ranks);
+  if (!a.from.empty()) {
+    for (const char* fixed : {"--model", "--units", "--hidden", "--sample-rate"}) {
+      if (train.count(fixed) > 0) throw std::runtime_error(std::string("--from decides ") + fixed);
     }
+    if (train.count("--epochs") == 0) a.epochs = 3;
+    if (train.count("--batch") == 0) a.batch = 4;
+    if (train.count("--learning-rate") == 0) a.learning_rate = 3e-4;
   }
+  if (a.model == "transducer") {  // it learns more slowly, since it cannot look ahead
+    if (train.count("--epochs") == 0) a.epochs = 60;
+    if (train.count("--batch") == 0) a.batch = 8;
+  }
+  return speech::train_command(a, *ranks);
 }
 
 int run(int argc, char** argv) {
@@ -101,25 +113,12 @@ int run(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   constexpr int interrupted = 130;  // as a shell reports SIGINT
-  if (*train) remember(deciding, a);
-  if (*train && !a.from.empty()) {
-    for (const char* fixed : {"--model", "--units", "--hidden", "--rate"}) {
-      if (train->count(fixed) > 0) throw std::runtime_error(std::string("--from decides ") + fixed);
-    }
-    if (train->count("--epochs") == 0) a.epochs = 3;
-    if (train->count("--batch") == 0) a.batch = 4;
-    if (train->count("--learning-rate") == 0) a.learning_rate = 3e-4;
-  }
-  if (*train && a.model == "transducer") {  // it learns more slowly, since it cannot look ahead
-    if (train->count("--epochs") == 0) a.epochs = 60;
-    if (train->count("--batch") == 0) a.batch = 8;
-  }
-  if (*train && !speech::train_command(a)) return interrupted;
+  if (*train && !train_with(*train, deciding, a)) return interrupted;
   if (*eval) speech::eval_command(a);
-  if (*transcribe) speech::transcribe_command(a);
+  const bool failed = *transcribe && !speech::transcribe_command(a);
   if (*align) speech::align_command(a);
   if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
-  return 0;
+  return failed ? 1 : 0;
 }
 
 }  // namespace

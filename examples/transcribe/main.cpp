@@ -11,7 +11,7 @@ namespace {
 
 using pretrained::Samples;
 
-/// A batch has at most 16 pieces, and no more samples than the longest piece may have.
+/// A batch has no more samples than the longest piece may have.
 std::vector<std::string> transcribe(const pretrained::Transcriber& model,
                                     const std::vector<std::vector<float>>& recordings) {
   std::vector<Samples> pieces;
@@ -22,8 +22,8 @@ std::vector<std::string> transcribe(const pretrained::Transcriber& model,
   }
   std::vector<std::string> lines(recordings.size());
   for (std::size_t first = 0, end = 0; first < pieces.size();) {
-    for (std::size_t samples = 0;
-         end < pieces.size() && end - first < 16 && (samples += pieces[end].size()) <= model.longest_piece;)
+    for (std::size_t samples = 0; end < pieces.size() && end - first < model.most_pieces &&
+                                  (samples += pieces[end].size()) <= model.longest_piece;)
       ++end;
     for (const std::string& text : model.transcribe(std::span(pieces).subspan(first, end - first))) {
       std::string& line = lines[owners[first++]];
@@ -46,7 +46,7 @@ int run(int argc, char** argv) {
   app.add_flag("--int8", options.int8, "Round the linear layers to 8 bits");
   app.add_option_function<int>("--threads", ragtag::set_threads, "CPU threads; by default one a core")
       ->check(CLI::Range(1, 1024));
-  app.add_option("--time", repeats, "Repeat the work so often, and print the seconds to standard error")
+  app.add_option("--repeat", repeats, "Repeat the work so often, and print the seconds to standard error")
       ->check(CLI::Range(0, 1000));
   CLI11_PARSE(app, argc, argv);
 

@@ -22,7 +22,7 @@ class Wav2vec2 : public Transcriber {
 
   std::vector<std::string> transcribe(std::span<const Samples> pieces) const override {
     const auto scores = model_(signals_of(pieces));
-    const auto labels = beam_ == 1 ? rt::ctc_greedy_decode<Words>(scores, {.blank = blank_})
+    const auto labels = beam_ == 1 ? rt::ctc_greedy_search<Words>(scores, {.blank = blank_})
                                    : rt::ctc_beam_search<Words>(scores, {.beam = beam_, .blank = blank_}).labels;
     std::vector<std::string> texts(pieces.size());
     for (std::size_t i = 0; i < texts.size(); ++i) {

@@ -41,6 +41,7 @@ class Whisper : public Transcriber {
         tokens_(folder.config("vocab.json").tokens(vocabulary_.value)),
         beam_(options.beam) {
     longest_piece = static_cast<std::size_t>(model_.window());
+    most_pieces = 4;  // each takes the memory of a whole window
     if (rules_.get("is_multilingual", false))
       languages_ = rules_.get<std::map<std::string, std::int64_t>>("lang_to_id");
     if (!options.language.empty() && (options.language != "en" || !languages_.empty())) {

@@ -17,6 +17,7 @@ class Transcriber {
  public:
   int sample_rate = 16000;
   std::size_t longest_piece = 30 * 16000;
+  std::size_t most_pieces = 16;  // in a batch
 
   virtual ~Transcriber() = default;
   virtual std::vector<std::string> transcribe(std::span<const Samples> pieces) const = 0;

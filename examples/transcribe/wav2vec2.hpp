@@ -53,6 +53,12 @@ struct FeatureExtractor {
     }
   };
 
+  /// For an empty batch.
+  Frames none() const {
+    const rt::Size<Channels> channels{rt::size<Channels>(first.at(0).layer_norm.bias)};
+    return rt::zeros<E, Batch, Time, Channels>(rt::Lengths<Time>{}, channels);
+  }
+
   /// Of one recording. Each channel of the first convolution is normalised over all of it.
   Frames operator()(const Signal& samples) const {
     const auto& [conv, norm] = first.at(0);
@@ -115,7 +121,7 @@ struct PositionConv {
 
   auto operator()(const rt::Tensor<E, Batch, Time, Width>& x) const {
     const std::int64_t taps = rt::size<Taps>(conv.weight_v);
-    return rt::gelu(rt::conv1d(x, weight(), conv.bias, {.padding = {taps / 2, (taps - 1) / 2}}));
+    return rt::gelu(rt::conv1d(x, weight(), conv.bias, {.padding = rt::sides(taps / 2, (taps - 1) / 2)}));
   }
 };
 
@@ -173,7 +179,7 @@ struct Model {
     const auto frames_of = [&](std::int64_t i) {
       return wav2vec2.feature_extractor(rt::expand<Mono>(rt::take(samples, std::array{i})));
     };
-    auto frames = frames_of(0);
+    auto frames = rt::size<Batch>(samples) > 0 ? frames_of(0) : wav2vec2.feature_extractor.none();
     for (std::int64_t i = 1; i < rt::size<Batch>(samples); ++i)
       frames = rt::concat<Batch, Batch, Batch>(frames, frames_of(i));
     const FeatureProjection<E>& project = wav2vec2.feature_projection;

@@ -21,7 +21,9 @@ namespace ragtag {
 class Mpi : public Ranks {
  public:
   Mpi() {
-    int started = 0, level = 0;
+    int started = 0, ended = 0, level = 0;
+    MPI_Finalized(&ended);
+    if (ended != 0) detail::fail("MPI has ended, and cannot start again; keep one rt::Mpi for the whole program");
     MPI_Initialized(&started);
     owns_ = started == 0;
     // The loader's thread and the kernels' make no MPI call.

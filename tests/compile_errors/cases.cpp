@@ -106,6 +106,10 @@ struct Model {
   auto y = rt::scan<Words>(a, 0, [](auto x, int) { return x; });
 #elif defined(transducer_without_lattice)  // op_needs_dim<Words Time
   auto y = rt::transducer_loss(b, words, {.blank = 0});
+#elif defined(gather_ragged_sequences)  // ragged_dim_needs_batch_first<Time
+  auto y = rt::gather(a, Tensor<rt::Index<Batch>, Batch>{});
+#elif defined(take_without_batch)  // op_needs_dim< Batch A
+  auto y = rt::take(Tensor<float, A>{}, std::array{0});
 #elif defined(forgotten_member)  // name
   struct Forgetful { rt::Linear<A, B> first, second; RAGTAG_MODULE(first); };
 #endif

@@ -1,5 +1,10 @@
 # The op tests and the device's own, on rt::Omp or, with RAGTAG_DEVICE=cuda, on rt::Cuda.
 
+if(NOT RAGTAG_DEVICE AND NOT TARGET ragtag::omp)
+  ragtag_missing_test(device_tests)
+  return()
+endif()
+
 # The files are joined into a few units, since each unit parses Thrust and compiles the common kernels anew.
 set(RAGTAG_DEVICE_UNITS 4 CACHE STRING "Translation units for the device's op tests")
 option(RAGTAG_DEVICE_DOUBLE "Test rt::Cuda<double> too, which doubles the build time" OFF)
@@ -50,6 +55,5 @@ if(RAGTAG_CBLAS AND RAGTAG_DEVICE STREQUAL "omp")
   target_link_libraries(device_cblas PRIVATE test_support ragtag::omp ${RAGTAG_CBLAS})
   add_test(NAME device_cblas COMMAND device_cblas)
 elseif(RAGTAG_DEVICE STREQUAL "omp")
-  add_test(NAME device_cblas COMMAND ${CMAKE_COMMAND} -E false)
-  set_tests_properties(device_cblas PROPERTIES DISABLED ON)  # CTest lists it as not run
+  ragtag_missing_test(device_cblas)
 endif()

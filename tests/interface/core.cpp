@@ -64,16 +64,17 @@ inline void functions(const Frames& x, const Labels& labels, const FrameLabels& 
     rt::upsample<Time>(x, rt::UpsampleOptions{.factor = 2, .mode = mode, .value = 0, .fill_dropout = 0});
   rt::slice_at<C, B>(x, starts.values()), rt::take(x, std::array{0}), rt::gather(x, each),
       rt::scatter_add(rt::sum<B>(x), each);
-  const auto best = rt::top_k<C, B>(x, 2);
+  const rt::TopK<Tensor<float, Batch, Time, C>, Tensor<rt::Index<B>, Batch, Time, C>> best = rt::top_k<C, B>(x, 2);
   std::cout << best.values << best.indices;
   rt::mask_select<Keys>(x, rt::sum<B>(x) > 0), rt::remove_label(labels, 0), rt::arange<float, Time>(times()),
       rt::as_labels<A>(labels);
-  const rt::PoolOptions pool{.window = 2, .stride = 2, .dilation = 1, .padding = rt::valid};
+  const rt::PoolOptions pool{.kernel = 2, .stride = 2, .dilation = 1, .padding = rt::valid};
   rt::max_pool(x, along, pool), rt::mean_pool(x, along, pool), rt::MaxPool{pool}(x, along),
       rt::MeanPool{pool}(x, along);
   const rt::WindowOptions window{.size = 3, .stride = 1, .padding = rt::same};
   rt::windows<A>(x, along, window), rt::Windows<A>{window}(x, along);
-  rt::conv1d(x, Tensor<float, A, rt::Twin<B>, C>{}, Tensor<float, A>{}, {.padding = rt::same_tensorflow});
+  rt::conv1d(x, Tensor<float, A, rt::Twin<B>, C>{}, Tensor<float, A>{},
+             rt::Conv1dOptions{.stride = 1, .dilation = 1, .padding = rt::same_tensorflow});
   const rt::AttendOptions how{.heads = 2, .causal = true, .dropout = 0};
   rt::KeyValueCache<float> cache(x, x);
   cache.append(x, x), cache.lengths();
@@ -104,11 +105,11 @@ inline void layers(const Frames& x, const Labels& labels, const Tensor<float, Ba
   rt::BatchNorm<B>{rt::BatchNormOptions{.epsilon = 0,
                                         .momentum = 0,
                                         .scale = true,
-                                        .shift = true,
+                                        .bias = true,
                                         .unbiased = true,
                                         .running_share = 0,
                                         .always_use_batch = false}}(x);
-  rt::RunningMean<B>{rt::RunningMeanOptions{.rate = 0.1, .initial = 0, .distribution = false}}(x);
+  rt::RunningMean<B>{rt::RunningMeanOptions{.momentum = 0.1, .initial = 0, .distribution = false}}(x);
   rt::Dropout{0.1}(x), rt::DropoutOver<B>{rt::DropoutOptions{.rate = 0.1}}(x);
   rt::SpecAugment<B>{rt::SpecAugmentOptions{
       .time_masks = 1, .max_frames = 1, .max_share = 0.1, .frequency_masks = 1, .max_bands = 1}}(x, along);
@@ -122,12 +123,12 @@ inline void layers(const Frames& x, const Labels& labels, const Tensor<float, Ba
   const rt::ConvOptions conv{.kernel = rt::PerDim(3),
                              .stride = 1,
                              .dilation = 1,
-                             .padding = rt::Padding(1, 1),
+                             .padding = rt::Padding(rt::sides(1, 1)),
                              .groups = rt::depthwise,
                              .bias = true,
                              .output_padding = 0};
   rt::Conv1d<B, B>{conv}(x, along), rt::ConvTranspose1d<B, B>{}(x, along);
-  rt::Conv2d<B, B>{{.kernel = {3, 5}}}(volume, rt::over<Time, Keys>),
+  rt::Conv2d<B, B>{{.kernel = {3, 5}, .padding = {1, 2}}}(volume, rt::over<Time, Keys>),
       rt::ConvTranspose2d<B, B>{}(volume, rt::over<Time, Keys>);
   rt::Conv3d<B, B>{}(volume, rt::over<Time, Keys, Words>),
       rt::ConvTranspose3d<B, B>{}(volume, rt::over<Time, Keys, Words>);
@@ -145,19 +146,24 @@ inline void layers(const Frames& x, const Labels& labels, const Tensor<float, Ba
                                                                                                                along);
   const rt::CrossAttention<B, C> cross{rt::CrossAttentionOptions{.dropout = 0}};
   cross(x, x, rt::over<Time, Time>), cross.step(Rows{}, cross.remember(x, along));
-  const rt::TransformerOptions transformer{.dropout = 0,
-                                           .norm_first = true,
-                                           .gelu = true,
-                                           .epsilon = 0,
-                                           .causal = true,
+  const rt::TransformerOptions transformer{.causal = true,
+                                           .dropout = 0,
                                            .positions = rt::Positions::none,
-                                           .max_distance = 1};
+                                           .max_distance = 1,
+                                           .rotary_base = 10,
+                                           .norm_first = true,
+                                           .activation = x.has_values() ? rt::Activation::gelu : rt::Activation::relu,
+                                           .epsilon = 0};
   rt::TransformerEncoderLayer<B, C, A>{transformer}(x, along);
   const rt::TransformerDecoderLayer<B, C, A> decoder{transformer};
   auto decoding = decoder.initial_state(x, along);
   decoder(x, x, rt::over<Time, Time>), decoder.step(Rows{}, decoding);
-  rt::ConformerLayer<B, C, A>{rt::ConformerOptions{
-      .kernel = 3, .dropout = 0, .causal = true, .positions = rt::Positions::relative, .max_distance = 1}}(x, along);
+  rt::ConformerLayer<B, C, A>{rt::ConformerOptions{.kernel = 3,
+                                                   .causal = true,
+                                                   .dropout = 0,
+                                                   .positions = rt::Positions::relative,
+                                                   .max_distance = 1,
+                                                   .rotary_base = 10}}(x, along);
 
   const rt::MultimodalAutoencoder<Any, A> coder({2, 3});
   std::vector<rt::ModalityGroup<float, Any>> groups;
@@ -171,7 +177,9 @@ inline void networks(const Frames& x) {
   const rt::Chain<Layer, rt::Dropout> chain = Layer{} | rt::Dropout{};
   const rt::Residual<Layer> skip = rt::residual(rt::clone(chain.stage<0>()));
   const rt::Repeat<Layer> stack = rt::repeat(2, rt::clone(skip.inner));
-  stack.stages[0](x), rt::summed(Layer{}, Layer{})(x), rt::concatenated<Eight>(Layer{}, Layer{})(x);
+  const rt::Summed<Layer, Layer> both = rt::summed(Layer{}, Layer{});
+  const rt::Concatenated<Eight, Layer, Layer> beside = rt::concatenated<Eight>(Layer{}, Layer{});
+  stack.stages[0](x), both(x), both.stage<0>(), beside(x);
   auto net = rt::Conv1d<B, B>{{.padding = rt::causal}} | rt::relu | Layer{};
   auto stream = net.initial_state();
   net(x, along, stream), rt::flush(net, x, along, stream);
@@ -242,13 +250,14 @@ inline void modules(const Frames& x, rt::Rng& rng) {
   const rt::Schedule rate = rt::warmup(1, rt::cosine_decay(1, 10, 0));
   rt::Sgd{rt::SgdOptions{.learning_rate = rate, .momentum = 0.9, .nesterov = true, .weight_decay = 0}}.update(
       model, gradients);
-  rt::AdamW{
-      rt::AdamWOptions{.learning_rate = rt::one_cycle(1, 10), .beta1 = 0, .beta2 = 0, .epsilon = 1, .weight_decay = 0}}
+  rt::AdamW{rt::AdamWOptions{
+                .learning_rate = rt::one_cycle(1, 10, 0.3), .beta1 = 0, .beta2 = 0, .epsilon = 1, .weight_decay = 0}}
       .update(model, gradients, 0.5);
   rt::Adam adam{rt::AdamOptions{
       .learning_rate = rt::step_decay(1, 10, 0.5), .beta1 = 0, .beta2 = 0, .epsilon = 1, .weight_decay = 0}};
   adam.options.learning_rate = 1e-3;
-  rt::save_checkpoint(model, adam, rng, "file"), rt::load_checkpoint(model, adam, rng, "file"),
+  std::cout << adam.steps() << adam.learning_rate();
+  rt::save_checkpoint(model, adam, rng, "file", {{"a", "b"}}), rt::load_checkpoint(model, adam, rng, "file"),
       rt::load_average(model, std::array{"file"});
 
   const rt::GradientCheck check = rt::check_gradient(same, x);
@@ -268,7 +277,7 @@ inline void losses(const Frames& x, const FrameLabels& each, const Logits& logit
         rt::CrossEntropyOptions{.label_smoothing = 0.1, .smoothing = smoothing, .focal = 0, .probabilities = false});
   rt::cross_entropy<B>(x, rt::one_hot<float>(each), rt::SoftCrossEntropyOptions{.focal = 0, .probabilities = false});
   rt::entropy<B>(x), rt::frame_errors(x, each), rt::l1_loss<B>(x, x), rt::mse_loss<B>(x, x),
-      rt::binary_cross_entropy<B>(x, x);
+      rt::binary_cross_entropy_with_logits<B>(x, x);
   rt::deep_clustering_loss<B, rt::WithBlank<B>>(x, logits), rt::surrogate_loss(rt::sum<B>(x), x, x);
   rt::l2_penalty(Layer{}), rt::darc1_penalty<B>(x), rt::spatial_smoothing_penalty<B>(x);
   rt::expected_loss<B>(x, x,
@@ -328,7 +337,7 @@ inline void search(const Frames& x, const Label& start, rt::Rng& rng) {
       start, State{}, rt::LogScores{step}, rng,
       rt::SampleOptions{
           .end = 0, .max_length = 9, .samples = 2, .temperature = 1, .top_k = 2, .top_p = 1, .suppress = {1}});
-  rt::ctc_greedy_decode<Words>(x, rt::CtcDecodeOptions{.blank = 0}),
+  rt::ctc_greedy_search<Words>(x, rt::CtcGreedyOptions{.blank = 0}),
       rt::ctc_beam_search<Words>(x, rt::CtcBeamOptions{.beam = 2, .n_best = 1, .blank = 0});
   rt::TransducerSearch transducer(
       start, State{}, step, [](const Rows& heard, const Rows& predicted) { return heard + predicted; },
@@ -336,13 +345,23 @@ inline void search(const Frames& x, const Label& start, rt::Rng& rng) {
   transducer.advance(x), transducer.best<Words>();
 }
 
+struct OwnRanks : rt::Ranks {
+  int rank() const override { return 0; }
+  int size() const override { return 1; }
+  void sum(std::span<float>) override {}
+  void sum(std::span<double>) override {}
+  bool sum_on_gpu(void*, std::size_t, bool) override { return false; }
+  void broadcast(std::string&) override {}
+};
+
 inline void training(const Frames& x, const FrameLabels& each, rt::Ranks& ranks, rt::Gradients<float>& gradients) {
   rt::Corpus corpus{.names = {"a"}, .streams = {{"last", rt::stream_of(x)}}};
-  corpus.streams["own"] = rt::Stream{.shape = [](std::int64_t) { return std::vector<std::int64_t>{1}; },
-                                     .read = [](std::int64_t, std::span<double>) {},
-                                     .integers = true,
-                                     .classes = 1,
-                                     .labels = {"a"}};
+  corpus.streams["own"] = rt::DataStream{.sequences = 1,
+                                         .shape = [](std::int64_t) { return std::vector<std::int64_t>{1}; },
+                                         .read = [](std::int64_t, std::span<double>) {},
+                                         .integers = true,
+                                         .classes = 1,
+                                         .labels = {"a"}};
   rt::dataset_of<State>(corpus, {{"last", "own"}});
   const rt::Dataset<Frames> own(
       {rt::SequenceInfo{.name = "a", .frames = 1}},
@@ -355,12 +374,12 @@ inline void training(const Frames& x, const FrameLabels& each, rt::Ranks& ranks,
                         .with_frames([](std::int64_t n) { return n; });
   const rt::BatchOptions batching{.sequences = 2, .frames = 9, .shuffle = true, .bucket = 1};
   const rt::BatchPlan plan = rt::plan_batches(data.sequences(), batching, seed);
-  rt::Prefetcher(data, plan, seed).next(),
-      data.load(rt::share_of_batch(data.sequences(), plan[0], ranks.rank(), ranks.size())), data.size();
+  rt::Prefetcher(data, plan, seed).next(), data.load(rt::share_of_batch(data.sequences(), plan[0], ranks)), data.size();
 
   const auto objective = [&](const Layer& model, const Frames& y, rt::Losses<>& terms) {
     terms.add("a", model(y), rt::LossOptions{.scale = 1, .normalizer = 1, .summed = true}), terms.add("b", y, each),
         terms.add_error("c", y);
+    terms.objective(), terms.objective(ranks), terms.figures(), terms.figures(ranks);
   };
   const auto report = [](const rt::EpochReport& epoch) {
     const rt::Figure& first = epoch.training[0];
@@ -400,7 +419,7 @@ inline void training(const Frames& x, const FrameLabels& each, rt::Ranks& ranks,
     std::cout << counts.frames << counts.errors << counts.error_rate() << counts.cross_entropy() << counts.perplexity()
               << counts.histogram[0];
   rt::EventWriter writer("run");
-  const rt::Summaries summaries(writer, 1);
+  const rt::ImageSummaries summaries(writer, 1);
   writer.scalar("a", 1, 1), writer.images("a", rt::ImageSummary{"b"}(x), 1), rt::save_png(Rows{}, "file");
 }
 

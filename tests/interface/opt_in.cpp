@@ -17,8 +17,12 @@ namespace opt_in_interface {
 using Frames = Tensor<float, Batch, Time, B>;
 
 inline void audio() {
-  const rt::Utterance utterance{
-      .recording = "a", .audio = "a.wav", .transcript = "a", .origin = "", .part = rt::TimeSpan{.start = 0, .end = 1}};
+  const rt::Utterance utterance{.name = "a",
+                                .recording = "a",
+                                .audio = "a.wav",
+                                .transcript = "a",
+                                .origin = "",
+                                .part = rt::TimeSpan{.start = 0, .end = 1}};
   rt::read_audio(utterance, 8000), rt::read_audio(utterance.audio, 8000, utterance.part), rt::read_manifest("file"),
       rt::read_kaldi("folder");
   const auto words = rt::Vocabulary::from_transcripts(rt::Units::words, rt::read_lines("file"));

@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
     rt::EventWriter events(folder, first_step);
     if (first_step == 0) events.scalar("loss \"\xc3\xa9\"", 0.5, 1);
     events.scalar("loss \"\xc3\xa9\"", first_step == 0 ? 9 : -0.25, 2);
-    const rt::Summaries summaries(events, 300);
+    const rt::ImageSummaries summaries(events, 300);
     if (first_step == 2) rt::ImageSummary{"attention"}(frames);
   }
   rt::save_png(

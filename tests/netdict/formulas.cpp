@@ -259,3 +259,43 @@ TEST_CASE("net dicts: statistics, random numbers, a ResNet, and synthetic gradie
           frames_of("data")),
       netdict_values("shares"));
 }
+
+TEST_CASE("net dicts: other spellings of a network give its losses and gradients") {
+  const auto results = [](const std::string& layers) {
+    const auto net = net_of(R"({"z": {"class": "linear", "n_out": 5}, )" + layers + "}");
+    rt::Tape tape;
+    rt::Losses<> losses;
+    Values all = output_values(net.add_losses(fixture_batch(), losses));
+    const auto gradients = tape.gradients(losses.objective());
+    rt::for_each_parameter(net, [&](const std::string&, const auto& p) {
+      std::ranges::copy(gradients[p].values(), std::back_inserter(all));
+    });
+    return all;
+  };
+  const auto same = [&](const std::string& a, const std::string& b) {
+    CAPTURE(b);
+    check_close(results(R"("output": {)" + a + "}"), results(R"("output": {)" + b + "}"), tolerance<float>);
+  };
+  const std::string softmax = R"("class": "activation", "from": "z", "activation": "softmax", "loss": "ce")",
+                    binary = R"("class": "activation", "from": "z", "loss": "bin_ce", "activation": )",
+                    product = R"("class": "dot", "from": ["z", "z"], "reduce": "F", "loss": "as_is", "var1": "auto")";
+  same(softmax, R"("class": "softmax", "copy_input": "z", "loss": "ce")");
+  same(softmax, softmax + R"(, "grad_clip_z": 1)");
+  same(binary + R"("sigmoid")", binary + R"("tf.nn.sigmoid")");
+  same(product, product + R"(, "var2": "auto")");
+}
+
+TEST_CASE("net dicts: dropout reaches the sampled and the decode loss, and L2 all of a ResNet") {
+  for (const std::string loss : {R"("sampled_softmax", "loss_opts": {"num_sampled": 5})", R"("decode")"}) {
+    const auto trained = [&](const char* rate) {
+      rt::Rng rng{rt::Seed{1}};
+      const rt::Training training(rng);
+      return Scored(R"({"output": {"class": "softmax", "loss": )" + loss + R"(, "dropout": )" + rate + "}}").sum();
+    };
+    CHECK(trained("0.5") != near(trained("0")));
+  }
+  const auto net =
+      net_of(R"({"output": {"class": "official_resnet", "num_classes": 3, "num_filters": 2, "block_sizes": [1],
+    "block_strides": [1], "L2": 1}})");
+  CHECK(Scored(net).sum("output:L2") == near(rt::item(rt::l2_penalty(net))));
+}

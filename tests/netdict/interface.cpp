@@ -29,6 +29,12 @@ TEST_CASE("a bad net dict is refused at load, with the layer's name and a hint")
       {output(R"("linear", "n_out": 1e12)"), "whole number from 1 to"},
       {output(R"("variable", "shape": [1000000, 1000000])"), "a network may have"},
       {output(R"j("linear", "n_out": "(config:width)")j"), "no config variable 'width'"},
+      {output(R"j("eval", "eval": "0 < source(0) < 1")j"), "cannot be chained"},
+      {output(R"("rec", "n_out": 2, "back_prop": false)"), "back_prop cannot be false"},
+      {output(R"("linear", "n_out": 2, "reuse_params": {"map": {"w": "a"}})"), "no parameter to share called 'w'"},
+      {output(R"("rec", "from": "data", "unit": {"output": {"class": "subnetwork", "from": "data:source",
+                 "subnetwork": {"output": {"class": "linear", "n_out": 2, "L2": 0.1}}}})"),
+       "a loss or a penalty"},
       {output(R"("copy", "inherit": "output")"), "inherits from itself"},
       {R"({"a": {"class": "linear", "n_out": 3}, "output": {"class": "combine", "kind": "add", "from": ["a", "data"]}})",
        "layer 'output': its inputs have"},
@@ -131,6 +137,13 @@ TEST_CASE("a subnetwork starts from its own file, and a grown LSTM keeps each ga
                                {"subnetwork", nlohmann::json::parse(inner)},
                                {"load_on_init", folder / "inner.safetensors"}}}};
   CHECK(output_values(net_of(outer.dump())(fixture_batch())) == output_values(alone(fixture_batch())));
+  rt::save(net_of(outer.dump()), folder / "outer.safetensors");
+  rt::save_hdf5_model(net_of(outer.dump()), folder / "outer.hdf5");
+  std::filesystem::remove(folder / "inner.safetensors");
+  CHECK(output_values(rt::Net<>::load(folder / "outer.safetensors")(fixture_batch())) ==
+        output_values(alone(fixture_batch())));
+  CHECK(output_values(rt::load_hdf5_model(folder / "outer.hdf5")(fixture_batch())) ==
+        output_values(alone(fixture_batch())));
 
   auto small = net_of(R"({"output": {"class": "rec", "n_out": 1}})");
   small.set_parameter("output/rec/b", Tensor<float, Four>{{1, 2, 3, 4}});
@@ -138,4 +151,33 @@ TEST_CASE("a subnetwork starts from its own file, and a grown LSTM keeps each ga
   auto grown = net_of(R"({"output": {"class": "rec", "n_out": 2, "custom_param_importer": "subset"}})");
   rt::load(grown, folder / "small.safetensors");
   check_close(grown.parameter<Any>("output/rec/b"), {1, 0, 2, 0, 3, 0, 4, 0});
+
+  const auto nested = [](int size) {
+    return net_of(rt::detail::text(R"({"output": {"class": "subnetwork", "custom_param_importer": "subset",
+      "subnetwork": {"output": {"class": "linear", "n_out": )",
+                                   size, "}}}}"));
+  };
+  rt::save(nested(1), folder / "nested.safetensors");
+  auto wider = nested(2);
+  CHECK(rt::load(wider, folder / "nested.safetensors").partial.size() == 2);
+}
+
+TEST_CASE("a decoder's output layer shares its embedding, and its inner layers can be read") {
+  nlohmann::json dict = fixture_networks()["attention"];
+  nlohmann::json& unit = dict["output"]["unit"];
+  unit["embed"]["n_out"] = 8;
+  const auto apart = net_of(dict.dump());
+  CHECK(apart(fixture_batch(), {.outputs = {"output/scores"}}).stream("output/scores").shape(0).back() == 5);
+
+  unit["scores"]["reuse_params"] = R"({"map": {"W": {"reuse_layer": "embed", "transpose": true}}})"_json;
+  dict["post"] = R"({"class": "copy", "from": "output/scores", "is_output_layer": true})"_json;
+  const auto tied = net_of(dict.dump());
+  CHECK(rt::parameter_count(tied) == rt::parameter_count(apart) - 40);
+  auto copied = rt::clone(apart);
+  copied.set_parameter("output/rec/scores/W",
+                       rt::permute<Eight, Five>(tied.parameter<Five, Eight>("output/rec/embed/W")));
+  CHECK(output_values(tied(fixture_batch()), "post") ==
+        output_values(copied(fixture_batch(), {.outputs = {"output/scores"}}), "output/scores"));
+  CHECK(output_values(tied(fixture_batch(), {.search = true})) ==
+        output_values(copied(fixture_batch(), {.search = true})));
 }

@@ -60,6 +60,11 @@ TEST_CASE("netdict learns 12AX to under 1% frame error in 5 epochs of 1000 seque
   check_message(netdict(folder, "summary net.json"), "failed: netdict: net.json has no extern_data");
   check_message(netdict(folder, "train net.json train.hdf5 --out model --epochs 5  --threads 1"), "epoch 5 output ");
   check_message(netdict(folder, "forward model test.hdf5 --out test.hdf5"), "would replace an input");
+  check_message(netdict(folder, "forward model test.hdf5 --out model/model.safetensors"), "would replace an input");
+  check_message(netdict(folder, "summary model --size data=3"), "is a trained model");
+  check_message(netdict(folder, "summary net.json --dense classes"), "need a size");
+  check_message(netdict(folder, "train net.json test.hdf5 --out short --epochs 2 --batch-frames 150"), "epoch 2 ");
+  CHECK(netdict(folder, "train net.json test.hdf5 --out short --resume").empty());
 
   REQUIRE(netdict(folder, "forward model/model.hdf5 test.hdf5 --layer best --out best.hdf5").empty());
   const auto labels = [](const rt::Corpus& corpus, const std::string& key) {

@@ -29,7 +29,8 @@ TEST_CASE_TEMPLATE("Transformer and Conformer layers agree with PyTorch", E, TES
   const auto frames = input<E, Batch, Time, B>(times());
   module_agrees("encoder", rt::make(rt::TransformerEncoderLayer<B, C, A, E>{}, seed), applied_over_time, frames);
   module_agrees(
-      "decoder", rt::make(rt::TransformerDecoderLayer<B, C, A, E>{{.norm_first = true, .gelu = true}}, seed),
+      "decoder",
+      rt::make(rt::TransformerDecoderLayer<B, C, A, E>{{.norm_first = true, .activation = rt::Activation::gelu}}, seed),
       [](const auto& layer, const auto& x, const auto& memory) { return layer(x, memory, rt::over<Time, Keys>); },
       frames, input<E, Batch, Keys, B>(rt::Lengths<Keys>{2, 2, 1, 3}));
   module_agrees("conformer", rt::make(rt::ConformerLayer<B, C, A, E>{{.kernel = 3, .max_distance = 2}}, seed),

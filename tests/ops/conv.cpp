@@ -42,12 +42,12 @@ TEST_CASE_TEMPLATE("convolutions and pooling agree with PyTorch", E, TEST_ELEMEN
                 applied_over_image, pictures);
   agrees(
       "max_pool",
-      [](const auto& x) { return rt::max_pool(x, rt::over<Time>, {.window = 3, .stride = 2, .padding = rt::same}); },
+      [](const auto& x) { return rt::max_pool(x, rt::over<Time>, {.kernel = 3, .stride = 2, .padding = rt::same}); },
       wide);
   agrees(
       "mean_pool",
       [](const auto& x) {
-        return rt::mean_pool(x, rt::over<Time, Keys>, {.window = 3, .stride = 1, .padding = rt::same});
+        return rt::mean_pool(x, rt::over<Time, Keys>, {.kernel = 3, .stride = 1, .padding = rt::same});
       },
       pictures);
   agrees("windows", [](const auto& x) { return rt::windows<B>(x, rt::over<Time>); }, input<E, Batch, Time, A>(times()));
@@ -65,9 +65,9 @@ TEST_CASE_TEMPLATE("a window stays within its sequence, whatever the batch", E, 
   check_close(sum_of_three(2, rt::same, {1, 2, 3, 4, 0, 0, 0, 0, 0}, rt::Lengths<Time>{4, 5}), {3, 9, 0, 0, 0});
   check_close(sum_of_three(2, rt::same_tensorflow, {1, 2, 3, 4, 0, 0, 0, 0, 1}, rt::Lengths<Time>{4, 5}),
               {6, 7, 0, 0, 1});
-  check_close(sum_of_three(1, {0, 2}, {1, 2, 3}, rt::Lengths<Time>{3}), {6, 5, 3});
+  check_close(sum_of_three(1, rt::sides(0, 2), {1, 2, 3}, rt::Lengths<Time>{3}), {6, 5, 3});
   const Tensor<E, A> negatives{-3, -1, -2};
-  check_close(rt::MaxPool{{.window = 3, .stride = 1, .padding = rt::same}}(negatives, rt::over<A>), {-1, -1, -1});
+  check_close(rt::MaxPool{{.kernel = 3, .stride = 1, .padding = rt::same}}(negatives, rt::over<A>), {-1, -1, -1});
   check_close(rt::MeanPool{}(negatives, rt::over<rt::To<A, One>>), {-2});
 }
 
@@ -77,7 +77,7 @@ TEST_CASE_TEMPLATE("bad options of sliding layers are named", E, TEST_ELEMENTS) 
   CHECK_FAILS(rt::ShapeError, "Conv: groups (2) must divide the size of A (3)",
               rt::make(rt::Conv1d<A, B, E>{{.groups = 2}}, seed));
   CHECK_FAILS(rt::Error, "max_pool: the kernel must be positive",
-              rt::max_pool(input<E, A>(), rt::over<A>, {.window = 0}));
+              rt::max_pool(input<E, A>(), rt::over<A>, {.kernel = 0}));
   CHECK_FAILS(rt::ShapeError, "max_pool: A has size 3, but the result needs 1",
               rt::max_pool(input<E, A>(), rt::over<A>));
 }

@@ -18,8 +18,8 @@ TEST_CASE_TEMPLATE("losses on frames agree with PyTorch", E, TEST_BACKENDS) {
   agrees("l1", [](const auto& x, const auto& t) { return rt::l1_loss(x, t); }, frames, frames);
   agrees("mse", [](const auto& x, const auto& t) { return rt::mse_loss<B>(x, t); }, frames, frames);
   agrees(
-      "binary", [](const auto& x, const auto& t) { return rt::binary_cross_entropy<B>(x, rt::sigmoid(t)); }, frames,
-      frames);
+      "binary", [](const auto& x, const auto& t) { return rt::binary_cross_entropy_with_logits<B>(x, rt::sigmoid(t)); },
+      frames, frames);
   agrees(
       "clustering", [](const auto& v, const auto& y) { return rt::deep_clustering_loss<A, C>(v, y); },
       input<E, Batch, Time, A>(times()), input<E, Batch, Time, C>(times()));
@@ -39,7 +39,7 @@ TEST_CASE_TEMPLATE("label smoothing agrees with RETURNN", E, TEST_BACKENDS) {
 TEST_CASE_TEMPLATE("losses on frames are finite for a certain and right answer", E, TEST_BACKENDS) {
   const Tensor<E, C> certain{inf, -inf}, target{1, 0};
   const auto all = [&](const auto& x) {
-    return rt::cross_entropy<C>(x, target) + rt::entropy<C>(x) + rt::binary_cross_entropy<C>(x, target) +
+    return rt::cross_entropy<C>(x, target) + rt::entropy<C>(x) + rt::binary_cross_entropy_with_logits<C>(x, target) +
            rt::cross_entropy(x, Tensor<rt::Index<C>>{0}, {.focal = 0.5});
   };
   check_close(all(certain), {0});

@@ -74,6 +74,8 @@ TEST_CASE_TEMPLATE("the transducer loss and forced alignment agree with torchaud
 
   const auto frames = filled_from("ctc_align.x", input<E, Batch, Time, rt::WithBlank<B>>(rt::Lengths<Time>{25}));
   CHECK(values_of(rt::ctc_align(frames, rt::take(labels, std::array{3})).labels) == pytorch_values("ctc_align.y"));
+  const auto one_frame = rt::slice<Time>(frames, {.end = 1});
+  CHECK(values_of(rt::ctc_align(one_frame, transcripts<B>({{0, 1}}), {.zero_infinity = true}).loss) == Values{0});
 }
 
 TEST_CASE_TEMPLATE("the transducer equals the sum over all paths, and its alignment the best", E, TEST_ELEMENTS) {

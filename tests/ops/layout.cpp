@@ -48,7 +48,7 @@ TEST_CASE_TEMPLATE("log-mel features agree with torch.stft", E, TEST_ELEMENTS) {
   };
   agrees("log_mel", features({.sample_rate = 8000, .window = 12, .hop = 5}), samples);
   agrees("log_mel_odd", features({.sample_rate = 8000, .window = 14, .hop = 5, .fft_size = 17}), samples);
-  CHECK_FAILS(rt::Error, "hop (0)", features({.hop = 0})(samples));
+  CHECK_FAILS(rt::Error, "hop (-1)", features({.hop = -1})(samples));
   CHECK_FAILS(rt::Error, "9000 Hz", features({.high_hz = 9000})(samples));
 
   // Shorter than half a window, which torch.stft refuses.

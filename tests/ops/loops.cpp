@@ -69,7 +69,7 @@ TEST_CASE_TEMPLATE("convolutions stream, with any padding and stride", E, TEST_B
   check_streams<E>(Conv{{.kernel = 4, .stride = 3, .padding = rt::causal}});
   check_streams<E>(Conv{{.kernel = 2, .stride = 5}});
   check_streams<E>(Conv{{.kernel = 4, .stride = 2, .padding = rt::same}});
-  check_streams<E>(Conv{{.kernel = 2, .padding = {4, 3}}});
+  check_streams<E>(Conv{{.kernel = 2, .padding = rt::sides(4, 3)}});
   CHECK_FAILS(rt::Error, "cannot stream",
               check_streams<E>(Conv{{.kernel = 3, .stride = 2, .padding = rt::same_tensorflow}}));
 }
@@ -77,8 +77,8 @@ TEST_CASE_TEMPLATE("convolutions stream, with any padding and stride", E, TEST_B
 TEST_CASE_TEMPLATE("expressions stream, and branches wait for each other", E, TEST_BACKENDS) {
   const auto conv = [](rt::Padding padding) { return rt::Conv1d<B, B, E>{{.kernel = 5, .padding = padding}}; };
   check_streams<E>(rt::repeat(2, rt::residual(conv(rt::same) | rt::tanh)) | rt::Gru<B, B, E>{} |
-                   rt::summed(conv({1, 3}), rt::Cumsum{{.step = 0.5}}, rt::LayerNorm<B, E>{}) | rt::Lstm<B, A, E>{} |
-                   rt::Windows<C>{{.stride = 2}});
+                   rt::summed(conv(rt::sides(1, 3)), rt::Cumsum{{.step = 0.5}}, rt::LayerNorm<B, E>{}) |
+                   rt::Lstm<B, A, E>{} | rt::Windows<C>{{.stride = 2}});
   CHECK_FAILS(rt::Error, "a reversed layer cannot stream",
               rt::make(rt::Gru<B, B, E>{{.reverse = true}}, seed)
                   .step(rt::zeros<E, Batch, B>(batch), *std::make_unique<rt::RecurrentState<E, Batch, B>>()));

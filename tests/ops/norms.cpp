@@ -27,8 +27,8 @@ TEST_CASE_TEMPLATE("running statistics count real frames, and change only with a
   check_close(biased.running_var, {8.0 / 3});
   check_close(biased(x + 2), {0, std::sqrt(1.5), std::sqrt(6.0)});
   check_close(biased.num_batches_tracked, {1});
-  check_close(trained(rt::BatchNorm<One, E>{{.scale = false, .shift = false}}).running_var, {0.9 + 0.1 * 4});
-  check_close(trained(rt::RunningMean<One, E>{{.rate = 0.5, .initial = 1}})(x), {5e5 + 2});
+  check_close(trained(rt::BatchNorm<One, E>{{.scale = false, .bias = false}}).running_var, {0.9 + 0.1 * 4});
+  check_close(trained(rt::RunningMean<One, E>{{.momentum = 0.5, .initial = 1}})(x), {5e5 + 2});
   check_close(rt::make(rt::RunningMean<B, E>{{.distribution = true}}, seed).mean, Values(4, 0.25));
 }
 

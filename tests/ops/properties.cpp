@@ -54,7 +54,7 @@ TEST_CASE_TEMPLATE("functions keep sequences apart, in any order of dims", E, TE
   HOLDS(sequences, rt::scan<Time>(x, rt::mean<Time>(x), [](const auto& frame, auto& state) {
                      return state = rt::tanh(state * frame);
                    }).outputs);
-  HOLDS(pictures, rt::max_pool(x, rt::over<Time>, {.window = 3, .stride = 2, .padding = rt::same}));
+  HOLDS(pictures, rt::max_pool(x, rt::over<Time>, {.kernel = 3, .stride = 2, .padding = rt::same}));
   HOLDS(pictures, rt::mean_pool(x, rt::over<Time, Keys>));
 }
 

@@ -46,7 +46,7 @@ TEST_CASE("ranks equal one rank on the joined batch") {
   }
 
   // Only rank 0 uses the layer, and only rank 1 has statistics to add.
-  auto model = rt::make(rt::Linear<A, Any>{} | rt::RunningMean<Any>{{.rate = 0.5}}, seed, rt::Size<Any>{100'000});
+  auto model = rt::make(rt::Linear<A, Any>{} | rt::RunningMean<Any>{{.momentum = 0.5}}, seed, rt::Size<Any>{100'000});
   rt::Rng rng{seed};
   rt::TrainStep step{rng};
   if (ranks.rank() == 1) model.stage<1>()(rt::ones<float, C, Any>(rt::Size<Any>{100'000}));

@@ -41,6 +41,11 @@ TEST_CASE("a manifest reads the same however it was saved") {
   CHECK(read_as_manifest("a.wav\t\"yes\", he said\na.wav\t\n") == "a.wav=\"yes\", he said;a.wav=;");
 }
 
+TEST_CASE("a first row whose file is missing is not taken for a header") {
+  CHECK(read_as_manifest("one two\tabsent.wav\nthree\ta.wav\n") == "absent.wav=one two;a.wav=three;");
+  CHECK(read_as_manifest("path\ttext\nabsent\tone\na.wav\ttwo\n") == "absent=one;a.wav=two;");
+}
+
 TEST_CASE("an unclear manifest is refused with its line") {
   CHECK_FAILS(rt::FileError, "list.tsv:3: expected an audio path, a tab and the transcript",
               read_as_manifest("a.wav\tone\n\na.wav two\n"));
@@ -94,6 +99,8 @@ TEST_CASE("a Kaldi folder is read, and no command in it is run") {
   const auto parts = rt::read_utterances(folder / "data/train/wav.scp");
   CHECK((rt::read_audio(parts.at(0), 8000) == std::vector(samples.begin() + 1600, samples.end())));
   CHECK(rt::read_audio(parts.at(1), 8000).size() == 1600);
+  CHECK(parts.at(1).name == "first");
+  CHECK_FAILS(rt::Error, "cannot go from 2 s to 1 s", rt::read_audio(parts.at(1).audio, 8000, {2, 1}));
 
   folder.write("data/train/text", "first a\nthird b\n");
   CHECK_FAILS(rt::FileError, "text:2: segments has no 'third'", rt::read_kaldi(folder / "data/train"));

@@ -93,6 +93,15 @@ TEST_CASE_FIXTURE(Trainings, "Ctrl-C saves and exits, and a full disk loses noth
   check_resumes();
 }
 
+TEST_CASE("fine-tuning goes on when a rank has no recording" * doctest::skip(sizeof(MPIRUN) == 1)) {
+  const ScratchFolder folder;
+  rt::Rng rng{seed};
+  write_set(folder, "train", 5, rng);
+  std::filesystem::copy(fixture_file("tiny_wav2vec2"), folder / "base");
+  const Outcome tuned = speech(folder, "train train.tsv --from base --out tuned --layers 1 --epochs 1", MPIRUN " -n 2");
+  CHECK_MESSAGE(tuned.succeeded, tuned.errors);
+}
+
 TEST_CASE("a dead rank ends the job, with its checkpoint whole" * doctest::skip(sizeof(MPIRUN) == 1)) {
   const ScratchFolder folder;
   rt::Rng rng{seed};
@@ -103,6 +112,9 @@ TEST_CASE("a dead rank ends the job, with its checkpoint whole" * doctest::skip(
   wait_for_an_epoch(folder);
   kill(std::stoi(folder.read("pid1")), SIGKILL);
   CHECK(job.wait() != 0);
-  REQUIRE(speech(folder, training + "broken --resume", MPIRUN " -n 2").succeeded);
+  // Rank 1 sees an empty folder, as it would on another machine, and gets the options from rank 0.
+  REQUIRE(speech(folder, "train train.tsv --threads 1 --resume --out",
+                 MPIRUN R"sh( -n 2 sh -c 'exec "$0" "$@" "broken$(echo $OMPI_COMM_WORLD_RANK$PMI_RANK | tr -d 0)"')sh")
+              .succeeded);
   CHECK((folder.read("broken/model.safetensors") == folder.read("unbroken/model.safetensors")));
 }

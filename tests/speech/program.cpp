@@ -68,6 +68,7 @@ TEST_CASE("speech says what is wrong, and where") {
   refused("train absent.tsv --out model", "cannot read absent.tsv");
   refused("train train.tsv --out train0.wav", "cannot write to the folder train0.wav");
   refused("train train.tsv --out model --epochs 0", "--epochs");
+  refused("train train.tsv --out ''", "--out");
   refused("eval model train.tsv", "cannot read model/model.safetensors");
   check_message(speech(folder, "--help").out, "transcribe");
 
@@ -75,6 +76,8 @@ TEST_CASE("speech says what is wrong, and where") {
   folder.write("short.tsv", "train0.wav\tlo\nshort.wav\thi\n");
   check_message(speech(folder, "train short.tsv --out model --epochs 1").errors, "(1 skipped)");
   CHECK(speech(folder, "transcribe model short.wav").out == "\n");
+  refused("transcribe model absent.wav short.wav", "cannot read absent.wav");
+  CHECK(folder.read("stdout") == "\n\n");
 }
 
 TEST_CASE("speech train --from fine-tunes the top of a wav2vec2, and keeps its names") {

@@ -121,3 +121,10 @@ TEST_CASE("make_from reads files of any precision, and initialises what they lac
   CHECK_FAILS(rt::FileError, "misshapen: weight",
               rt::make_from(rt::Linear<C, Outputs>{}, folder / "model", {}, rt::Size<Outputs>{3}));
 }
+
+TEST_CASE("weights that a layer only computes others from are not rounded") {
+  auto layer = rt::make(rt::WeightNorm{rt::Linear<A, B>{}}, seed);
+  const Values before = values_of(layer.layer.weight);
+  rt::quantize(layer);
+  CHECK(values_of(layer.layer.weight) == before);
+}

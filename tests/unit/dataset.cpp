@@ -53,6 +53,10 @@ TEST_CASE("a cache keeps only what fits") {
   const auto data = rt::Dataset(tagged()).map([&](const Tagged& part) { return ++loads, part; }).cached(10);
   for (int epoch = 0; epoch < 3; ++epoch) CHECK(values_of(data.load({0, 2}).steps) == values_of(tagged().steps));
   CHECK(loads == 1 + 3);
+  const auto noisy =
+      data.map([](const Tagged&, rt::Rng& rng) { return rt::rand<double, Batch>(rng, rt::Size<Batch>{1}); });
+  const Values draws = values_of(noisy.cached(10).load({0, 2}));
+  CHECK(draws[0] != draws[1]);
 }
 
 TEST_CASE("batches load on another thread, and its errors reach the reader in their turn") {
@@ -85,5 +89,7 @@ TEST_CASE("streams are checked against the batch's dims") {
   CHECK_FAILS(rt::ShapeError, "'numbers' of two has the label",
               rt::dataset_of<ToyBatch>(corpus, {{"labels", "numbers"}}).load({1}));
   CHECK_FAILS(rt::Error, "no stream 'steps'; it has: frames, labels", rt::dataset_of<Tagged>(corpus));
+  CHECK_FAILS(rt::ShapeError, "has 2 sequences, but the corpus has 3 names",
+              rt::dataset_of<ToyBatch>({{"a", "b", "c"}, corpus.streams}));
   CHECK_FAILS(rt::Error, "has no member 'lables'", rt::dataset_of<ToyBatch>(corpus, {{"lables", "labels"}}));
 }

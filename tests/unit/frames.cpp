@@ -69,12 +69,12 @@ TEST_CASE("the watch on allocations sees a tensor") {
 
 TEST_CASE("frame by frame gives the whole sequence's result, and allocates nothing") {
   check_steps<One>(rt::Lstm<One, Large>{} | rt::Linear<Large, One>{});
-  check_steps<A>(rt::Conv1d<A, Wide>{{.kernel = 3, .dilation = 2, .padding = rt::causal}} | rt::BatchNorm<Wide>{} |
-                 rt::relu | rt::Dropout{} |
-                 rt::Conv1d<Wide, Wide>{{.kernel = 2, .padding = rt::causal, .groups = rt::depthwise}} |
-                 rt::repeat(2, rt::residual(rt::LayerNorm<Wide>{} | rt::Gru<Wide, Wide>{})) |
-                 rt::concatenated<Six>(rt::Rnn<Wide, B>{}, rt::Linear<Wide, C>{{.bias = false}}) |
-                 rt::summed(rt::RmsNorm<Six>{}, rt::Conv1d<Six, Six>{{.kernel = 2, .padding = {1, 0}, .groups = 2}}));
+  check_steps<A>(
+      rt::Conv1d<A, Wide>{{.kernel = 3, .dilation = 2, .padding = rt::causal}} | rt::BatchNorm<Wide>{} | rt::relu |
+      rt::Dropout{} | rt::Conv1d<Wide, Wide>{{.kernel = 2, .padding = rt::causal, .groups = rt::depthwise}} |
+      rt::repeat(2, rt::residual(rt::LayerNorm<Wide>{} | rt::Gru<Wide, Wide>{})) |
+      rt::concatenated<Six>(rt::Rnn<Wide, B>{}, rt::Linear<Wide, C>{{.bias = false}}) |
+      rt::summed(rt::RmsNorm<Six>{}, rt::Conv1d<Six, Six>{{.kernel = 2, .padding = rt::sides(1, 0), .groups = 2}}));
 }
 
 TEST_CASE("frames are values with element-wise arithmetic") {

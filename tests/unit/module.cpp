@@ -157,3 +157,34 @@ TEST_CASE("threads share a const model, each with its own tape") {
   for (auto& thread : threads) thread.join();
   for (const Values& result : results) CHECK(result == values_of(gradients_of(model)[model.stage<0>().weight]));
 }
+
+namespace {
+
+struct SameNames {
+  rt::Linear<A, B> first, second;
+  RAGTAG_MODULE_AS("", first, second);
+};
+
+}  // namespace
+
+TEST_CASE("a model with a name twice is not saved") {
+  const ScratchFolder folder;
+  CHECK_FAILS(rt::Error, "two tensors are called 'weight'", rt::save(rt::make(SameNames{}, seed), folder / "model"));
+}
+
+TEST_CASE("an update passes over a member that is frozen, or unused in this batch") {
+  auto head = rt::make(rt::Linear<A, B>{}, seed), frozen = rt::clone(head);
+  const auto elsewhere = gradients_of(rt::clone(head));
+  rt::set_trainable(frozen, false);
+  CHECK_NOTHROW(rt::Sgd().update(frozen, elsewhere));
+  rt::Sgd optimizer;
+  optimizer.update(head, gradients_of(head));
+  CHECK_NOTHROW(optimizer.update(head, elsewhere));
+}
+
+TEST_CASE("a model is saved through a link whose target is not there yet") {
+  const ScratchFolder folder;
+  std::filesystem::create_symlink("target", folder / "link");
+  rt::save(rt::make(rt::Linear<A, B>{}, seed), folder / "link");
+  CHECK((std::filesystem::is_symlink(folder / "link") && std::filesystem::exists(folder / "target")));
+}

@@ -57,3 +57,14 @@ TEST_CASE("repeated stages have their own parameters and keep their options") {
   CHECK(values_of(rt::repeat(0, rt::exp)(frames())) == values_of(frames()));
   CHECK_FAILS(rt::Error, "repeat: the count", rt::repeat(-1, rt::exp));
 }
+
+TEST_CASE("a flush gives all frames, also as the first call on any fresh state") {
+  const auto net =
+      rt::make(rt::Linear<B, B>{} | rt::repeat(2, rt::Conv1d<B, B>{{.kernel = 3, .padding = rt::same}}), seed);
+  rt::Rng rng{seed};
+  const auto x = rt::randn<float, Batch, Time, B>(rng, times());
+  for (auto state : {net.initial_state(), {}}) {
+    for (int again = 0; again < 2; ++again)
+      check_close(rt::flush(net, x, rt::over<Time>, state), values_of(net(x, rt::over<Time>)));
+  }
+}

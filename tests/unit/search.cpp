@@ -203,3 +203,12 @@ TEST_CASE("transducer search finds the loss's own scores, whole or in chunks") {
   }
   CHECK(lists_of(search(1, 0).labels)[2] == greedy);
 }
+
+TEST_CASE("fusion takes log scores as they are") {
+  using Row = Tensor<double, Batch, C>;
+  const auto kept = [](const auto&, Row& state) { return state; };
+  const Row row{{-1, -3}, rt::Size<Batch>{1}};
+  std::pair states{row, row};
+  const Tensor<rt::Index<C>, Batch> last{{0}, rt::Size<Batch>{1}};
+  check_close(rt::shallow_fusion(rt::LogScores{kept}, rt::LogScores{kept}, 0.5)(last, states), {-1.5, -4.5});
+}

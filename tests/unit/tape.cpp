@@ -132,3 +132,11 @@ TEST_CASE("check_gradient finds a wrong gradient, and says where") {
   CHECK(contains(rt::check_gradient(forgetful, rt::make(rt::Linear<A, B, double>{}, seed), sample()).message,
                  "input 0, weight"));
 }
+
+TEST_CASE("an outer tape records again once an inner one has given its gradients") {
+  rt::Tape outer;
+  const auto x = outer.watch(sample());
+  rt::Tape inner;
+  inner.gradients(rt::sum(inner.watch(sample())));
+  check_close(outer.gradients(rt::sum(x * x))[x], {2, 4, 6});
+}

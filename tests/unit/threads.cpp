@@ -152,3 +152,17 @@ TEST_CASE("the pool reuses buffers, and holds little beyond the peak") {
   pool.release_idle();
   CHECK(held == 0);
 }
+
+TEST_CASE("a container's quota limits the threads") {
+  const ScratchFolder folder;
+  const auto quota = [&](const std::string& line) {
+    return rt::detail::cpu_quota(folder.write("cpu.max", line).c_str());
+  };
+  CHECK(quota("150000 100000\n") == 2);
+  CHECK(quota("max 100000\n") == rt::detail::max_threads);
+}
+
+TEST_CASE("a product of one row flushes denormals as others do") {
+  const Tensor<float, One> tiny{1e-20F};
+  CHECK(rt::item(rt::dot<One>(tiny, tiny)) == 0);
+}

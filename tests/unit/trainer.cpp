@@ -1,4 +1,5 @@
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include <csignal>
 
@@ -64,7 +65,7 @@ TEST_CASE("a run that is interrupted at any batch resumes to the same bits") {
       for (const auto& report : part.reports) figures.push_back(report.training.value("ce"));
       done = part.end == rt::TrainEnd::finished;
     }
-    CHECK(starts == (12 + every - 1) / every);
+    CHECK(starts == 12 / every + 1);
     options.batch.sequences = 4;
     ToyModel model = ToyModel::make(true);
     CHECK_FAILS(rt::FileError, "batching was '3 sequences", ToyRun(model, data, options));
@@ -88,11 +89,71 @@ TEST_CASE("a plateau lowers the rate, and patience stops with the best model") {
         rt::train<double>(model, optimizer, rt::Dataset(toy_batch(1)), scored({5, 6, 7, 4, 8, 8, 8, 1}), options);
     return std::pair(end, std::round(1000 * (first[0] - model.second.bias->values()[0])));
   };
-  CHECK(run({.epochs = 7, .plateau = {.factor = 0.5}}) == std::pair(rt::TrainEnd::finished, 3000.0 + 1500 + 250));
+  CHECK(run({.epochs = 7, .plateau = rt::Plateau{.factor = 0.5, .patience = 2}}) ==
+        std::pair(rt::TrainEnd::finished, 3000.0 + 1500 + 250));
   CHECK(run({.epochs = 8, .patience = 3}) == std::pair(rt::TrainEnd::stopped_early, 4000.0));
   CHECK(run({.epochs = 6, .average = 3}) == std::pair(rt::TrainEnd::finished, 5000.0));
   CHECK_FALSE(std::filesystem::exists(folder / "epoch-3.safetensors"));
-  CHECK(std::filesystem::exists(folder / "previous-checkpoint.safetensors"));
+  CHECK_FAILS(rt::Error, "choose one", run({.patience = 3, .average = 3}));
+}
+
+TEST_CASE("a new run neither destroys an earlier one nor takes its files") {
+  const ScratchFolder folder;
+  const ToyBatch data = toy_batch(2);
+  const auto run = [&](rt::TrainOptions options, const std::optional<rt::Dataset<ToyBatch>>& validation = {}) {
+    ToyModel model = ToyModel::make(false);
+    options.folder = folder.path();
+    const ToyRun done(model, data, options, toy_objective, validation);
+    return folder.read("model.safetensors");
+  };
+  const std::string first = run({.epochs = 2, .average = 2}, rt::Dataset(data)), second = run({}),
+                    third = run({.epochs = 2, .resume = true});
+  CHECK(
+      (folder.read("previous-1/model.safetensors") == first && folder.read("previous-2/model.safetensors") == second));
+  for (const std::string name : {"best.safetensors", "epoch-2.safetensors"})
+    CHECK((std::filesystem::exists(folder / ("previous-1/" + name)) && !std::filesystem::exists(folder / name)));
+  CHECK_FAILS(rt::FileError, "average 1', and is now", run({.epochs = 2, .average = 2, .resume = true}));
+  CHECK_FAILS(rt::FileError, "selection was", run({.epochs = 2, .resume = true}, rt::Dataset(data)));
+  CHECK_FAILS(rt::FileError, "it has 2 epochs, more than 1", run({.resume = true}));
+  CHECK((folder.read("model.safetensors") == third));
+
+  CHECK_FAILS(rt::Error, "no loss or error called 'wrong'", run({.monitor = "wrong"}));
+  CHECK(rt::load_metadata(folder / "checkpoint.safetensors").at("ragtag.steps") == "1");
+  CHECK((run({.monitor = "ce", .resume = true}) == second));
+}
+
+TEST_CASE("planned steps are the steps made, and summed losses accumulate to their sum") {
+  const ToyBatch data = toy_batch(24);
+  const auto summed = [](const ToyModel& model, const ToyBatch& part, rt::Losses<double>& losses) {
+    losses.add("ce", rt::cross_entropy(model(part), part.labels), {.summed = true});
+  };
+  ToyModel large = ToyModel::make(false), small = ToyModel::make(false);
+  const ToyRun whole(large, data, {.batch = {.sequences = 6}}, summed),
+      parts(small, data, {.batch = {.sequences = 2}, .accumulate = 3}, summed);
+  check_close(small.values(), large.values(), tolerance<double>);
+
+  const rt::TrainOptions options{.epochs = 9, .batch = {.frames = 10}, .on_epoch = {}};
+  rt::Sgd optimizer;
+  rt::train<double>(small, optimizer, rt::Dataset(data), ToyObjective(summed), options);
+  CHECK(optimizer.steps() == rt::planned_steps(rt::Dataset(data), options));
+}
+
+TEST_CASE("a second Ctrl-C ends a run that is stuck, and an echo of the first does not") {
+  const auto killed_after = [](int milliseconds) {
+    const pid_t child = fork();
+    if (child == 0) {
+      const rt::detail::StopSignals signals;
+      std::raise(SIGINT);
+      std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+      std::raise(SIGINT);
+      _exit(0);
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    return WIFSIGNALED(status);
+  };
+  CHECK(killed_after(600));
+  CHECK_FALSE(killed_after(0));
 }
 
 TEST_CASE("a loss that is not finite names its sequences, and never reaches the weights") {
@@ -130,7 +191,7 @@ TEST_CASE("a checkpoint's parts change together, or not at all") {
   rt::Adam optimizer{{.learning_rate = rt::cosine_decay(0.1, 4)}}, other = optimizer;
   rt::Rng rng{seed}, other_rng{rt::Seed{7}};
   two_steps(model, optimizer, rng);
-  rt::save_checkpoint(model, optimizer, rng, file, {{{"note", "two"}}});
+  rt::save_checkpoint(model, optimizer, rng, file, {{"note", "two"}});
   two_steps(model, optimizer, rng);
 
   rlimit limit{};

@@ -42,6 +42,7 @@ class Tape {
     scope_.clear();
     to_loss.add(detail::filled<E>(detail::array_of(loss).shape, 1));
     recording_.run_backward();
+    scope_.end();  // an outer tape records again
     return Gradients<E>(std::move(recording_));
   }
 

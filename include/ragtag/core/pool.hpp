@@ -9,7 +9,27 @@
 
 #include "ragtag/core/config.hpp"
 
+#if defined(__SANITIZE_ADDRESS__)
+#define RAGTAG_DETAIL_ASAN
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define RAGTAG_DETAIL_ASAN
+#endif
+#endif
+#ifdef RAGTAG_DETAIL_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace ragtag::detail {
+
+/// Tells AddressSanitizer that only the first `used` bytes of a buffer may be touched.
+inline void guard_buffer([[maybe_unused]] void* data, [[maybe_unused]] std::size_t used,
+                         [[maybe_unused]] std::size_t bytes) {
+#ifdef RAGTAG_DETAIL_ASAN
+  __asan_poison_memory_region(data, bytes);
+  __asan_unpoison_memory_region(data, used);
+#endif
+}
 
 class BufferPool {
  public:
@@ -21,19 +41,19 @@ class BufferPool {
   /// Either way, idle buffers are given back when memory runs out.
   enum class Keeps : std::uint8_t { about_the_peak, everything };
 
-  /// `obtain` returns null when no memory is left.
-  BufferPool(void* (*obtain)(std::size_t), void (*give_back)(void*, std::size_t), Keeps keeps)
-      : obtain_(obtain), give_back_(give_back), keeps_(keeps) {}
+  /// `obtain` returns null when no memory is left. Only memory from the host's heap can be `guarded`.
+  BufferPool(void* (*obtain)(std::size_t), void (*give_back)(void*, std::size_t), Keeps keeps, bool guarded = false)
+      : obtain_(obtain), give_back_(give_back), keeps_(keeps), guarded_(guarded) {}
 
-  /// A buffer of at least `bytes`; its data is null if there is none to be had.
-  Buffer take(std::size_t bytes) {
+  /// A buffer of at least `used` bytes; its data is null if there is none to be had.
+  Buffer take(std::size_t used) {
     const std::lock_guard lock(mutex_);
-    const std::size_t wanted = class_of(bytes);
+    const std::size_t wanted = class_of(used);
     // Batches differ in size from step to step, so a buffer up to twice too large will do.
     for (std::size_t size_class = wanted; size_class <= wanted + classes_per_octave; ++size_class) {
-      if (!idle_[size_class].empty()) return lend({pop(size_class), bytes_of(size_class)});
+      if (!idle_[size_class].empty()) return lend({pop(size_class), bytes_of(size_class)}, used);
     }
-    bytes = bytes_of(wanted);
+    const std::size_t bytes = bytes_of(wanted);
     const std::size_t needed = lent_bytes_ + bytes;
     const std::size_t peak = needed > peak_bytes_ ? needed : peak_bytes_;
     const std::size_t slack = (peak - settled_bytes_) / 4 + settled_bytes_ / 16;
@@ -43,11 +63,12 @@ class BufferPool {
       shrink_to(0);
       data = obtain_(bytes);
     }
-    return data == nullptr ? Buffer{} : lend({data, bytes});
+    return data == nullptr ? Buffer{} : lend({data, bytes}, used);
   }
 
   void put_back(Buffer buffer) {
     const std::lock_guard lock(mutex_);
+    if (guarded_) guard_buffer(buffer.data, 0, buffer.bytes);
     idle_[class_of(buffer.bytes)].push_back(buffer.data);
     lent_bytes_ -= buffer.bytes;
     idle_bytes_ += buffer.bytes;
@@ -86,7 +107,8 @@ class BufferPool {
     return size_class;
   }
 
-  Buffer lend(Buffer buffer) {
+  Buffer lend(Buffer buffer, std::size_t used) {
+    if (guarded_) guard_buffer(buffer.data, used, buffer.bytes);
     lent_bytes_ += buffer.bytes;
     if (lent_bytes_ > peak_bytes_) peak_bytes_ = lent_bytes_;
     return buffer;
@@ -109,6 +131,7 @@ class BufferPool {
   void* (*obtain_)(std::size_t);
   void (*give_back_)(void*, std::size_t);
   Keeps keeps_;
+  bool guarded_;
   std::mutex mutex_;
   std::array<std::vector<void*>, 64 * classes_per_octave> idle_;
   std::size_t lent_bytes_ = 0, idle_bytes_ = 0, peak_bytes_ = 0;

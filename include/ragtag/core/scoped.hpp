@@ -21,7 +21,9 @@ class Scoped {
   explicit Scoped(T* value) : link_{value, innermost()} { innermost() = &link_; }
   Scoped(const Scoped&) = delete;
   Scoped& operator=(const Scoped&) = delete;
-  ~Scoped() {
+  ~Scoped() { end(); }
+
+  void end() {
     ScopeLink** link = &innermost();
     while (*link != nullptr && *link != &link_) link = &(*link)->outer;
     if (*link != nullptr) *link = link_.outer;

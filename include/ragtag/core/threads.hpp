@@ -2,16 +2,29 @@
 #pragma once
 
 #include <sched.h>
-#include "ragtag/core/timed_op.hpp"
 
+#include <cstdio>
 #include <cstdlib>
 
 #include "ragtag/core/thread_pool.hpp"
+#include "ragtag/core/timed_op.hpp"
 
 namespace ragtag {
 namespace detail {
 
 inline constexpr int max_threads = 1024;
+
+/// The CPUs' worth of time that a container's quota grants, as in `docker run --cpus`.
+inline int cpu_quota(const char* path = "/sys/fs/cgroup/cpu.max") {
+  char line[64] = {};
+  if (std::FILE* file = std::fopen(path, "re")) {
+    if (std::fgets(line, sizeof line, file) == nullptr) line[0] = 0;
+    std::fclose(file);
+  }
+  char* rest = nullptr;
+  const Int quota = std::strtol(line, &rest, 10), period = std::strtol(rest, nullptr, 10);
+  return static_cast<int>(quota > 0 && period > 0 ? smaller(ceil_div(quota, period), max_threads) : max_threads);
+}
 
 inline int default_threads() {
   if (const char* setting = std::getenv("RAGTAG_THREADS"); setting != nullptr && *setting != 0) {
@@ -23,7 +36,8 @@ inline int default_threads() {
     return static_cast<int>(count);
   }
 #ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    return static_cast<int>(smaller(CPU_COUNT(&allowed), cpu_quota()));
 #endif
   return static_cast<int>(larger(1, std::thread::hardware_concurrency()));
 }
@@ -82,7 +96,7 @@ inline Int threads_for(Int work) {
 
 }  // namespace detail
 
-/// The threads that CPU kernels use, the caller included: RAGTAG_THREADS, or else one a core.
+/// The threads that CPU kernels use, the caller included: RAGTAG_THREADS, or else one for each CPU that it may use.
 inline int threads() { return detail::thread_pool().threads(); }
 
 inline void set_threads(int count) {

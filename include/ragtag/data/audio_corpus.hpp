@@ -32,10 +32,10 @@ inline Corpus audio_corpus(const std::vector<Utterance>& utterances, int sample_
       detail::fail<FileError>(utterance.origin, "'", unknown, "' is not in the vocabulary");
     entries->push_back(
         {utterance, std::ssize(read_audio(utterance, sample_rate)), vocabulary.encode(utterance.transcript)});
-    corpus.names.push_back(utterance.origin + utterance.audio.string());
+    corpus.names.push_back(utterance.name);
     progress.advance();
   }
-  corpus.streams["audio"] = {[entries](std::int64_t i) { return std::vector{(*entries)[i].samples}; },
+  corpus.streams["audio"] = {entries->size(), [entries](std::int64_t i) { return std::vector{(*entries)[i].samples}; },
                              [entries, sample_rate](std::int64_t i, std::span<double> values) {
                                const Utterance& utterance = (*entries)[i].utterance;
                                const std::vector<float> samples = read_audio(utterance, sample_rate);
@@ -44,9 +44,12 @@ inline Corpus audio_corpus(const std::vector<Utterance>& utterances, int sample_
                                std::ranges::copy(samples, values.begin());
                              }};
   corpus.streams["labels"] = {
+      entries->size(),
       [entries](std::int64_t i) { return std::vector<std::int64_t>{std::ssize((*entries)[i].labels)}; },
       [entries](std::int64_t i, std::span<double> values) { std::ranges::copy((*entries)[i].labels, values.begin()); },
-      true, vocabulary.size(), vocabulary.entries()};
+      true,
+      vocabulary.size(),
+      vocabulary.entries()};
   return corpus;
 }
 

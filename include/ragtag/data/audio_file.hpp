@@ -61,6 +61,8 @@ inline std::vector<float> resampled(const std::vector<float>& samples, int from_
 inline std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate, const TimeSpan& part = {}) {
   using detail::reject_audio;
   detail::check_positive("read_audio", "the sample rate", sample_rate);
+  if (!(part.start >= 0 && part.start <= part.end))
+    detail::fail("read_audio: a part cannot go from ", part.start, " s to ", part.end, " s");
   if (std::error_code error; !std::filesystem::exists(path, error))
     reject_audio(path, error ? error.message() : "there is no such file");
   if (std::filesystem::is_directory(path)) reject_audio(path, "it is a folder");

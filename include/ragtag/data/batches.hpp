@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ragtag/core/ranks.hpp"
 #include "ragtag/data/dataset.hpp"
 
 namespace ragtag {
@@ -45,18 +46,19 @@ inline BatchPlan plan_batches(const std::vector<SequenceInfo>& sequences, const 
   return batches;
 }
 
-/// One rank's part of a batch. The parts have about the same number of frames.
+/// This rank's part of a batch. The parts have about the same number of frames.
 inline std::vector<std::int64_t> share_of_batch(const std::vector<SequenceInfo>& sequences,
-                                                std::vector<std::int64_t> rows, int rank, int ranks) {
-  if (ranks == 1) return rows;
+                                                std::vector<std::int64_t> rows, const Ranks& ranks) {
+  for (const std::int64_t row : rows) detail::info_of(sequences, row);
+  if (ranks.size() == 1) return rows;
   const auto frames_of = [&](std::int64_t row) { return sequences[static_cast<std::size_t>(row)].frames; };
   detail::sort_stably(rows.data(), std::ssize(rows), [&](auto a, auto b) { return frames_of(a) > frames_of(b); });
-  detail::List<detail::Int> loads(ranks);
+  detail::List<detail::Int> loads(ranks.size());
   std::vector<std::int64_t> own;
   for (const std::int64_t row : rows) {
     const auto lightest = std::min_element(loads.begin(), loads.end());
     *lightest += detail::larger(frames_of(row), 1);
-    if (lightest - loads.begin() == rank) own.push_back(row);
+    if (lightest - loads.begin() == ranks.rank()) own.push_back(row);
   }
   return own;
 }

@@ -8,7 +8,8 @@
 namespace ragtag {
 
 /// An array for each sequence, which is read only when it is wanted.
-struct Stream {
+struct DataStream {
+  std::int64_t sequences = 0;
   std::function<std::vector<std::int64_t>(std::int64_t sequence)> shape;
   std::function<void(std::int64_t sequence, std::span<double> values)> read;  ///< row-major
   bool integers = false;
@@ -18,7 +19,7 @@ struct Stream {
 
 struct Corpus {
   std::vector<std::string> names;  ///< of the sequences
-  std::map<std::string, Stream> streams{};
+  std::map<std::string, DataStream> streams{};
 };
 
 namespace detail {
@@ -29,12 +30,19 @@ inline std::vector<Int> sizes_of_sequence(const Shape& shape, Int sequence) {
   return sizes;
 }
 
+inline void check_sequences(const Corpus& corpus, const std::string& key) {
+  if (const Int count = corpus.streams.at(key).sequences; count != std::ssize(corpus.names))
+    fail<ShapeError>("the stream '", key, "' has ", count, " sequences, but the corpus has ", corpus.names.size(),
+                     " names");
+}
+
 }  // namespace detail
 
 /// The sequences of a tensor on the host.
 template <class E, class... Ds>
-Stream stream_of(const Tensor<E, Batch, Ds...>& x) {
+DataStream stream_of(const Tensor<E, Batch, Ds...>& x) {
   return {
+      size<Batch>(x),
       [shape = detail::array_of(x).shape](std::int64_t sequence) { return detail::sizes_of_sequence(shape, sequence); },
       [x](std::int64_t sequence, std::span<double> values) { std::ranges::copy(x.values(sequence), values.begin()); },
       std::is_integral_v<detail::Core<E>>, detail::array_of(x).classes};
@@ -53,6 +61,7 @@ class BoundStream {
       for (const auto& entry : corpus_->streams) known += text(known.empty() ? "" : ", ", entry.first);
       fail("the data has no stream '", key_, "'; it has: ", known);
     }
+    check_sequences(*corpus_, key_);
     if (classes_) settle_classes();
     for (Int row = 0; row < std::ssize(corpus_->names); ++row) {
       const std::vector<Int> sizes = sizes_of(row);
@@ -98,7 +107,7 @@ class BoundStream {
   }
 
  private:
-  const Stream& stream() const { return corpus_->streams.at(key_); }
+  const DataStream& stream() const { return corpus_->streams.at(key_); }
 
   [[noreturn]] void reject(Int row, auto... cause) const {
     fail<ShapeError>("the stream '", key_, "' of ", corpus_->names[static_cast<std::size_t>(row)], " ", cause...);

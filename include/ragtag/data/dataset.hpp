@@ -16,6 +16,12 @@ struct SequenceInfo {
 
 namespace detail {
 
+inline const SequenceInfo& info_of(const std::vector<SequenceInfo>& sequences, Int row) {
+  if (row < 0 || row >= std::ssize(sequences))
+    fail<ShapeError>("there is no sequence ", row, " in a data set of ", sequences.size());
+  return sequences.data()[row];
+}
+
 template <class B>
 Int batch_size(const B& batch) {
   Int size = -1;
@@ -119,7 +125,8 @@ class Dataset {
     return {std::move(changed), *loader_};
   }
 
-  /// Keeps sequences in memory as they are first loaded, until they fill `bytes`. Randomness belongs after this.
+  /// Keeps sequences in memory as they are first loaded, until they fill `bytes`. Random draws before
+  /// this are the same in every epoch.
   Dataset cached(std::int64_t bytes) const {
     struct Cache {
       std::mutex mutex;
@@ -132,7 +139,8 @@ class Dataset {
               std::vector<B> parts;
               for (const std::int64_t row : rows) {
                 const auto found = cache->kept.find(row);
-                parts.push_back(found != cache->kept.end() ? found->second : load({row}));
+                Rng own{Seed(static_cast<std::uint64_t>(row))};
+                parts.push_back(found != cache->kept.end() ? found->second : load({row}, own));
                 if (found != cache->kept.end() || cache->bytes >= bytes) continue;
                 cache->kept.emplace(row, parts.back());
                 for_each_tensor(parts.back(),
@@ -171,10 +179,7 @@ class Dataset {
   }
 
  private:
-  const SequenceInfo& info(std::int64_t row) const {
-    if (row < 0 || row >= size()) detail::fail<ShapeError>("there is no sequence ", row, " in a data set of ", size());
-    return sequences()[static_cast<std::size_t>(row)];
-  }
+  const SequenceInfo& info(std::int64_t row) const { return detail::info_of(sequences(), row); }
 
   static Rows take_starts(const detail::List<detail::Int>& starts, Rows rows) {
     for (std::int64_t& row : rows) row = starts[row];

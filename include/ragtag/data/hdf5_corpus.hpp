@@ -9,7 +9,7 @@ namespace ragtag {
 namespace detail {
 
 /// Column `column` of `lengths` divides the frames into sequences.
-inline Stream hdf5_stream(const Hdf5Values& frames, const List<Int>& lengths, Int column, Int columns) {
+inline DataStream hdf5_stream(const Hdf5Values& frames, const List<Int>& lengths, Int column, Int columns) {
   const List<Int> shape = frames.shape();
   const auto starts = std::make_shared<List<Int>>(1);
   for (Int i = column; i < lengths.size(); i += columns) {
@@ -18,7 +18,8 @@ inline Stream hdf5_stream(const Hdf5Values& frames, const List<Int>& lengths, In
       fail<FileError>(frames.name(), " has fewer frames than seqLengths says");
   }
   const auto length = [starts](Int i) { return (*starts)[i + 1] - (*starts)[i]; };
-  return {[=](Int i) {
+  return {starts->size() - 1,
+          [=](Int i) {
             std::vector<Int> sizes = shape;
             sizes[0] = length(i);
             return sizes;
@@ -28,8 +29,9 @@ inline Stream hdf5_stream(const Hdf5Values& frames, const List<Int>& lengths, In
 }
 
 /// Returns what `targets/size` says of it: its features or classes, and its rank with time.
-inline List<Int> write_stream(const Hdf5Group& group, const std::string& name, const Stream& stream, Int count,
+inline List<Int> write_stream(const Hdf5Group& group, const std::string& name, const DataStream& stream,
                               List<Int>& lengths) {
+  const Int count = stream.sequences;
   const auto shape_of = [&](Int i) {
     List<Int> shape;
     for (const Int size : stream.shape(i)) shape.push_back(size);
@@ -91,7 +93,7 @@ inline Corpus load_hdf5_corpus(const detail::Path& path) {
     return values.counts().empty() ? 0 : values.counts()[0];
   };
   if (inputs == 1) {
-    Stream& data = corpus.streams["data"] = detail::hdf5_stream(file.values("inputs"), lengths, 0, width);
+    DataStream& data = corpus.streams["data"] = detail::hdf5_stream(file.values("inputs"), lengths, 0, width);
     if (data.integers && file.values("inputs").shape().size() == 1 && file.has_attribute("inputPattSize"))
       data.classes = first_count(file.attribute("inputPattSize"));
   }
@@ -99,7 +101,7 @@ inline Corpus load_hdf5_corpus(const detail::Path& path) {
     const detail::Hdf5Group targets = file.group("targets");
     const Int column = width == 1 ? 0 : inputs + (std::ranges::find(columns, key) - columns.begin());
     const detail::Hdf5Values frames = targets.group("data").values(key);
-    Stream& stream = corpus.streams[key] = detail::hdf5_stream(frames, lengths, column, width);
+    DataStream& stream = corpus.streams[key] = detail::hdf5_stream(frames, lengths, column, width);
     if (!stream.integers || frames.shape().size() != 1) continue;
     if (targets.has("size") && targets.group("size").has_attribute(key))
       stream.classes = first_count(targets.group("size").attribute(key));
@@ -113,17 +115,18 @@ inline Corpus load_hdf5_corpus(const detail::Path& path) {
 /// Replaces the file in one step. Real numbers are written as 32-bit floats.
 inline void save_hdf5_corpus(const Corpus& corpus, const detail::Path& path) {
   using detail::Int;
+  for (const auto& entry : corpus.streams) detail::check_sequences(corpus, entry.first);
   detail::Hdf5Group::create(path.name, [&](const detail::Hdf5Group& file) {
     const Int count = std::ssize(corpus.names);
     detail::List<detail::List<Int>> columns;
     if (corpus.streams.contains("data"))
       file.set("inputPattSize",
-               detail::write_stream(file, "inputs", corpus.streams.at("data"), count, columns.emplace_back())[0]);
+               detail::write_stream(file, "inputs", corpus.streams.at("data"), columns.emplace_back())[0]);
     const detail::Hdf5Group targets = file.add_group("targets"), data = targets.add_group("data"),
                             sizes = targets.add_group("size"), labels = targets.add_group("labels");
     for (const auto& [key, stream] : corpus.streams) {
       if (key == "data") continue;
-      sizes.set(key, detail::write_stream(data, key, stream, count, columns.emplace_back()));
+      sizes.set(key, detail::write_stream(data, key, stream, columns.emplace_back()));
       if (!stream.labels.empty()) labels.add_strings(key, stream.labels);
     }
     detail::List<double> table;

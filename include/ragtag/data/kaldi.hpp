@@ -52,6 +52,8 @@ inline Utterance segment_of(const KeyedLine& line, const std::map<std::string, U
   }
   if (!recordings.contains(fields[0])) fail<FileError>(line.origin, "wav.scp has no recording '", fields[0], "'");
   Utterance segment = recordings.at(fields[0]);
+  segment.name = line.key;
+  segment.origin = line.origin;
   segment.part = {times[0], times[1] == -1 ? segment.part.end : times[1]};
   if (!(segment.part.start >= 0 && segment.part.start <= segment.part.end))
     fail<FileError>(line.origin, "the segment ends before it starts");
@@ -64,7 +66,7 @@ inline Utterance segment_of(const KeyedLine& line, const std::map<std::string, U
 inline std::vector<Utterance> read_kaldi(const std::filesystem::path& folder) {
   std::map<std::string, Utterance> audio;
   for (const detail::KeyedLine& line : detail::read_keyed_lines(folder / "wav.scp"))
-    audio[line.key] = {line.key, detail::audio_of_scp_line(line, folder), {}, line.origin};
+    audio[line.key] = {line.key, line.key, detail::audio_of_scp_line(line, folder), {}, line.origin};
   const bool has_segments = detail::is_present(folder / "segments");
   if (has_segments) {
     std::map<std::string, Utterance> segments;

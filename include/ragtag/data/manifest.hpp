@@ -74,6 +74,12 @@ inline char find_separator(const std::vector<std::string>& lines, const std::fil
 /// A heading such as "path" or "audio file" has neither a folder nor an extension.
 inline bool is_heading(const std::string& name) { return name.find_first_of("./\\") == std::string::npos; }
 
+/// As "take 2.wav" has, but not a sentence with a full stop.
+inline bool has_extension(const std::string& name) {
+  const std::string extension = std::filesystem::path(name).extension();
+  return extension.size() > 1 && extension.find(' ') == std::string::npos;
+}
+
 inline std::string normalized_transcript(std::string_view transcript) {
   return composed(join(split_words(transcript), " "));
 }
@@ -86,6 +92,7 @@ inline std::vector<Utterance> read_manifest(const std::filesystem::path& path) {
   const std::vector<std::string> lines = read_lines(path);
   const char separator = detail::find_separator(lines, path.parent_path());
   std::vector<Utterance> recordings;
+  bool has_header = false;
   for (std::size_t number = 1; number <= lines.size(); ++number) {
     const std::string origin = path.string() + ":" + std::to_string(number) + ": ";
     std::vector<std::string> fields = detail::split_fields(lines[number - 1], separator);
@@ -96,11 +103,18 @@ inline std::vector<Utterance> read_manifest(const std::filesystem::path& path) {
     const auto names_a_file = [&](const std::string& field) {
       return detail::is_present(detail::locate(path.parent_path(), field));
     };
-    if (fields.size() == 2 && !names_a_file(fields[0]) && names_a_file(fields[1])) std::swap(fields[0], fields[1]);
+    if (fields.size() == 2 && !names_a_file(fields[0]) &&
+        (names_a_file(fields[1]) || (detail::is_heading(fields[0]) && detail::has_extension(fields[1]))))
+      std::swap(fields[0], fields[1]);
     const std::filesystem::path audio = detail::locate(path.parent_path(), fields[0]);
-    if (!detail::is_present(audio) &&
-        (fields[0].starts_with('#') || (recordings.empty() && detail::is_heading(fields[0]))))
-      continue;
+    if (!detail::is_present(audio)) {
+      if (fields[0].starts_with('#')) continue;
+      // Titles may come first, and then one header.
+      if (recordings.empty() && !has_header && std::ranges::all_of(fields, detail::is_heading)) {
+        has_header = fields.size() > 1;
+        continue;
+      }
+    }
     if (!has_separator)
       throw FileError(origin + "expected an audio path, a tab and the transcript, but found '" + fields[0] + "'");
     if (fields.size() > 2) {
@@ -108,7 +122,7 @@ inline std::vector<Utterance> read_manifest(const std::filesystem::path& path) {
                       " columns; remove the others, or put the transcript in double quotes");
     }
     recordings.push_back(
-        {audio.stem(), audio, fields.size() > 1 ? detail::normalized_transcript(fields[1]) : "", origin});
+        {fields[0], audio.stem(), audio, fields.size() > 1 ? detail::normalized_transcript(fields[1]) : "", origin});
   }
   if (recordings.empty())
     throw FileError(path.string() +

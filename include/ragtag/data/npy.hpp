@@ -79,7 +79,7 @@ xt::xarray<T, xt::layout_type::dynamic> read_npy(const std::string& path) {
 
 /// A file for each sequence. Their headers are read now, and their values when they are wanted.
 template <class Paths>
-Stream npy_stream(const Paths& paths) {
+DataStream npy_stream(const Paths& paths) {
   const auto files = std::make_shared<detail::List<std::pair<std::string, std::vector<std::int64_t>>>>();
   bool integers = true;
   for (const auto& path : paths) {
@@ -88,14 +88,10 @@ Stream npy_stream(const Paths& paths) {
     files->emplace_back(name, std::vector<std::int64_t>(file.shape.begin(), file.shape.end()));
     integers = integers && !detail::is_floating(file.dtype);
   }
-  const auto file_of = [files](std::int64_t i) -> const auto& {
-    if (i >= files->size()) detail::fail<ShapeError>("npy_stream: there is no file for sequence ", i);
-    return (*files)[i];
-  };
-  return {[=](std::int64_t i) { return file_of(i).second; },
+  return {files->size(), [=](std::int64_t i) { return (*files)[i].second; },
           [=](std::int64_t i, std::span<double> values) {
-            const auto array = detail::read_npy<double>(file_of(i).first);
-            if (array.size() != values.size()) detail::fail<FileError>(file_of(i).first, " has changed");
+            const auto array = detail::read_npy<double>((*files)[i].first);
+            if (array.size() != values.size()) detail::fail<FileError>((*files)[i].first, " has changed");
             if (!values.empty())
               std::copy_n(array.template cbegin<xt::layout_type::row_major>(), values.size(), values.begin());
           },

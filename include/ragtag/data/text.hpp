@@ -79,7 +79,8 @@ inline std::string_view trim(std::string_view text) {
 
 /// A file's lines as UTF-8. It may be UTF-8 or UTF-16, with any line ends.
 inline std::vector<std::string> read_lines(const std::filesystem::path& path) {
-  if (std::filesystem::is_directory(path)) throw FileError("cannot read " + path.string() + ": it is a folder");
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+    throw FileError("cannot read " + path.string() + ": it is a folder");
   std::ifstream file(path, std::ios::binary);
   if (!file) throw FileError("cannot read " + path.string() + ": " + std::strerror(errno));
   const std::string text = detail::to_utf8({std::istreambuf_iterator<char>(file), {}}, path);

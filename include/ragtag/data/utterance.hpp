@@ -13,6 +13,7 @@ struct TimeSpan {
 };
 
 struct Utterance {
+  std::string name;       ///< its key in Kaldi's `text`, or its path as the manifest gives it
   std::string recording;  ///< its name in `wav.scp`, or its file's without the folder and extension
   std::filesystem::path audio;
   std::string transcript{};  ///< in Unicode's composed form, with one space between words

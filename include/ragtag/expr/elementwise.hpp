@@ -74,13 +74,22 @@ struct Combines {
   }
 };
 
+/// Beside an integer tensor, a number must not be rounded. Formulas hold theirs as doubles.
+template <class E, class X>
+void check_exact([[maybe_unused]] const X& operand) {
+  if constexpr (std::is_integral_v<E> && Number<X>) {
+    static_assert(std::is_integral_v<X>,
+                  "an integer tensor would round this number: convert it first, with rt::to<double>");
+    if (std::abs(static_cast<double>(operand)) >= 0x1p53)
+      fail("a number beside an integer tensor must be below 2^53; put ", operand, " in a tensor");
+  }
+}
+
 /// A binary op on two tensors, or on a tensor and a number.
 template <class Op, class A, class B>
 auto combine(A&& a, B&& b) {
   using Result = ResultOf<PairRule<A, B>>;
-  static_assert(!std::is_integral_v<ElementOf<Result>> || !(std::is_floating_point_v<std::remove_cvref_t<A>> ||
-                                                            std::is_floating_point_v<std::remove_cvref_t<B>>),
-                "an integer tensor would round this number: convert it first, with rt::to<double>");
+  check_exact<ElementOf<Result>>(a), check_exact<ElementOf<Result>>(b);
   if constexpr (!AnyTensor<A>)
     return fuse_into<Result>(Op::name, [&](auto x) { return formula(Op{}, a, x); }, std::forward<B>(b));
   else if constexpr (!AnyTensor<B>)

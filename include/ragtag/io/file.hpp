@@ -130,13 +130,15 @@ class AtomicFile {
 
  private:
   /// A symbolic link is written through, not replaced.
-  static std::string resolved(const std::string& path) {
-    struct stat status{};
-    if (::lstat(path.c_str(), &status) != 0 || !S_ISLNK(status.st_mode)) return path;
-    char* target = ::realpath(path.c_str(), nullptr);
-    std::string name = target != nullptr ? target : path;
-    std::free(target);
-    return name;
+  static std::string resolved(std::string path) {
+    for (int links = 0; links < 40; ++links) {
+      char target[4096];
+      const ssize_t length = ::readlink(path.c_str(), target, sizeof target);
+      if (length <= 0) break;
+      path.resize(target[0] == '/' ? 0 : path.rfind('/') + 1);
+      path.append(target, static_cast<std::size_t>(length));
+    }
+    return path;
   }
 
   static std::string temporary_name(const std::string& path) {

@@ -130,7 +130,8 @@ Storage read_overlap(const Safetensors& file, const FileTensor& tensor, const Ar
   List<Axis> axes;
   for (const Int size : tensor.shape) axes.push_back({{}, size});
   const Shape shape(std::move(axes));
-  if (shape[parted].size % parts != 0) fail<FileError>("'", tensor.name, "' does not consist of ", parts, " gates");
+  if (shape[parted].size % parts != 0)
+    fail<FileError>("'", tensor.name, "' does not consist of ", parts, " equal parts");
   const Array<E> stored(shape, Memory<E>(read_values<E>(file, tensor, shape.size())));
   Array<E> merged = own.detached();
   for (Int part = 0; part < parts; ++part) {

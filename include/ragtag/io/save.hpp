@@ -46,6 +46,11 @@ class TensorWriter {
   }
 
   [[gnu::cold]] void write(const std::string& path, Metadata metadata) const {
+    Metadata seen;
+    for (const FileTensor& tensor : tensors_) {
+      if (!seen.emplace(tensor.name, "").second)
+        fail("cannot write ", path, ": two tensors are called '", tensor.name, "'");
+    }
     metadata.emplace("format", "pt");  // the transformers package asks for this
     metadata.insert_or_assign(format_key, std::string(format_version));
     const std::string header = safetensors_header(tensors_, metadata);

@@ -42,7 +42,7 @@ struct HostMemory {
 
   /// Never destroyed, since static tensors may outlive it.
   RAGTAG_SHARED static BufferPool& pool() {
-    static auto* const pool = new BufferPool(obtain, give_back, BufferPool::Keeps::about_the_peak);
+    static auto* const pool = new BufferPool(obtain, give_back, BufferPool::Keeps::about_the_peak, true);
     return *pool;
   }
 

@@ -46,6 +46,7 @@ template <class D, class Heads, class Layer>
 void size_heads(const char* name, Layer& layer, const auto& sizes) {
   layer.heads.value = sizes.template size<Heads>();
   check_divides(name, "heads", layer.heads.value, type_name<D>, sizes.template size<D>());
+  untyped(layer.in_proj_weight).options.parts = untyped(layer.in_proj_bias).options.parts = 3;
   default_initializer(*layer.out_proj.bias, init::constant(0));
 }
 

@@ -14,7 +14,7 @@ struct BatchNormOptions {
   double epsilon = 1e-5;
   double momentum = 0.1;  ///< running += momentum * (batch - running)
   bool scale = true;
-  bool shift = true;
+  bool bias = true;
   bool unbiased = true;           ///< the running variance, as in PyTorch; the batch's own never is
   double running_share = 0;       ///< of the running statistics in those that training normalises by
   bool always_use_batch = false;  ///< outside training too
@@ -76,7 +76,7 @@ struct BatchNorm {
   BatchNorm(BatchNormOptions chosen) : options(chosen) {
     detail::check_batch_norm(options);
     if (!options.scale) weight.reset();
-    if (!options.shift) bias.reset();
+    if (!options.bias) bias.reset();
     num_batches_tracked.set_optional(true);
   }
 
@@ -95,6 +95,7 @@ struct BatchNorm {
 
   /// Steps use the running statistics.
   auto initial_state(FrameTag) const {
+    if (options.always_use_batch) detail::fail("BatchNorm: with always_use_batch, it cannot take one frame at a time");
     detail::NormFrames<E, D> state(detail::values_if_any(weight), detail::values_if_any(bias));
     for (std::size_t i = 0; i < state.scale.size(); ++i) {
       state.scale[i] /= std::sqrt(running_var.values()[i] + static_cast<E>(options.epsilon));
@@ -106,44 +107,6 @@ struct BatchNorm {
   Frame<T, D> step(const Frame<T, D>& x, detail::NormFrames<T, D>& state) const noexcept {
     return state.scaled(x - state.center);
   }
-};
-
-struct RunningMeanOptions {
-  double rate = 0.1;
-  double initial = 0;
-  bool distribution = false;  ///< starts at 1 / size instead
-};
-
-/// Gives the running mean of its input over all dims but D. A training step moves it towards the batch's.
-template <class D, class E = float>
-struct RunningMean {
-  RunningMeanOptions options;
-  Buffer<E, D> mean;
-  RAGTAG_MODULE(options, mean);
-
-  RunningMean() = default;
-  RunningMean(RunningMeanOptions chosen) : options(chosen) {
-    detail::check_probability("RunningMean", "the rate", options.rate);
-  }
-
-  void on_make(const auto& sizes) {
-    detail::default_initializer(
-        mean,
-        init::constant(options.distribution ? 1 / static_cast<double>(sizes.template size<D>()) : options.initial));
-  }
-
-  template <class X>
-  using Rule = detail::Rule<Tensor<E, D>, detail::FeatureRule<D, D, E, X>>;
-
-  template <detail::AnyTensor X>
-  typename Rule<X>::Result operator()(const X& x) const {
-    if (!is_training()) return mean;
-    const auto moments = detail::column_moments(detail::array_of(detail::moved_last<D>(x)));
-    if (moments.frames > 0) mean.blend(Tensor<E, D>(moments.mean), options.rate);
-    return mean;
-  }
-  template <detail::AnyTensor X>
-  typename Rule<X>::Error operator()(const X&) const;
 };
 
 }  // namespace ragtag

@@ -113,7 +113,12 @@ class Branches {
   template <detail::AnyTensor X, detail::AnyOver... O>
   typename Rule<X, O...>::Error operator()(const X&, O...) const;
 
-  State initial_state() const { return {}; }
+  State initial_state() const {
+    State state;
+    std::get<0>(state) =
+        branches_.apply([](const Ss&... branches) { return std::make_tuple(detail::first_state(branches)...); });
+    return state;
+  }
 
   template <detail::AnyTensor X, class Time>
   typename StreamRule<X, Time>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
@@ -141,6 +146,11 @@ class Branches {
 
   detail::Stages<Ss...> branches_;
 };
+
+template <class... Ss>
+using Summed = Branches<detail::BySum, Ss...>;
+template <class Out, class... Ss>
+using Concatenated = Branches<detail::ByConcat<Out>, Ss...>;
 
 namespace detail {
 

@@ -129,7 +129,9 @@ class Chain {
   template <detail::AnyTensor X, detail::AnyOver... O>
   typename Rule<X, O...>::Error operator()(X&&, O...) const;
 
-  State initial_state() const { return {}; }
+  State initial_state() const {
+    return stages_.apply([](const Ss&... stages) { return State{detail::first_state(stages)...}; });
+  }
 
   template <detail::AnyTensor X, class Time>
   typename StreamRule<X, Over<Time>>::Result operator()(X&& chunk, Over<Time>, State& state) const {

@@ -4,6 +4,7 @@
 
 #include "ragtag/kernels/cpu/compact_weights.hpp"
 #include "ragtag/kernels/cpu/half_weights.hpp"
+#include "ragtag/layers/weight_norm.hpp"
 #include "ragtag/module/walk.hpp"
 
 namespace ragtag {
@@ -12,6 +13,12 @@ namespace detail {
 template <bool rounds>
 struct Compactor {
   void operator()(const std::string&, const auto&) const {}
+
+  /// Its products read weights that it computes.
+  template <class Layer>
+  auto inside(const WeightNorm<Layer>&) const {
+    return [](const std::string&, const auto&) {};
+  }
 
   template <class M>
     requires requires(M& layer) { product_weights(layer); }

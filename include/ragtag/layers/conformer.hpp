@@ -1,4 +1,4 @@
-// The Conformer (Gulati and others, 2020): its block, and the convolutional subsampling in front.
+// The Conformer's block (Gulati and others, 2020).
 #pragma once
 
 #include "ragtag/layers/attention.hpp"
@@ -13,10 +13,11 @@ namespace ragtag {
 
 struct ConformerOptions {
   std::int64_t kernel = 31;
-  double dropout = 0.1;
   bool causal = false;  ///< of the attention and the convolution
+  double dropout = 0.1;
   Positions positions = Positions::relative;
   std::int64_t max_distance = 16;
+  double rotary_base = 10000;
 };
 
 namespace detail {
@@ -46,7 +47,8 @@ struct ConformerLayer {
   ConformerOptions options;
   detail::ConformerFeedForward<D, Inner, E> ffn1{}, ffn2{};
   LayerNorm<D, E> attention_norm, conv_norm, final_norm;
-  SelfAttention<D, Heads, E> self_attn{{options.causal, options.dropout, options.positions, options.max_distance}};
+  SelfAttention<D, Heads, E> self_attn{
+      {options.causal, options.dropout, options.positions, options.max_distance, options.rotary_base}};
   Linear<D, detail::Times<D, 2>, E> pointwise1;
   Conv1d<D, D, E> depthwise_conv{
       {.kernel = options.kernel, .padding = options.causal ? causal : same, .groups = depthwise}};
@@ -58,6 +60,8 @@ struct ConformerLayer {
 
   ConformerLayer() = default;
   ConformerLayer(ConformerOptions chosen) : options(chosen) {}
+
+  void on_make(const auto&) { untyped(pointwise1.weight).options.parts = untyped(*pointwise1.bias).options.parts = 2; }
 
   template <class X, class Time>
   using Rule = typename SelfAttention<D, Heads, E>::template Rule<X, Time>;
@@ -94,68 +98,6 @@ struct ConformerLayer {
     const auto gated = glu<D, detail::Times<D, 2>>(pointwise1(conv_norm(x)));
     x += dropout(pointwise2(silu(batch_norm(convolution(gated, over)))));
     return final_norm(ffn2.half_step(x, dropout));
-  }
-};
-
-struct ConvSubsamplingOptions {
-  std::int64_t channels = 32;
-};
-
-/// Two 3 by 3 convolutions of stride 2 over time and In, then a linear layer to Out: n frames become ceil(n / 4).
-template <class In, class Out, class E = float>
-struct ConvSubsampling {
-  using Input = In;
-  using Output = Out;
-
-  ConvSubsamplingOptions options;
-  Param<E, detail::Sized<0>, detail::Sized<1>, detail::Sized<2>, detail::Sized<3>> conv1_weight, conv2_weight;
-  Param<E, detail::Sized<0>> conv1_bias{init::constant(0)}, conv2_bias{init::constant(0)};
-  Param<E, Out, detail::Sized<0>> output_weight;
-  Param<E, Out> output_bias{init::constant(0)};
-  RAGTAG_MODULE(options, conv1_weight, conv2_weight, conv1_bias, conv2_bias, output_weight, output_bias);
-  using SizedDims = detail::Types<In, Out>;
-
-  ConvSubsampling() = default;
-  ConvSubsampling(ConvSubsamplingOptions chosen) : options(chosen) {
-    detail::check_positive("ConvSubsampling", "channels", options.channels);
-  }
-
-  void on_make(const auto& sizes) {
-    const auto channels = options.channels;
-    untyped(conv1_weight).options.layer_sizes = {channels, 1, 3, 3};
-    untyped(conv2_weight).options.layer_sizes = {channels, channels, 3, 3};
-    conv1_bias.set_size(Size<detail::Sized<0>>{channels});
-    conv2_bias.set_size(Size<detail::Sized<0>>{channels});
-    output_weight.set_size(Size<detail::Sized<0>>{channels * detail::ceil_div(sizes.template size<In>(), 4)});
-  }
-
-  template <class X, class Time>
-  using Rule = detail::FeatureRule<In, Out, E, X, detail::RunsOver<Time, detail::DimsOf<X>, In>>;
-
-  template <detail::AnyTensor X, class Time>
-  typename Rule<X, Time>::Result operator()(const X& x, Over<Time>) const {
-    using Result = detail::ResultOf<Rule<X, Time>>;
-    return detail::typed<detail::MovedLast<Result, Time, Out>>(name,
-                                                               run(detail::array_of(detail::moved_last<Time, In>(x))));
-  }
-  template <detail::AnyTensor X, class Time>
-  typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
-  template <detail::AnyTensor X>
-  layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
-
- private:
-  static constexpr const char* name = "ConvSubsampling";
-
-  detail::Array<E> run(const detail::Array<E>& x) const {
-    using detail::array_of;
-    const detail::Convolution halving{name, detail::slidings(name, 2, 3, 2, 1, same), 1, false, 0};
-    const auto activation = relu(detail::Argument<0>{});
-    auto y = detail::reshape(x, x.shape.appended({{}, 1}));
-    y = detail::convolve(halving, y, array_of(conv1_weight), array_of(conv1_bias), activation);
-    y = detail::convolve(halving, y, array_of(conv2_weight), array_of(conv2_bias), activation);
-    const int rank = y.shape.rank();
-    return detail::linear(name, detail::reshape(y, detail::merged(y.shape, rank - 2, rank)), array_of(output_weight),
-                          array_of(output_bias));
   }
 };
 

@@ -44,7 +44,8 @@ struct Conv {
 
   void on_make(const auto& sizes) {
     const Int inputs = sizes.template size<In>(), outputs = sizes.template size<Out>();
-    const Int groups = options.groups == depthwise ? inputs : options.groups;
+    if (options.groups == depthwise) options.groups = inputs;
+    const Int groups = options.groups;
     check_divides(name, "groups", groups, type_name<In>, inputs);
     check_divides(name, "groups", groups, type_name<Out>, outputs);
     const Int per_group = (transposed ? outputs : inputs) / groups;
@@ -90,8 +91,7 @@ struct Conv {
 
   auto initial_state(FrameTag) const {
     static_assert(sizeof(Verdict<Need<!transposed && spatial_dims == 1, layer_cannot_stream<Conv>>>) > 0);
-    return ConvFrames<E, In, Out>(plan().dims[0], options.groups == depthwise ? In::extent : options.groups,
-                                  weight.values().data(), values_if_any(bias));
+    return ConvFrames<E, In, Out>(plan().dims[0], options.groups, weight.values().data(), values_if_any(bias));
   }
   template <class T>
   Frame<T, Out> step(const Frame<T, In>& x, ConvFrames<T, In, Out>& state) const noexcept {
@@ -109,9 +109,8 @@ struct Conv {
 
  private:
   template <class F>
-  Array<E> run(Convolution convolution, const Array<E>& x, const F& activation) const {
+  Array<E> run(const Convolution& convolution, const Array<E>& x, const F& activation) const {
     const Array<E> none;
-    if (convolution.groups == depthwise) convolution.groups = x.shape.back().size;
     return convolve(convolution, x, array_of(weight), bias ? array_of(*bias) : none, activation);
   }
 
@@ -138,24 +137,6 @@ template <class In, class Out, class E = float>
 using Conv2d = detail::Conv<false, In, Out, E, 1, 2>;
 template <class In, class Out, class E = float>
 using Conv3d = detail::Conv<false, In, Out, E, 1, 2, 3>;
-
-/// With weights that are computed, and not a layer's own. They give the kernel's size and the groups.
-template <class E, class Time, class In, class Out, class InGroup, class Kernel>
-Tensor<E, Batch, Time, Out> conv1d(const Tensor<E, Batch, Time, In>& x, const Tensor<E, Out, InGroup, Kernel>& weight,
-                                   const Tensor<E, Out>& bias, const ConvOptions& options = {}) {
-  constexpr const char* op = "conv1d";
-  const detail::Shape& shape = detail::array_of(weight).shape;
-  const detail::Int inputs = detail::array_of(x).shape[2].size;
-  detail::check_divides(op, "the inputs of a group", shape[1].size, detail::type_name<In>, inputs);
-  detail::check_divides(op, "groups", inputs / shape[1].size, detail::type_name<Out>, shape[0].size);
-  detail::check_same(op, shape[0], detail::array_of(bias).shape[0]);
-  const detail::Convolution plan{
-      op, detail::slidings(op, 1, shape[2].size, options.stride, options.dilation, options.padding),
-      inputs / shape[1].size, false, 0};
-  return detail::typed<Tensor<E, Batch, Time, Out>>(
-      op, detail::convolve(plan, detail::array_of(x), detail::array_of(weight), detail::array_of(bias),
-                           detail::Argument<0>{}));
-}
 
 /// With a rule for the padding, n positions become n * stride.
 template <class In, class Out, class E = float>

@@ -46,6 +46,7 @@ template <class E>
 Array<E> group_norm(const Array<E>& x, const Array<E>& scale, const Array<E>& shift, const GroupNormOptions& o) {
   const TimedOp timed("GroupNorm");
   check_same("GroupNorm", x.shape.back(), scale.shape[0]);
+  check_divides("GroupNorm", "groups", o.groups, x.shape.back().name, x.shape.back().size);
   if constexpr (HostElement<E>) {
     if (!source(x) && !source(scale) && !source(shift)) return group_norm_lean(x, scale, shift, o);
   }

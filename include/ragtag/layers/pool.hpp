@@ -1,4 +1,4 @@
-// Pooling as a stage of a network: `rt::MaxPool{{.window = 2}}`.
+// Pooling as a stage of a network: `rt::MaxPool{{.kernel = 2}}`.
 #pragma once
 
 #include "ragtag/module/module.hpp"

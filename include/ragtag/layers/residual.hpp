@@ -42,7 +42,11 @@ class Residual {
   typename detail::SameDimsRule<S, X, O...>::Error operator()(const X&, O...) const;
 
   using State = std::tuple<detail::StreamState<S>, std::array<detail::StreamBuffer, 2>>;
-  State initial_state() const { return {}; }
+  State initial_state() const {
+    State state;
+    std::get<0>(state) = detail::first_state(inner);
+    return state;
+  }
 
   template <detail::AnyTensor X, class Time>
   typename detail::LoopStreamRule<S, X, Time>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
@@ -91,15 +95,21 @@ class Repeat {
   template <detail::AnyTensor X, detail::AnyOver... O>
   typename detail::SameDimsRule<S, X, O...>::Error operator()(X&&, O...) const;
 
-  using State = std::vector<detail::StreamState<S>>;
-  State initial_state() const { return State(stages.size()); }
+  /// A default-constructed one has no stages' states for `flush` to mark, so the buffer takes the mark.
+  using State = std::pair<std::vector<detail::StreamState<S>>, detail::StreamBuffer>;
+  State initial_state() const {
+    State state;
+    for (const S& stage : stages) state.first.push_back(detail::first_state(stage));
+    return state;
+  }
 
   template <detail::AnyTensor X, class Time>
   typename detail::LoopStreamRule<S, X, Time>::Result operator()(X&& chunk, Over<Time> over, State& state) const {
-    state.resize(stages.size());
+    if (state.first.size() != stages.size()) state.first = initial_state().first;
+    if (state.second.ending) detail::mark_ending(state.first);
     detail::PlainTensor<X> y = std::forward<X>(chunk);
     for (std::size_t i = 0; i < stages.size(); ++i)
-      y = detail::call_stage(detail::streamed(stages[i], state[i]), std::move(y), over);
+      y = detail::call_stage(detail::streamed(stages[i], state.first[i]), std::move(y), over);
     return y;
   }
   template <detail::AnyTensor X, class Time>
@@ -132,7 +142,7 @@ typename detail::LoopRule<Residual, S>::Error residual(S&&);
 
 template <detail::Stage S>
 typename detail::LoopRule<Repeat, S>::Result repeat(std::int64_t count, const S& stage) {
-  if (count < 0) detail::fail("repeat: the count must not be negative, but is ", count);
+  detail::check_not_negative("repeat", "the count", count);
   std::vector<S> copies;
   copies.reserve(static_cast<std::size_t>(count));
   for (std::int64_t i = 0; i < count; ++i) copies.push_back(detail::cloned(stage));

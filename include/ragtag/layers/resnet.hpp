@@ -107,7 +107,7 @@ struct ResNet {
     Inside x = first(Inside(detail::array_of(typename Layout::Input(image))), over);
     if (options.version == 1) x = relu(std::move(x));
     if (options.first_pool_stride)
-      x = max_pool(x, over, {.window = 3, .stride = options.first_pool_stride, .padding = same});
+      x = max_pool(x, over, {.kernel = 3, .stride = options.first_pool_stride, .padding = same});
     for (const auto& block : blocks) x = block(x, over, options.version);
     const auto y = detail::typed<typename Layout::template Output<detail::Types<Out>>>("ResNet", detail::array_of(x));
     return final_norm ? relu((*final_norm)(y)) : y;

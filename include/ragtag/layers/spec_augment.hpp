@@ -23,7 +23,7 @@ inline void check(const SpecAugmentOptions& o) {
     fail("SpecAugment: counts and widths must not be negative, but are ", o.time_masks, ", ", o.max_frames, ", ",
          o.frequency_masks, " and ", o.max_bands);
   }
-  if (!(o.max_share >= 0 && o.max_share <= 1)) fail("SpecAugment: max_share must be from 0 to 1, but is ", o.max_share);
+  check_probability("SpecAugment", "max_share", o.max_share);
 }
 
 /// Ones, but for `masks` random spans of zeros in each row.

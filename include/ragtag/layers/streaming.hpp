@@ -27,6 +27,21 @@ struct DeclaredState<S> {
 template <class S>
 using StreamState = typename DeclaredState<S>::Type;
 
+template <class S>
+StreamState<S> first_state(const S& stage) {
+  if constexpr (requires { StreamState<S>(stage.initial_state()); }) return stage.initial_state();
+  else return {};
+}
+
+/// The next chunk is the last.
+template <class S>
+void mark_ending(S& state) {
+  const auto mark = []<class Part>(Part& part) {
+    if constexpr (std::is_same_v<Part, StreamBuffer>) part.ending = true;
+  };
+  for_each_part(mark, state);
+}
+
 /// A stage with its state, which a network expression calls like any other.
 template <class S>
 struct Streaming {
@@ -93,12 +108,10 @@ auto single_step(const Layer& layer, const Tensor<E, Batch, Ds...>& x, More&... 
 template <class Layer, detail::AnyTensor X, class Time, class S>
 auto flush(const Layer& layer, const X& last_chunk, Over<Time> over, S& state) {
   S ending = state;
-  const auto mark = []<class Part>(Part& part) {
-    if constexpr (std::is_same_v<Part, detail::StreamBuffer>) part.ending = true;
-  };
-  detail::for_each_part(mark, ending);
+  detail::mark_ending(ending);
   auto y = layer(last_chunk, over, ending);
-  state = S{};
+  if constexpr (requires { state = layer.initial_state(); }) state = layer.initial_state();
+  else state = S{};
   return y;
 }
 

@@ -9,13 +9,14 @@
 namespace ragtag {
 
 struct TransformerOptions {
-  double dropout = 0.1;
-  bool norm_first = false;  ///< normalises each block's input, and not the sum after it
-  bool gelu = false;        ///< else relu
-  double epsilon = 1e-5;
   bool causal = false;  ///< a decoder layer always is
+  double dropout = 0.1;
   Positions positions = Positions::none;
   std::int64_t max_distance = 16;
+  double rotary_base = 10000;
+  bool norm_first = false;  ///< normalises each block's input, and not the sum after it
+  Activation activation = Activation::relu;
+  double epsilon = 1e-5;
 };
 
 namespace detail {
@@ -30,8 +31,9 @@ X transformer_block(const Layer& layer, const Norm& norm, const X& x, const Bloc
 template <class Layer, class X>
 X transformer_feed_forward(const Layer& layer, const X& x) {
   const Argument<0> sum;
-  return layer.linear2(layer.dropout(layer.options.gelu ? with_epilogue(layer.linear1, x, gelu(sum))
-                                                        : with_epilogue(layer.linear1, x, relu(sum))));
+  const bool smooth = layer.options.activation == Activation::gelu;
+  return layer.linear2(
+      layer.dropout(smooth ? with_epilogue(layer.linear1, x, gelu(sum)) : with_epilogue(layer.linear1, x, relu(sum))));
 }
 
 }  // namespace detail
@@ -43,7 +45,8 @@ struct TransformerEncoderLayer {
   using Output = D;
 
   TransformerOptions options;
-  SelfAttention<D, Heads, E> self_attn{{options.causal, options.dropout, options.positions, options.max_distance}};
+  SelfAttention<D, Heads, E> self_attn{
+      {options.causal, options.dropout, options.positions, options.max_distance, options.rotary_base}};
   Linear<D, Inner, E> linear1;
   Linear<Inner, D, E> linear2;
   LayerNorm<D, E> norm1{{.epsilon = options.epsilon}}, norm2{{.epsilon = options.epsilon}};
@@ -93,7 +96,8 @@ struct TransformerEncoderLayer {
 template <class D, class Heads, class Inner, class E = float>
 struct TransformerDecoderLayer {
   TransformerOptions options;
-  SelfAttention<D, Heads, E> self_attn{{true, options.dropout, options.positions, options.max_distance}};
+  SelfAttention<D, Heads, E> self_attn{
+      {true, options.dropout, options.positions, options.max_distance, options.rotary_base}};
   CrossAttention<D, Heads, E> multihead_attn{{.dropout = options.dropout}};
   Linear<D, Inner, E> linear1;
   Linear<Inner, D, E> linear2;

@@ -59,7 +59,7 @@ struct CrossEntropyRules {
   using Classes = First<typename ElementTraits<ElementOf<Labels>>::ClassDims>;
   using Rest = Without<DimsOf<Logits>, Types<Classes>>;
   using Type = Gives<ElementOf<Logits>, Rest, Numbers<ElementOf<Logits>>, Labelling<ElementOf<Labels>>,
-                     Has<DimsOf<Logits>, Classes>, SameDims<Rest, DimsOf<Labels>>>;
+                     Has<DimsOf<Logits>, Classes>, NotRagged<Classes>, SameDims<Rest, DimsOf<Labels>>>;
 };
 
 }  // namespace detail

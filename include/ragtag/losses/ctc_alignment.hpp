@@ -3,6 +3,7 @@
 
 #include "ragtag/losses/ctc.hpp"
 #include "ragtag/losses/forward_backward.hpp"
+#include "ragtag/ops/logic.hpp"
 #include "ragtag/ops/softmax.hpp"
 
 namespace ragtag {
@@ -49,7 +50,9 @@ typename detail::CtcAlignRules<Logits, Labels>::Path::Result ctc_align(const Log
     automata.push_back(ctc_automaton(own, problem.blank));
   }
   const typename Rules::Layout::Ordered log_p(detail::log_softmax_last(problem.logits.detached()));
-  return viterbi<typename Rules::Classes>(log_p, automata);
+  auto best = viterbi<typename Rules::Classes>(log_p, automata);
+  if (options.zero_infinity) best.loss = where(best.loss == detail::math::infinity, 0, best.loss);
+  return best;
 }
 template <detail::AnyTensor Logits, detail::AnyTensor Labels>
 typename detail::CtcAlignRules<Logits, Labels>::Path::Error ctc_align(const Logits&, const Labels&,

@@ -25,8 +25,9 @@ using RegressionRule = Gives<ElementOf<X>, Without<DimsOf<X>, Types<Reduced...>>
 
 RAGTAG_DETAIL_REGRESSION(l1_loss, abs(x - t))
 RAGTAG_DETAIL_REGRESSION(mse_loss, square(x - t))
-// From logits. The bound keeps a certain and right answer from being 0 times infinity.
-RAGTAG_DETAIL_REGRESSION(binary_cross_entropy, t* minimum(softplus(-x), 1e30) + (1 - t) * minimum(softplus(x), 1e30))
+// The bound keeps a certain and right answer from being 0 times infinity.
+RAGTAG_DETAIL_REGRESSION(binary_cross_entropy_with_logits,
+                         t* minimum(softplus(-x), 1e30) + (1 - t) * minimum(softplus(x), 1e30))
 
 #undef RAGTAG_DETAIL_REGRESSION
 

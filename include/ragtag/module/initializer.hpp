@@ -36,7 +36,7 @@ inline Initializer uniform(double low, double high) {
 }
 
 inline Initializer normal(double mean = 0, double deviation = 1) {
-  if (!(deviation >= 0)) detail::fail("init::normal: the deviation must not be negative, but is ", deviation);
+  detail::check_not_negative("init::normal", "the deviation", deviation);
   return [mean, deviation](std::span<double> values, Fans, Rng& rng) {
     for (double& entry : values) entry = mean + deviation * rng.normal();
   };

@@ -54,9 +54,15 @@ using MemberKinds = typename decltype(std::declval<const M&>().ragtag_members())
     return ::ragtag::detail::members(#__VA_ARGS__ __VA_OPT__(,) __VA_ARGS__);                        \
   }                                                                                                  \
   static_assert(true)
-// clang-format on
 
 /// With other names for files, as in "first, second". An empty name adds nothing to the paths below it.
-#define RAGTAG_MODULE_AS(names, ...)                                                    \
-  auto ragtag_members() const { return ::ragtag::detail::members(names, __VA_ARGS__); } \
+#define RAGTAG_MODULE_AS(names, ...)                        \
+  auto ragtag_members() const {                             \
+    _Pragma("GCC diagnostic push")                          \
+    _Pragma("GCC diagnostic ignored \"-Wshadow\"")          \
+    { [[maybe_unused]] const auto& [__VA_ARGS__] = *this; } \
+    _Pragma("GCC diagnostic pop")                           \
+    return ::ragtag::detail::members(names, __VA_ARGS__);   \
+  }                                                         \
   static_assert(true)
+// clang-format on

@@ -104,7 +104,7 @@ class Param : public detail::Stored<true, E, Ds...> {
 
   /// Replaces the optimiser's weight decay for this parameter.
   void set_weight_decay(double decay) {
-    if (!(decay >= 0)) detail::fail("set_weight_decay: the decay must not be negative, but is ", decay);
+    detail::check_not_negative("set_weight_decay", "the decay", decay);
     this->options_.weight_decay = decay;
   }
 

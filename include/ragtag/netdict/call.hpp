@@ -153,6 +153,15 @@ class Call : public Options {
     return kept && run.building == nullptr ? kept : kept = make();
   }
 
+  /// Once the layer has asked for its parameters.
+  void check_reuse_map() {
+    const Json* rule = find("reuse_params");
+    if (rule == nullptr || !rule->is_object() || !rule->contains("map")) return;
+    std::map<std::string, bool> own;
+    for (const auto& entry : run.used[full_name]) own[entry.first] = own[short_name(entry.first)] = true;
+    for (const auto& entry : (*rule)["map"].items()) look_up(own, entry.key(), "parameter to share called");
+  }
+
   bool trains() { return scope.trainable && flag("trainable", true); }
 
   void count_parameters(double count) {
@@ -188,7 +197,8 @@ class Call : public Options {
     const Json* rule = find("reuse_params");
     if (rule != nullptr && rule->is_object() && rule->contains("map")) {
       Options outer(rule, "reuse_params", run.building != nullptr);
-      rule = outer.nested("map").find(key.c_str());
+      Options map = outer.nested("map");
+      rule = map.find(key.c_str()) != nullptr ? map.find(key.c_str()) : map.find(short_name(key).c_str());
       outer.without_effect({"auto_create_missing"});
       outer.check_all_used();
     }
@@ -198,12 +208,23 @@ class Call : public Options {
     const std::string owner = as_word(how.required("reuse_layer"), "reuse_layer"), theirs = how.word("param_name", key);
     const bool transposes = how.flag("transpose"), may_lack = how.flag("auto_create_missing");
     how.check_all_used();
-    if (!run.used.contains(scope.full_name(owner))) scope.get(owner);
+    const auto turned = [&](const Array<E>& array) {
+      return transposes && array.shape.rank() == 2 ? permute(array, {1, 0}) : array;
+    };
+    if (scope.is_step && scope.layers.contains(owner)) {
+      // In a search, the owner may depend on the choice that this layer is for.
+      const auto slot = run.parameters.slots.find(text(scope.parameter_prefix, owner, "/", theirs));
+      if (slot != run.parameters.slots.end()) return turned(slot->second.stored().array);
+      scope.step->get_on_targets(scope, owner);
+    } else if (!run.used.contains(scope.full_name(owner))) {
+      scope.get(owner);
+    }
     const auto& parameters = run.used[scope.full_name(owner)];
     if (may_lack && !parameters.contains(theirs)) return {};
-    const Array<E>& array = look_up(parameters, theirs, text("parameter of '", owner, "' called"));
-    return transposes && array.shape.rank() == 2 ? permute(array, {1, 0}) : array;
+    return turned(look_up(parameters, theirs, text("parameter of '", owner, "' called")));
   }
+
+  static std::string short_name(const std::string& key) { return key.starts_with("rec/") ? key.substr(4) : key; }
 
   void create(const std::string& path, const List<Int>& sizes, Initializer initializer, const ParameterTraits& traits) {
     double count = 1;
@@ -223,7 +244,7 @@ class Call : public Options {
                       {},
                       sizes};
     stored.options.parts_last = true;
-    stored.options.takes_overlap = word("custom_param_importer") == "subset";
+    stored.options.takes_overlap = scope.takes_overlap || word("custom_param_importer") == "subset";
     stored.set(filled<E>(shape_of(sizes), 0));
   }
 

@@ -163,8 +163,11 @@ Value<E> with_common_options(Call<E>& call, Value<E> y) {
   if (const Json* limit = call.find("grad_clip_z")) {
     const Json range =
         limit->is_array() && limit->size() == 2 ? *limit : Json{-as_number(*limit, "grad_clip_z"), *limit};
-    y = y.with(map(clip_gradient(as_number(range[0], "grad_clip_z"), as_number(range[1], "grad_clip_z"))(Argument<0>{}),
-                   y.numbers));
+    const auto clipped =
+        clip_gradient(as_number(range[0], "grad_clip_z"), as_number(range[1], "grad_clip_z"))(Argument<0>{});
+    for (Array<E>* array : {&y.numbers, &y.before_activation}) {
+      if (*array) *array = map(clipped, *array);
+    }
   }
   if (call.find("size_target") != nullptr && call.scope.step == nullptr &&
       call.scope.has_data(call.word("size_target")) && !y.beam)
@@ -182,7 +185,7 @@ Value<E> compute_layer(Call<E>& call) {
   for (const char* key : {"target", "register_as_extern_data", "loss"}) call.word(key);
   for (const char* key : {"L2", "darc1", "spatial_smoothing", "loss_scale"}) call.number(key, 0);
   call.one_of("custom_param_importer", {"", "subset"}, "");
-  if (call.find("loss") != nullptr) call.without_effect({"loss_opts", "copy_input", "copy_output"});
+  if (call.find("loss") != nullptr) call.without_effect({"loss_opts", "copy_output"});
   if (call.scope.is_step) call.find("initial_output");
   y.time_major = y.has(Role::time) && (y.time_major || (!call.fetched.empty() && call.fetched[0].time_major &&
                                                         call.info.layer_class != "reinterpret_data"));
@@ -190,8 +193,8 @@ Value<E> compute_layer(Call<E>& call) {
   y.beam = call.beam;
 
   if (call.scope.step == nullptr && call.run.wants_losses) add_terms(call, y);
-  if (call.scope.step != nullptr && !call.scope.is_step && call.find("loss") != nullptr)
-    fail("within a loop, only its own layers can have a loss");
+  if (call.scope.step != nullptr && !call.scope.is_step && has_terms(call))
+    fail("within a loop, only its own layers can have a loss or a penalty");
   if (call.word("loss") == "priori") {
     const Json priors = as_list(call.nested("loss_opts").required("priors"));
     y = y / checked_constant<E>({std::ssize(priors)},
@@ -199,6 +202,7 @@ Value<E> compute_layer(Call<E>& call) {
   }
   if (call.run.building == nullptr) return y;
   call.check_all_used();
+  call.check_reuse_map();
   std::tie(call.info.name, call.info.output, call.info.loss) =
       std::tuple(call.full_name, y.described(), call.word("loss"));
   auto& layers = call.run.building->layers;

@@ -69,11 +69,11 @@ class NetData {
   std::vector<std::string> keys() const { return detail::net::keys_of(values_); }
 
   /// Whatever its shape, for files.
-  Stream stream(const std::string& key = "output") const {
+  DataStream stream(const std::string& key = "output") const {
     const auto value = at(key).in_standard_order();
     value.axis(detail::net::Role::batch);
     const auto numbers = detail::download<E>(value.numbers.storage, value.numbers.size());
-    return {[shape = value.shape](std::int64_t i) { return detail::sizes_of_sequence(shape, i); },
+    return {value.shape[0].size, [shape = value.shape](std::int64_t i) { return detail::sizes_of_sequence(shape, i); },
             [numbers, shape = value.shape](std::int64_t i, std::span<double> out) {
               std::copy_n(numbers.begin() + shape.start(i), out.size(), out.begin());
             },

@@ -92,6 +92,7 @@ Answer<E> execute(const Plan& plan, const Parameters<E>& parameters, const NetOp
              request.wants_losses,
              is_training() ? key.draw()() : ++calls};
   run.inputs.tags = request.inputs.tags;
+  run.asked = request.outputs;
   for (const auto& [name, x] : values_of(request.inputs)) {
     const Value<E>& first = values_of(request.inputs).begin()->second;
     values_of(run.inputs)[name] = checked_input(name, look_up(plan.dict.data_keys(), name, "data key"), x,

@@ -37,6 +37,10 @@ Int input_size(const Value<E>& x) {
 
 template <class E>
 Value<E> linear_with(Call<E>& call, const std::string& activation) {
+  if (call.find("copy_input") != nullptr) {
+    call.without_effect({"from"});
+    return activated(call.for_beam(call.operand("copy_input")), call.word("activation", activation));
+  }
   const Value<E> x = call.input();
   const Int inputs = input_size(x), outputs = call.n_out();
   const Json first_weights = call.value("forward_weights_init", "glorot_uniform"),
@@ -55,8 +59,12 @@ Value<E> linear_with(Call<E>& call, const std::string& activation) {
   if (call.word("loss") != "decode") return y;
   const List<Value<E>> parts = call.sources();
   for (Int first = 0; const Value<E>& part : parts) {
-    const Array<E> rows = slice_along(weight, 0, {first, first + input_size(part)});
-    const Value<E> own = projected(call, part, text("W", std::exchange(first, first + input_size(part))), rows, {});
+    const Slice span{first, first + input_size(part)};
+    const Value<E> dropped = call.number("dropout", 0) > 0 && x.classes == 0
+                                 ? x.dense(slice_along(x.numbers, x.axis(Role::feature), span))
+                                 : part;
+    const Value<E> own = projected(call, dropped, text("W", first), slice_along(weight, 0, span), {});
+    first += input_size(part);
     y.logits_by_source.push_back(
         shaped_like(bias ? own + Value<E>(bias, {Role::feature}) / static_cast<double>(parts.size()) : own, y));
   }
@@ -127,7 +135,7 @@ Value<E> batch_normalized(Call<E>& call, Options& o, const Value<E>& x, const st
   const Json first_scale = o.value("gamma_init", 1), first_shift = o.value("beta_init", 0);
   const Array<E> scale =
       options.scale ? reshape(call.parameter(prefix + "gamma", sizes, first_scale), row) : Array<E>();
-  const Array<E> shift = options.shift ? reshape(call.parameter(prefix + "beta", sizes, first_shift), row) : Array<E>();
+  const Array<E> shift = options.bias ? reshape(call.parameter(prefix + "beta", sizes, first_shift), row) : Array<E>();
   const StoredRef<E> mean = call.leaf(prefix + "mean", sizes, init::constant(0), {.is_buffer = true}),
                      variance = call.leaf(prefix + "variance", sizes, init::constant(1), {.is_buffer = true});
   return along(x, {x.axis(Role::feature)}, [&](const Array<E>& rows) {

@@ -86,11 +86,13 @@ class FormulaReader {
  private:
   using Operators = std::initializer_list<std::pair<const char*, const char*>>;
 
-  Value<E> chain(Operators operators, Value<E> (FormulaReader::*operand)()) {
-    for (Value<E> left = (this->*operand)();;) {
+  Value<E> chain(Operators operators, Value<E> (FormulaReader::*operand)(), bool repeats = true) {
+    Value<E> left = (this->*operand)();
+    for (bool first = true;; first = false) {
       const auto found =
           std::ranges::find_if(operators, [&](const auto& entry) { return tokens_.accept(entry.first); });
       if (found == operators.end()) return left;
+      if (!first && !repeats) fail("comparisons cannot be chained; write logical_and(a < b, b < c)");
       left = combinations<E>().at(found->second)(left, (this->*operand)());
     }
   }
@@ -102,7 +104,7 @@ class FormulaReader {
                   {">=", "greater_equal"},
                   {"<", "less"},
                   {">", "greater"}},
-                 &FormulaReader::terms);
+                 &FormulaReader::terms, false);
   }
   Value<E> terms() { return chain({{"+", "add"}, {"-", "sub"}}, &FormulaReader::factors); }
   Value<E> factors() {
@@ -184,7 +186,8 @@ Value<E> activated(const Value<E>& x, const std::string& activation) {
   reader.applies_bare_names = true;
   Value<E> y = reader.read(activation);
   if (y.rank() == x.rank()) y.before_activation = x.numbers;
-  y.activation = activation;
+  const bool is_name = activation.find_first_of("()+-*/%<>= ") == std::string::npos;
+  y.activation = is_name ? activation.substr(activation.rfind('.') + 1) : activation;
   return y;
 }
 

@@ -98,18 +98,14 @@ void add_cross_entropy(LossCall<E>& c, const Value<E>& logits, const Value<E>& t
 
 template <class E>
 void ce_loss(LossCall<E>& c) {
-  const bool takes_logits =
-      c.one_of("input_type", {"prob", "logits"}, "prob") == "logits" || c.layer.find("copy_input") != nullptr;
+  const bool takes_logits = c.one_of("input_type", {"prob", "logits"}, "prob") == "logits" ||
+                            (c.layer.find("copy_input") != nullptr && c.output.activation.empty());
   c.without_effect({"use_fused"});
   const bool fused = takes_logits || c.output.activation == "softmax";
   const CrossEntropyOptions options{c.number("label_smoothing", 0),
                                     c.flag("label_smoothing_gaussian") ? Smoothing::gaussian : Smoothing::other_classes,
                                     c.number("focal_loss_factor", 0), !fused};
-  add_cross_entropy(c,
-                    c.layer.find("copy_input") != nullptr ? c.layer.operand("copy_input")
-                    : takes_logits || !fused              ? c.output
-                                                          : c.logits(),
-                    c.target(), options);
+  add_cross_entropy(c, takes_logits || !fused ? c.output : c.logits(), c.target(), options);
   if (const auto limit = c.maybe_integer("time_limit", 1)) {
     c.loss = c.loss.dense(slice_along(c.loss.numbers, c.loss.axis(Role::time), {.end = limit}));
     c.loss = c.loss * (c.frames / std::max(1.0, c.frames_of(c.loss)));
@@ -162,7 +158,7 @@ template <class E>
 void bin_ce_loss(LossCall<E>& c) {
   const Value<E> target = c.dense_target();
   const FrameRows<E> x(c.output.activation == "sigmoid" ? c.output.dense(c.output.before_activation) : c.output);
-  c.loss = x.back(binary_cross_entropy<Outputs>(x.rows, FrameRows<E>(target).rows));
+  c.loss = x.back(binary_cross_entropy_with_logits<Outputs>(x.rows, FrameRows<E>(target).rows));
 }
 
 template <class E>

@@ -139,7 +139,7 @@ Net<E> load_hdf5_model(const detail::Path& path, NetOptions<E> options = {}) {
   using namespace detail;
   const Hdf5Lock lock;
   const Hdf5Group file = Hdf5Group::open(path.name);
-  Net<E> net = make(Net<E>(detail::net::stored_dict(file), std::move(options)), Seed{});
+  Net<E> net = made_of_zeros(Net<E>(detail::net::stored_dict(file), std::move(options)));
   std::map<std::string, std::set<std::string>> read;
   auto values = detail::net::for_each_stored_part(net, [&](const auto& part, const List<Int>& shape,
                                                            std::span<double> own) {

@@ -33,6 +33,7 @@ struct LayerError : Error {
 struct LoopPlan {
   std::map<std::string, Layout> layouts;  // of all that a step computes or reads
   std::set<std::string> carried, bases;
+  std::set<std::string> exported;  // layers that are read from outside
   std::string choice;
 };
 
@@ -81,6 +82,7 @@ struct Run {
   List<Term<E>> terms{};
   std::map<std::string, Array<E>> derived{};  // weights in the kernels' layout, which a loop needs again and again
   std::map<std::string, std::map<std::string, Array<E>>> used{};  // each layer's parameters
+  std::vector<std::string> asked{};                               // the outputs that the caller has named
   Int depth = 0;
 };
 
@@ -96,6 +98,8 @@ class Step {
   /// A layer's own state from the step before; missing at first.
   virtual Value<E> recalled(const std::string& key) = 0;
   virtual void remember(const std::string& key, Value<E> value) = 0;
+  /// Computes a layer for its parameters' sake, with the target in place of a choice that is still open.
+  virtual void get_on_targets(Scope<E>& scope, const std::string& layer) = 0;
   /// The label of a `choice` layer.
   virtual Value<E> choose(Call<E>& call, const std::function<Value<E>()>& log_probabilities) = 0;
 };
@@ -109,7 +113,7 @@ class Scope {
   std::string prefix, parameter_prefix;
   Scope* parent = nullptr;
   Step<E>* step = nullptr;  // the innermost loop's
-  bool is_step = false, trainable = true;
+  bool is_step = false, trainable = true, takes_overlap = false;
   std::string initial_file, file_prefix;  // from `load_on_init`
   std::map<std::string, Value<E>> values, data;
   std::map<std::string, std::function<Value<E>(const std::string&)>> insides;  // for "layer/inner"
@@ -125,6 +129,7 @@ class Scope {
         parent(&outer),
         step(outer.step),
         trainable(is_trainable),
+        takes_overlap(outer.takes_overlap || outer.layers[name].value("custom_param_importer", Json()) == "subset"),
         initial_file(outer.initial_file),
         file_prefix(outer.file_prefix) {}
 

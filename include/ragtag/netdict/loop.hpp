@@ -8,6 +8,12 @@
 
 namespace ragtag::detail::net {
 
+inline bool has_terms(Options& layer) {
+  return layer.find("loss") != nullptr ||
+         std::ranges::any_of(std::array{"L2", "darc1", "spatial_smoothing"},
+                             [&](const char* key) { return layer.number(key, 0) != 0; });
+}
+
 template <class E>
 class Loop : public Step<E> {
  public:
@@ -22,13 +28,17 @@ class Loop : public Step<E> {
     if (!unit_.contains("output")) fail("its unit needs a layer called 'output'");
     if (call.scope.step != nullptr) fail("a loop cannot be inside another");
     if (std::abs(call.integer("direction", 1)) != 1) fail("direction must be 1 or -1");
-    call.without_effect({"optimize_move_layers_out", "unroll", "back_prop", "debug"});
+    call.without_effect({"optimize_move_layers_out", "unroll", "debug"});
     if (!call.source_names(Json::array()).empty()) source_ = call.input().in_standard_order();
     batch_ = source_ ? source_.shape[source_.axis(Role::batch)].size : call.scope.batch_size();
     if (growing_ != nullptr) settle_layouts();
     for (const std::string& reference : plan_.bases) bases_[reference] = call.layer(reference);
     if (call.beam) fail("a loop cannot follow a search; put a `decide` layer between");
     max_steps_ = read_max_steps();
+    for (const std::string& name : keys_of(unit_)) {
+      const bool asked = std::ranges::count(run_.asked, text(call.full_name, "/", name)) > 0;
+      if (plan_.exported.contains(name) || (asked && plan_.layouts.contains(name))) wanted_outside_.push_back(name);
+    }
   }
 
   /// The result keeps what it needs to give any of its layers over time.
@@ -51,7 +61,10 @@ class Loop : public Step<E> {
       layer.beam = outputs->beam;
       layer.naming_errors([&] { run_.finish(layer, over_time(entry.key())); });
     }
-    return over_time;
+    return [over_time, plan = growing_](const std::string& name) {
+      if (plan != nullptr) plan->exported.insert(name);
+      return over_time(name);
+    };
   }
 
   Int rows() const override { return sources_.size(); }
@@ -75,7 +88,7 @@ class Loop : public Step<E> {
 
   Value<E> data(const std::string& key) override {
     const bool is_source = key == "source" || (key == "data" && source_);
-    if (is_source && !source_) fail("the loop has no source");
+    if (is_source && !source_) fail("the loop has no source; name one in its 'from'");
     if (searching_) fail("a search has no frames of '", key, "'");
     if (!readers_.contains(key)) {
       const Value<E> all = (is_source ? source_ : call_.data(key)).in_standard_order();
@@ -87,6 +100,14 @@ class Loop : public Step<E> {
 
   Value<E> recalled(const std::string& key) override { return before_.contains(key) ? before_.at(key) : Value<E>(); }
   void remember(const std::string& key, Value<E> value) override { after_[key] = value.with_batch(rows()); }
+
+  void get_on_targets(Scope<E>& scope, const std::string& layer) override {
+    const bool stands_in = !plan_.choice.empty() && !scope.values.contains(plan_.choice) && !searching_;
+    if (stands_in)
+      scope.values[plan_.choice] = data(recorded_.beam ? found_key : Call<E>(scope, plan_.choice).target_key());
+    scope.get(layer);
+    if (stands_in) scope.values.erase(plan_.choice);
+  }
 
   Value<E> choose(Call<E>& call, const std::function<Value<E>()>& log_probabilities) override {
     if (growing_ != nullptr) {
@@ -148,11 +169,6 @@ class Loop : public Step<E> {
     }
   };
 
-  static bool has_terms(Call<E>& layer) {
-    return std::ranges::any_of(std::array{"loss", "L2", "darc1", "spatial_smoothing"},
-                               [&](const char* key) { return layer.find(key) != nullptr; });
-  }
-
   Scope<E> new_scope() {
     Scope<E> scope(call_.scope, unit_, call_.name, "rec/", call_.trains());
     scope.step = this;
@@ -183,6 +199,7 @@ class Loop : public Step<E> {
     if (!plan_.choice.empty()) scope.get(plan_.choice);
     for (const std::string& name : searching_ ? std::vector<std::string>{} : scope.roots()) scope.get(name);
     if (!searching_ && unit_.contains("end")) scope.get("end");
+    for (const std::string& name : searching_ ? std::vector<std::string>{} : wanted_outside_) scope.get(name);
     for (const std::string& name : plan_.carried) after_["prev:" + name] = scope.get(name).with_batch(rows());
     before_ = std::exchange(after_, {});
     ++position_;
@@ -412,6 +429,7 @@ class Loop : public Step<E> {
   const LoopPlan& plan_;
   bool includes_end_, reverse_, searching_ = false;
   Value<E> source_;
+  std::vector<std::string> wanted_outside_;
   Int batch_ = 0, max_steps_ = 0, position_ = 0;
 
   List<Int> sources_, localized_for_;  // each row's sequence outside the loop

@@ -7,6 +7,7 @@ namespace ragtag::detail::net {
 
 template <class E>
 Value<E> rec_layer(Call<E>& call) {
+  if (!call.flag("back_prop", true)) fail("back_prop cannot be false; leave it out, and set trainable to false");
   if (!call.value("unit", "lstm").is_object()) return recurrent_unit(call, false);
   const auto over_time = call.scope.insides[call.name] = Loop<E>(call).run();
   const Value<E> y = over_time("output");

@@ -6,6 +6,22 @@
 #include "ragtag/train/summary.hpp"
 
 namespace ragtag {
+namespace detail {
+
+/// For a model that is about to be loaded. Its own initialisers might read files that are long gone.
+template <class M>
+M made_of_zeros(M model) {
+  List<Initializer> own;
+  for_each_leaf(model, [&](const std::string&, auto& leaf) {
+    own.push_back(std::exchange(untyped(leaf).options.initializer, init::constant(0)));
+  });
+  M made = make(std::move(model), Seed{});
+  Int next = 0;
+  for_each_leaf(made, [&](const std::string&, auto& leaf) { untyped(leaf).options.initializer = own[next++]; });
+  return made;
+}
+
+}  // namespace detail
 
 /// A second network on the parameters of a `Net`.
 class NetVariant {
@@ -44,7 +60,7 @@ class Net {
   static Net load(const detail::Path& path, NetOptions<E> options = {}) {
     const Metadata stored = load_metadata(path);
     if (!stored.contains(metadata_key)) detail::fail<FileError>(path.name, " holds no net dict");
-    Net net = make(Net(NetDict(stored.at(metadata_key)), std::move(options)), Seed{});
+    Net net = detail::made_of_zeros(Net(NetDict(stored.at(metadata_key)), std::move(options)));
     ragtag::load(net, path);
     return net;
   }

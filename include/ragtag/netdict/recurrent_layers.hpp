@@ -148,7 +148,7 @@ Value<E> recurrent_unit(Call<E>& call, bool as_cell) {
   const Int direction = call.integer("direction", 1), units = call.n_out(), batch = x.shape[0].size;
   if ((direction != 1 && direction != -1) || (steps && direction != 1))
     fail("direction must be 1", steps ? " in a loop" : " or -1");
-  call.without_effect({"back_prop", "unroll"});
+  call.without_effect({"unroll"});
 
   const bool is_lstm = kind.cell == UnitKind::Cell::lstm;
   const Value<E> before = steps ? call.scope.step->recalled(call.full_name) : Value<E>();

@@ -150,7 +150,8 @@ Value<E> dot_layer(Call<E>& call) {
   const Value<E>&a = sources[0], &b = sources[1];
   call.without_effect({"use_mask", "debug"});
   const Json& own = call.scope.layers[call.name];
-  const bool automatic = call.value("var1", {}) == "auto" || call.value("var2", {}) == "auto";
+  const Json var1 = call.value("var1", {}), var2 = call.value("var2", {});
+  const bool automatic = var1 == "auto" || var2 == "auto";
   const auto varying = [&](const Value<E>& x, const char* key, int otherwise) {
     return automatic ? std::nullopt : std::optional(x.axes(own.contains(key) ? own[key] : Json(otherwise)));
   };

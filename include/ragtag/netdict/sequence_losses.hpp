@@ -21,7 +21,7 @@ Tensor<E, Batch, Frames, WithBlank<Inputs>> with_blank(const Value<E>& logits) {
 template <class E>
 auto ctc_decoded(const Value<E>& logits, Int beam) {
   const auto scores = with_blank(logits);
-  return beam == 1 || is_training() ? ctc_greedy_decode<Positions>(scores)
+  return beam == 1 || is_training() ? ctc_greedy_search<Positions>(scores)
                                     : ctc_beam_search<Positions>(scores, {.beam = beam}).labels;
 }
 
@@ -167,7 +167,7 @@ void sampled_softmax_loss(LossCall<E>& c) {
   if (!samples)
     return add_cross_entropy(c, c.output.before_activation ? c.output.dense(c.output.before_activation) : c.output,
                              target);
-  const FrameRows<E> x(concatenated(c.layer.sources())), y(c.output);
+  const FrameRows<E> x(c.layer.dropped_out(concatenated(c.layer.sources()))), y(c.output);
   const Array<E> weight =
       c.layer.flag("use_transposed_weights") ? parameters.at("W") : permute(parameters.at("W"), {1, 0});
 

@@ -24,7 +24,7 @@ inline List<Int> window_sizes(Options& o, const char* key) {
 
 inline Padding padding_of(Options& o, Int dims, const char* otherwise) {
   if (const Json* given = o.find("padding"); given != nullptr && !given->is_string())
-    return {per_dim(o.integers("padding", dims, {}, 0)), per_dim(o.integers("padding", dims, {}, 0))};
+    return sides(per_dim(o.integers("padding", dims, {}, 0)), per_dim(o.integers("padding", dims, {}, 0)));
   const std::string rule = o.one_of("padding", {"same", "valid", "causal"}, otherwise);
   return rule == "same" ? same_tensorflow : rule == "valid" ? valid : causal;
 }
@@ -195,6 +195,9 @@ Value<E> resnet_layer(Call<E>& call) {
   if ((pool != 0 && pool != 3) || stages < 1 || stages > 8)
     fail("first_pool_size must be 3 or 0, and there must be 1 to 8 block_sizes");
   const Int channels = (options.bottleneck ? 4 : 1) * filters << (stages - 1);
+  if (call.find("reuse_params") != nullptr || !call.word("custom_param_importer").empty() || call.scope.takes_overlap ||
+      !call.scope.initial_file.empty())
+    fail("a ResNet cannot take reuse_params, custom_param_importer or load_on_init");
   const std::string path = call.scope.parameter_prefix + call.name;
   if (call.run.growing != nullptr && !call.run.parameters.resnets.contains(path)) {
     double most = std::pow(options.first_kernel, 2) * static_cast<double>(x.dim() * filters);
@@ -205,8 +208,10 @@ Value<E> resnet_layer(Call<E>& call) {
     set_trainable(made, call.trains());
   }
   const auto& net = look_up(call.run.parameters.resnets, path, "ResNet").net;
-  for_each_stored(net, "Net",
-                  [&](const std::string& name, const auto&) { call.info.parameters.push_back(text(path, ".", name)); });
+  for_each_stored(net, "Net", [&](const std::string& name, const StoredRef<E>& leaf) {
+    call.info.parameters.push_back(text(path, ".", name));
+    if (leaf.is_parameter) call.run.used[call.full_name + "/"][name] = leaf.array;  // for L2
+  });
   const Array<E> maps = array_of(
       net(typed<Tensor<E, Batch, Frames, Positions, Inputs>>("its input", x.numbers), over<Frames, Positions>));
   const Value<E> pooled = reduced(x.dense(maps), keeps_time ? Axes{2} : Axes{1, 2}, "mean");

@@ -5,6 +5,9 @@
 #include "ragtag/kernels/activations.hpp"
 
 namespace ragtag {
+
+/// For a layer's options. It comes first, or g++ says that its names shadow the functions.
+enum class Activation : std::uint8_t { relu, gelu };
 namespace detail {
 
 struct Unchanged {

@@ -19,11 +19,11 @@ enum class MelScale : std::uint8_t {
 
 struct LogMelOptions {
   std::int64_t sample_rate = 16000;
-  std::int64_t window = sample_rate / 40;  ///< samples under the Hann window: 25 ms
-  std::int64_t hop = sample_rate / 100;    ///< samples from frame to frame: 10 ms
-  std::int64_t fft_size = 0;               ///< 0 for the next power of two from the window
+  std::int64_t window = 0;    ///< samples under the Hann window; 0 for 25 ms
+  std::int64_t hop = 0;       ///< samples from frame to frame; 0 for 10 ms
+  std::int64_t fft_size = 0;  ///< 0 for the next power of two from the window
   double low_hz = 0;
-  double high_hz = static_cast<double>(sample_rate) / 2;
+  double high_hz = 0;    ///< 0 for half the rate
   double offset = 1e-8;  ///< added before the logarithm
   MelScale scale = MelScale::htk;
 
@@ -34,6 +34,9 @@ namespace detail {
 
 inline LogMelOptions checked(LogMelOptions o) {
   constexpr Int max_fft_size = 16384;  // its two bases take a gigabyte
+  if (o.window == 0) o.window = o.sample_rate / 40;
+  if (o.hop == 0) o.hop = o.sample_rate / 100;
+  if (o.high_hz == 0) o.high_hz = static_cast<double>(o.sample_rate) / 2;
   if (o.sample_rate < 1 || o.window < 1 || o.hop < 1 || o.window > max_fft_size) {
     fail("log_mel: sample_rate (", o.sample_rate, "), window (", o.window, ") and hop (", o.hop,
          ") must be positive, and the window at most ", max_fft_size);
@@ -45,7 +48,7 @@ inline LogMelOptions checked(LogMelOptions o) {
   if (!(o.low_hz >= 0 && o.low_hz < o.high_hz && 2 * o.high_hz <= static_cast<double>(o.sample_rate))) {
     fail("log_mel: the band from ", o.low_hz, " to ", o.high_hz, " Hz does not fit a sample rate of ", o.sample_rate);
   }
-  if (!(o.offset >= 0)) fail("log_mel: the offset must not be negative, but is ", o.offset);
+  check_not_negative("log_mel", "the offset", o.offset);
   return o;
 }
 

@@ -33,6 +33,7 @@ using WhereRule = std::conditional_t<AnyMask<M>, FuseRule<OperandOf<M, A>, Opera
 
 template <class Like, class X>
 decltype(auto) as_operand(const X& x) {
+  check_exact<FormulaElement<Like>>(x);
   if constexpr (AnyTensor<X>) return x;
   else return OperandOf<Like, X>(filled<FormulaElement<Like>>(Shape(List<Axis>{}), static_cast<double>(x)));
 }

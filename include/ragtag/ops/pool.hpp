@@ -9,8 +9,8 @@
 namespace ragtag {
 
 struct PoolOptions {
-  PerDim window = 2;
-  std::optional<PerDim> stride{};  ///< by default the window
+  PerDim kernel = 2;
+  std::optional<PerDim> stride{};  ///< by default the kernel
   PerDim dilation = 1;
   Padding padding = valid;
 };
@@ -36,7 +36,7 @@ Array<E> max_of_taps(const Array<E>& x, Taps taps, Int width, const Shape& shape
 
 template <bool is_max, class E>
 Array<E> pool_last(const char* op, const Array<E>& x, int first, int dim_count, const PoolOptions& o) {
-  const List<Sliding> dims = slidings(op, dim_count, o.window, o.stride.value_or(o.window), o.dilation, o.padding);
+  const List<Sliding> dims = slidings(op, dim_count, o.kernel, o.stride.value_or(o.kernel), o.dilation, o.padding);
   const Shape shape = shortened(x.shape, first, dims);
   const Int width = shape.product(first + dim_count, shape.rank());
   Taps taps(x.shape, shape, first, dims);
@@ -105,7 +105,10 @@ namespace detail {
 
 template <class Window>
 Sliding window_of(const WindowOptions& o) {
-  return slidings("windows", 1, o.size == dynamic ? Window::extent : o.size, o.stride, 1, o.padding)[0];
+  const Int size = o.size == dynamic ? Window::extent : o.size;
+  check_size_given<Window>("windows", size);
+  check_positive("windows", "the size", size);
+  return slidings("windows", 1, size, o.stride, 1, o.padding)[0];
 }
 
 template <class E>

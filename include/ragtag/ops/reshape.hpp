@@ -56,9 +56,16 @@ inline Shape split_axis(const Shape& shape, int axis, List<Axis> parts) {
   }
   const Shape result = shape.spliced(axis, axis + 1, parts);
   const int last = axis + static_cast<int>(parts.size());
-  Axis whole = merged(result, axis, last)[axis];
-  if (whole.ragged() && !shape[axis].ragged()) whole = {{}, result.product(axis, last)};
-  check_same("split", shape[axis], whole);
+  const Axis whole = merged(result, axis, last)[axis];
+  if (whole.ragged() && !shape[axis].ragged()) {
+    for (Int sequence = 0; sequence < result[0].size; ++sequence) {
+      if (whole.extent(sequence) != shape[axis].size)
+        fail<ShapeError>("split: ", shape[axis].name, " has size ", shape[axis].size, ", but the parts of sequence ",
+                         sequence, " make ", whole.extent(sequence));
+    }
+  } else {
+    check_same("split", shape[axis], whole);
+  }
   if (result.size() != shape.size()) fail<ShapeError>("split: ", describe(shape), " cannot become ", describe(result));
   return result;
 }

@@ -32,7 +32,7 @@ class RunningBatch {
     List<Int> staying, leaving;
     for (Int i = 0; i < rows->size(); ++i) (goes_on(i) ? staying : leaving).push_back(i);
     if (staying.empty() || leaving.empty()) return !staying.empty();
-    set_aside(take(state, leaving), picked(*rows, leaving));
+    set_aside(detail::taken(state, leaving), picked(*rows, leaving));
     take_rows(state, staying);
     rows = share(picked(*rows, staying));
     return true;
@@ -43,7 +43,7 @@ class RunningBatch {
     set_aside(std::move(state), *rows);
     List<Int> places(ended_rows_.size());
     for (Int i = 0; i < places.size(); ++i) places[ended_rows_[i]] = i;
-    return take(std::move(*ended_), places);
+    return detail::taken(std::move(*ended_), places);
   }
 
  private:
@@ -154,7 +154,7 @@ auto scan(const Xs& xs, S state, const Step& step, const ScanOptions& options = 
     rows.push_back(running.rows);
   }
   if (rows.empty()) {  // only a step can tell the sizes of its result
-    S none = take(running.state, *rows.emplace_back(detail::share({})));
+    S none = detail::taken(running.state, *rows.emplace_back(detail::share({})));
     output.add(step(input.read(rows[0], 0), none));
   }
   return detail::scanned(output.template stack<Time>(rows, batch, time, options.reverse), std::move(running).finish());

@@ -8,6 +8,13 @@
 #include "ragtag/ops/mix.hpp"
 
 namespace ragtag {
+
+template <class Values, class Labels>
+struct TopK {
+  Values values;
+  Labels indices;
+};
+
 namespace detail {
 
 /// A row for each label: the entry that it names in `dense`, whose axes are the labels' first `shared` and then the
@@ -38,7 +45,7 @@ struct GatherRules {
   using Rest = Without<DimsOf<X>, Join<Common, Types<D>>>;
   using Source = Join<Common, Types<D>, Rest>;
   using Type = Gives<ElementOf<X>, Join<Picks, Rest>, Labelling<ElementOf<Labels>>, Has<DimsOf<X>, D>,
-                     ValidLayout<Picks>, ValidLayout<Source>>;
+                     CanMoveLast<D, DimsOf<X>>, ValidLayout<Picks>, ValidLayout<Source>>;
 };
 
 /// The labels' last dim is the one that is summed away.
@@ -80,12 +87,6 @@ Array<Label> largest_positions(const Array<E>& x, Int k) {
   });
   return best;
 }
-
-template <class Values, class Labels>
-struct TopK {
-  Values values;
-  Labels indices;
-};
 
 template <class K, class D, class X, class Dims = Join<Without<DimsOf<X>, Types<D>>, Types<K>>>
 using TopKRule = Rule<TopK<TensorOf<ElementOf<X>, Dims>, TensorOf<Index<D>, Dims>>, Numbers<ElementOf<X>>,
@@ -157,6 +158,7 @@ typename detail::ScatterRules<X, Labels>::Type::Error scatter_add(const X&, cons
 template <class K, class D, detail::AnyTensor X>
 typename detail::TopKRule<K, D, X>::Result top_k(const X& x, std::int64_t k = K::extent) {
   using Result = detail::ResultOf<detail::TopKRule<K, D, X>>;
+  detail::check_size_given<K>("top_k", k);
   auto indices = detail::typed<decltype(Result::indices)>(
       "top_k", detail::largest_positions(detail::array_of(detail::moved_last<D>(x)), k));
   return {gather(x, indices), indices};

@@ -91,6 +91,7 @@ typename detail::ResizeRule<X, D>::Error shift(const X&, std::int64_t, double = 
 template <class Out, class D, detail::AnyTensor X, detail::ValueRange Starts>
 typename detail::WindowAtRule<Out, D, X>::Result slice_at(const X& x, const Starts& starts,
                                                           std::int64_t size = Out::extent) {
+  detail::check_size_given<Out>("slice_at", size);
   detail::check_not_negative("slice_at", "the size", size);
   const auto& array = detail::array_of(x);
   const auto first = detail::per_sequence("slice_at", array.shape, starts);

@@ -14,7 +14,7 @@ using StackRule = FeatureRule<In, Out, ElementOf<X>, X, RunsOver<Time, DimsOf<X>
 /// Every `count` frames of `In` features become one frame of `Out` features. Frames left over are dropped.
 template <class Out, class In, class Time, detail::AnyTensor X>
 typename detail::StackRule<Out, In, Time, X>::Result stack_frames(const X& x, Over<Time>, std::int64_t count) {
-  if (count < 1) detail::fail("stack_frames: the count must be positive, but is ", count);
+  detail::check_positive("stack_frames", "the count", count);
   const auto& moved = detail::moved_last<Time, In>(x);
   const auto& array = detail::array_of(moved);
   constexpr int time = X::rank - 2;

@@ -87,6 +87,12 @@ void take_rows(S& state, const List<Int>& rows) {
   for_each_part(visit, state);
 }
 
+template <class S>
+S taken(S state, const List<Int>& rows) {
+  take_rows(state, rows);
+  return state;
+}
+
 /// A state of the sequences of `a` and then those of `b`. What has no Batch is taken from `b`.
 template <class S>
 S joined_states(S a, Int a_count, S b, Int b_count) {
@@ -116,10 +122,13 @@ void check_batch_of_state(std::string_view op, const S& state, Int count) {
 /// The sequences `rows`, in that order, of a tensor or of each part of a state that has Batch.
 template <detail::AnyState S, detail::ValueRange Rows>
 S take(S state, const Rows& rows) {
+  using Row = detail::ItemOf<Rows>;
+  static_assert(std::is_integral_v<Row> && !std::is_same_v<Row, bool>,
+                "take needs the numbers of sequences, not a mask");
+  if constexpr (detail::AnyTensor<S>) static_assert(sizeof(detail::Verdict<detail::Has<detail::DimsOf<S>, Batch>>) > 0);
   detail::List<detail::Int> list;
   for (const auto row : rows) list.push_back(static_cast<detail::Int>(row));
-  detail::take_rows(state, list);
-  return state;
+  return detail::taken(std::move(state), list);
 }
 
 }  // namespace ragtag

@@ -21,7 +21,8 @@ class PerDim {
   detail::List<std::int64_t> numbers_;
 };
 
-/// Zeros around each sequence: a rule such as `rt::same`, a number for both sides, or `{left, right}`.
+/// Zeros around each sequence: a rule such as `rt::same`, a number for both sides, a list with one for each dim, or
+/// `rt::sides(left, right)`.
 struct Padding {
   enum class Rule : std::uint8_t { given, same, same_tensorflow, causal };
 
@@ -29,9 +30,16 @@ struct Padding {
   PerDim left = 0, right = 0;
 
   Padding(std::int64_t both) : left(both), right(both) {}
-  Padding(PerDim before, PerDim after) : left(std::move(before)), right(std::move(after)) {}
+  Padding(std::initializer_list<std::int64_t> each) : left(each), right(each) {}
   Padding(Rule chosen) : rule(chosen) {}
 };
+
+inline Padding sides(PerDim left, PerDim right) {
+  Padding padding = 0;
+  padding.left = std::move(left);
+  padding.right = std::move(right);
+  return padding;
+}
 
 // With a span of (kernel - 1) * dilation, `valid` gives ceil((n - span) / stride) positions, and the others ceil(n /
 // stride).

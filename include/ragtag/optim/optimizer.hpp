@@ -77,7 +77,7 @@ class Optimizer {
     check_not_negative("update", "the rate's factor", rate_factor);
     const double rate = rate_factor * learning_rate();
     const LeafGradients& leaves = leaves_of(gradients);
-    bool any = false;
+    bool any = false, may_be_clone = false;
     for_each_stored(model, "update", [&]<class E>(const std::string&, const StoredRef<E>& leaf) {
       for (const StatisticUpdate& update : statistics_of(gradients)) {
         if (update.buffer != leaf.array.trace.leaf()) continue;
@@ -87,8 +87,9 @@ class Optimizer {
                cells(values) * update.keep + cells(Array<E>(update.values).read()) * update.take);
       }
       const auto found = leaves.find(leaf.array.trace.leaf());
+      any = any || found != leaves.end() || memory_.parameters.contains(leaf.array.trace.leaf());
+      may_be_clone = may_be_clone || (leaf.is_parameter && leaf.options.trainable);
       if (found == leaves.end()) return;
-      any = true;
       if (!leaf.options.trainable) return;
       ParameterState& state = memory_.parameters[found->first];
       ++state.steps;
@@ -99,7 +100,7 @@ class Optimizer {
       if (found->second.make_dense == nullptr) apply(leaf.array, state);
       else update_rows<E>(leaf.array, state, found->second, apply);
     });
-    if (!any && !leaves.empty())
+    if (!any && may_be_clone && !leaves.empty())
       fail("update: none of these gradients is for a parameter of this model; a clone has parameters of its own");
     ++memory_.steps;
   }

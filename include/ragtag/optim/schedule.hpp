@@ -67,8 +67,7 @@ inline Schedule warmup(std::int64_t steps, Schedule then) {
 /// PyTorch's OneCycleLR: from peak / 25 up to `peak` in the first `rising_share` of the steps, then to nearly 0.
 inline Schedule one_cycle(double peak, std::int64_t steps, double rising_share = 0.3) {
   detail::check_positive("one_cycle", "the number of steps", steps);
-  if (!(rising_share >= 0 && rising_share <= 1))
-    detail::fail("one_cycle: the rising share must be from 0 to 1, but is ", rising_share);
+  detail::check_probability("one_cycle", "the rising share", rising_share);
   const double top = rising_share * static_cast<double>(steps) - 1, end = static_cast<double>(steps) - 1;
   return [=](std::int64_t step) {
     const auto position = static_cast<double>(step);

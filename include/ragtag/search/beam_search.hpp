@@ -19,23 +19,33 @@ struct LogScores {
 template <class Step>
 LogScores(Step) -> LogScores<Step>;
 
-/// A step over a pair of states, whose score is the first model's log probability plus `weight` times the second's.
-template <class First, class Second>
-auto shallow_fusion(First first, Second second, double weight) {
-  detail::check_not_negative("shallow_fusion", "the weight", weight);
-  return LogScores{[=]<class Vocab>(const Tensor<Index<Vocab>, Batch>& labels, auto& states) {
-    const auto main = log_softmax<Vocab>(first(labels, std::get<0>(states))),
-               other = log_softmax<Vocab>(second(labels, std::get<1>(states)));
-    return weight == 0 ? main : fuse([=](auto a, auto b) { return a + weight * b; }, main, other);
-  }};
-}
-
 namespace detail {
 
 template <class Step>
 inline constexpr bool gives_log_scores = false;
 template <class Step>
 inline constexpr bool gives_log_scores<LogScores<Step>> = true;
+
+template <class Vocab, class Step, class S>
+auto log_scores(const Step& step, const Tensor<Index<Vocab>, Batch>& labels, S& state) {
+  if constexpr (gives_log_scores<Step>) return step(labels, state);
+  else return log_softmax<Vocab>(step(labels, state));
+}
+
+}  // namespace detail
+
+/// A step over a pair of states, whose score is the first model's log probability plus `weight` times the second's.
+template <class First, class Second>
+auto shallow_fusion(First first, Second second, double weight) {
+  detail::check_not_negative("shallow_fusion", "the weight", weight);
+  return LogScores{[=]<class Vocab>(const Tensor<Index<Vocab>, Batch>& labels, auto& states) {
+    const auto main = detail::log_scores(first, labels, std::get<0>(states)),
+               other = detail::log_scores(second, labels, std::get<1>(states));
+    return weight == 0 ? main : fuse([=](auto a, auto b) { return a + weight * b; }, main, other);
+  }};
+}
+
+namespace detail {
 
 template <class Words, class Vocab, class S, class Step, class Propose>
 Hypotheses<Vocab, Words> grow_hypotheses(const char* op, Beam beam, const Array<Label>& prompts, S state,

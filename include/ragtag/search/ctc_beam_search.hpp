@@ -8,7 +8,7 @@
 namespace ragtag {
 
 struct CtcBeamOptions {
-  std::int64_t beam = 8;
+  std::int64_t beam = 4;
   std::int64_t n_best = 1;
   std::optional<std::int64_t> blank{};  ///< needed unless the logits' dim is a `WithBlank`
 };
@@ -88,7 +88,7 @@ Findings search_prefixes(const Array<E>& logits, Label blank, const CtcBeamOptio
   return found;
 }
 
-template <class Words, class Logits, class Rules = CtcDecodeRules<Words, Logits, true>>
+template <class Words, class Logits, class Rules = CtcGreedyRules<Words, Logits, true>>
 using CtcBeamRule =
     Rule<Hypotheses<typename BlankTraits<typename Rules::Classes>::Labels, Words>, typename Rules::Type>;
 
@@ -97,7 +97,7 @@ using CtcBeamRule =
 template <class Words, detail::AnyTensor Logits>
 typename detail::CtcBeamRule<Words, Logits>::Result ctc_beam_search(const Logits& logits,
                                                                     const CtcBeamOptions& options = {}) {
-  using Rules = detail::CtcDecodeRules<Words, Logits, true>;
+  using Rules = detail::CtcGreedyRules<Words, Logits, true>;
   using Traits = detail::BlankTraits<typename Rules::Classes>;
   const auto ordered = detail::array_of(typename Rules::Layout::Ordered(logits));
   const detail::Int classes = ordered.shape[2].size;

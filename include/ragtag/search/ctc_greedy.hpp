@@ -6,7 +6,7 @@
 
 namespace ragtag {
 
-struct CtcDecodeOptions {
+struct CtcGreedyOptions {
   std::optional<std::int64_t> blank{};  ///< needed unless the logits' dim is a `WithBlank`
 };
 
@@ -30,7 +30,7 @@ inline Array<Label> collapse_alignment(const Array<Label>& frames, Label blank, 
 
 /// The classes are the dim with a blank, or else the last.
 template <class Words, class Logits, bool has_options>
-struct CtcDecodeRules {
+struct CtcGreedyRules {
   template <class... Ds>
   static auto with_blank(Types<Ds...>) -> Join<KeepIf<BlankTraits<Ds>::has_blank, Ds>...>;
   using Classes = Last<Join<DimsOf<Logits>, decltype(with_blank(DimsOf<Logits>{}))>>;
@@ -43,26 +43,26 @@ struct CtcDecodeRules {
 
 /// Labels over Batch and the ragged dim `Words`.
 template <class Words, detail::AnyTensor Logits>
-typename detail::CtcDecodeRules<Words, Logits, true>::Type::Result ctc_greedy_decode(const Logits& logits,
-                                                                                     const CtcDecodeOptions& options) {
-  using Rules = detail::CtcDecodeRules<Words, Logits, true>;
+typename detail::CtcGreedyRules<Words, Logits, true>::Type::Result ctc_greedy_search(const Logits& logits,
+                                                                                     const CtcGreedyOptions& options) {
+  using Rules = detail::CtcGreedyRules<Words, Logits, true>;
   using Classes = typename Rules::Classes;
   const typename Rules::Layout::Ordered& ordered = logits;
   const detail::Int classes = detail::array_of(ordered).shape.back().size;
-  const auto blank = detail::blank_of<Classes>("ctc_greedy_decode", classes, options.blank);
+  const auto blank = detail::blank_of<Classes>("ctc_greedy_search", classes, options.blank);
   auto labels = detail::collapse_alignment(detail::array_of(argmax<Classes>(ordered)), blank, detail::type_name<Words>);
   labels.classes = detail::BlankTraits<Classes>::has_blank ? classes - 1 : classes;
   return detail::ResultOf<typename Rules::Type>(std::move(labels));
 }
 template <class Words, detail::AnyTensor Logits>
-typename detail::CtcDecodeRules<Words, Logits, true>::Type::Error ctc_greedy_decode(const Logits&,
-                                                                                    const CtcDecodeOptions&);
+typename detail::CtcGreedyRules<Words, Logits, true>::Type::Error ctc_greedy_search(const Logits&,
+                                                                                    const CtcGreedyOptions&);
 
 template <class Words, detail::AnyTensor Logits>
-typename detail::CtcDecodeRules<Words, Logits, false>::Type::Result ctc_greedy_decode(const Logits& logits) {
-  return ctc_greedy_decode<Words>(logits, {});
+typename detail::CtcGreedyRules<Words, Logits, false>::Type::Result ctc_greedy_search(const Logits& logits) {
+  return ctc_greedy_search<Words>(logits, {});
 }
 template <class Words, detail::AnyTensor Logits>
-typename detail::CtcDecodeRules<Words, Logits, false>::Type::Error ctc_greedy_decode(const Logits&);
+typename detail::CtcGreedyRules<Words, Logits, false>::Type::Error ctc_greedy_search(const Logits&);
 
 }  // namespace ragtag

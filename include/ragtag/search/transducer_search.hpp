@@ -159,7 +159,7 @@ class TransducerSearch {
         rows.push_back(hypothesis.row);
       }
     }
-    const auto logits = join_(take(all, frames), take(predicted_.first, rows));
+    const auto logits = join_(detail::taken(all, frames), detail::taken(predicted_.first, rows));
     using E = detail::ElementOf<decltype(logits)>;
     static_assert(
         sizeof(detail::Verdict<detail::SameDims<detail::Types<Batch, Classes>, detail::DimsOf<decltype(logits)>>>) > 0);
@@ -170,9 +170,10 @@ class TransducerSearch {
     const auto [kept, parents, labels] = beam_.settle();
     if (labels.empty()) return false;
     const detail::Shape shape({{detail::type_name<Batch>, labels.size()}});
-    Predicted grown =
-        predicted(Labels(detail::from_labels(shape, labels, {{}, classes_})), take(predicted_.second, parents));
-    predicted_ = detail::joined_states(take(std::move(predicted_), kept), kept.size(), std::move(grown), labels.size());
+    Predicted grown = predicted(Labels(detail::from_labels(shape, labels, {{}, classes_})),
+                                detail::taken(predicted_.second, parents));
+    predicted_ =
+        detail::joined_states(detail::taken(std::move(predicted_), kept), kept.size(), std::move(grown), labels.size());
     return true;
   }
 

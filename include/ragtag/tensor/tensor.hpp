@@ -204,6 +204,12 @@ Result typed(std::string_view op, Array<E> y) {
   return Result(std::move(y));
 }
 
+/// For an argument whose default is the fixed size of `D`.
+template <class D>
+void check_size_given(const char* op, Int size) {
+  if (size == dynamic && !StaticDim<D>) fail<ShapeError>(op, ": ", type_name<D>, " has no fixed size, so pass one");
+}
+
 template <class Dims, class... Changes>
 struct Changed {
   template <class D>

@@ -35,7 +35,7 @@ class Trace {
   static Trace of_parameter(bool trainable) {
     Trace trace;
     trace.leaf_ = ++leaves_made;
-    trace.role_ = trainable ? ModalityRole::parameter : ModalityRole::frozen;
+    trace.role_ = trainable ? Role::parameter : Role::frozen;
     return trace;
   }
 
@@ -56,7 +56,7 @@ class Trace {
   /// A copy of a parameter is its value as read now: tied to it on the current tape, and on no later one.
   [[gnu::noinline]] Trace(const Trace& other) : life_(other.life_), slot_(other.slot_), leaf_(other.leaf_) {
     if (!other.is_parameter()) return;
-    const RecordingBase* tape = other.role_ == ModalityRole::parameter ? RecordingScope::current() : nullptr;
+    const RecordingBase* tape = other.role_ == Role::parameter ? RecordingScope::current() : nullptr;
     if (tape != nullptr) life_ = tape->life;
     else leaf_ = 0;
   }
@@ -67,13 +67,13 @@ class Trace {
 
   LeafId leaf() const { return leaf_; }
   Int slot() const { return slot_; }
-  bool is_parameter() const { return role_ != ModalityRole::value; }
-  void set_trainable(bool trainable) { role_ = trainable ? ModalityRole::parameter : ModalityRole::frozen; }
+  bool is_parameter() const { return role_ != Role::value; }
+  void set_trainable(bool trainable) { role_ = trainable ? Role::parameter : Role::frozen; }
   bool on_live_tape() const { return life_ && life_->alive; }
 
   /// The tape that records what is done with this tensor, if there is one.
   [[gnu::noinline]] RecordingBase* tape() const {
-    if (role_ == ModalityRole::parameter) return RecordingScope::current();
+    if (role_ == Role::parameter) return RecordingScope::current();
     if (!on_live_tape()) return nullptr;
     RecordingBase* current = RecordingScope::current();
     if (current != nullptr && current->life == life_) return current;
@@ -84,12 +84,12 @@ class Trace {
   }
 
  private:
-  enum class ModalityRole : std::uint8_t { value, parameter, frozen };
+  enum class Role : std::uint8_t { value, parameter, frozen };
 
   std::shared_ptr<TapeLife> life_;
   Int slot_ = -1;
   LeafId leaf_ = 0;
-  ModalityRole role_ = ModalityRole::value;
+  Role role_ = Role::value;
 };
 
 }  // namespace ragtag::detail

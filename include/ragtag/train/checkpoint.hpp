@@ -79,9 +79,9 @@ Metadata load_checkpoint_bytes(M& model, Optimizer<Options, Method>& optimizer, 
 /// Replaces the file in one step. The optimiser's options are the program's, and are not stored.
 template <detail::Model M, class Options, class Method>
 void save_checkpoint(const M& model, const detail::Optimizer<Options, Method>& optimizer, const Rng& rng,
-                     const detail::Path& path, const SaveOptions& options = {}) {
+                     const detail::Path& path, const Metadata& notes = {}) {
   const detail::OptimizerMemory& memory = memory_of(optimizer);
-  Metadata metadata = detail::metadata_for(model, options.metadata);
+  Metadata metadata = detail::metadata_for(model, notes);
   metadata["ragtag.optimizer"] = std::string(Method::name);
   metadata["ragtag.steps"] = detail::exact_text(memory.steps);
   metadata["ragtag.random.seed"] = detail::exact_text(rng.seed().value);

@@ -9,6 +9,10 @@
 #include "ragtag/ops/reduce.hpp"
 
 namespace ragtag {
+namespace detail {
+template <class E, class M, class O, class B, class Objective>
+struct TypedTrainee;
+}
 
 struct LossOptions {
   double scale = 1;                    ///< of its gradient, not of its figure; 0 only reports it
@@ -88,7 +92,7 @@ class Losses {
       if (options.scale == 0) continue;
       const double normalizer = options.summed || figures_[i].normalizer == 0 ? 1 : figures_[i].normalizer;
       const Tensor<E> term = loss * (options.scale / normalizer);
-      weight_ = total.has_values() ? weight_ : normalizer;
+      if (!total.has_values() && !options.summed) weight_ = normalizer;
       total = total.has_values() ? total + term : term;
     }
     if (!total.has_values()) detail::fail("Losses: there is no loss to optimise");
@@ -98,9 +102,6 @@ class Losses {
     Ranks alone;
     return objective(alone);
   }
-
-  /// After `objective`: the normaliser of its first loss.
-  double weight() const { return weight_; }
 
   /// On a device this waits for the values. After `objective`, pass the same ranks.
   Figures figures(Ranks& ranks) {
@@ -112,6 +113,10 @@ class Losses {
     Ranks alone;
     return figures(alone);
   }
+
+ private:
+  template <class, class, class, class, class>
+  friend struct detail::TypedTrainee;
 
   /// After `figures`: the first loss that is optimised and not finite, or nothing.
   std::string not_finite() const {
@@ -132,7 +137,6 @@ class Losses {
     });
   }
 
- private:
   struct Term {
     Tensor<E> total;
     LossOptions options;
@@ -149,7 +153,7 @@ class Losses {
 
   Figures figures_;
   std::vector<Term> terms_;
-  double weight_ = 1;
+  std::optional<double> weight_;  // after `objective`: the normaliser of its first loss, unless that is summed
 };
 
 }  // namespace ragtag

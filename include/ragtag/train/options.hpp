@@ -36,8 +36,8 @@ inline void print_epoch(const EpochReport& report) {
 
 /// Multiplies the learning rate by `factor` once `patience` epochs in a row have brought no improvement.
 struct Plateau {
-  double factor = 1;
-  std::int64_t patience = 2;
+  double factor = 0.1;
+  std::int64_t patience = 10;
 };
 
 struct TrainOptions {
@@ -49,10 +49,9 @@ struct TrainOptions {
   std::int64_t skip_non_finite = 0;  ///< so many updates may be left out for a loss or gradient that is not finite
 
   std::string monitor{};  ///< the figure that should fall: on the validation data if there is any; by default the first
-  Plateau plateau{};
-  std::int64_t patience =
-      0;                     ///< unless 0: stops after so many epochs without improvement, and ends with the best model
-  std::int64_t average = 1;  ///< ends with the mean of the models after the last so many epochs
+  std::optional<Plateau> plateau{};
+  std::int64_t patience = 0;  ///< unless 0: stops after so many epochs without improvement, with the best model
+  std::int64_t average = 1;   ///< ends with the mean of the models after the last so many epochs
 
   std::string folder{};             ///< for checkpoints, models and TensorBoard; with none, nothing is written
   bool resume = false;              ///< goes on from the folder's checkpoint, if it has one
@@ -71,12 +70,30 @@ enum class TrainEnd : std::uint8_t {
   interrupted,  ///< by SIGINT or SIGTERM; the checkpoint has been saved
 };
 
-/// About the number of updates that `rt::train` will make, for a schedule. Only a frame budget makes it vary.
+namespace detail {
+
+inline Seed seed_of_epoch(const TrainOptions& options, std::string_view purpose, Int epoch, Int rank = 0) {
+  return Seed(subkey(subkey(subkey(options.seed.value, purpose), static_cast<std::uint64_t>(epoch)),
+                     static_cast<std::uint64_t>(rank)));
+}
+
+inline BatchPlan plan_of_epoch(const std::vector<SequenceInfo>& sequences, const TrainOptions& options, Int epoch) {
+  return plan_batches(sequences, options.batch, seed_of_epoch(options, "order", epoch));
+}
+
+}  // namespace detail
+
+/// The number of updates that `rt::train` will make, for a schedule.
 template <class B>
 std::int64_t planned_steps(const Dataset<B>& data, const TrainOptions& options) {
   detail::check_positive("train", "accumulate", options.accumulate);
-  return options.epochs *
-         detail::ceil_div(std::ssize(plan_batches(data.sequences(), options.batch, options.seed)), options.accumulate);
+  const auto steps_in = [&](std::int64_t epoch) {
+    return detail::ceil_div(std::ssize(detail::plan_of_epoch(data.sequences(), options, epoch)), options.accumulate);
+  };
+  if (options.batch.frames == 0) return options.epochs * steps_in(0);
+  std::int64_t steps = 0;  // with a frame budget, the count depends on the order
+  for (std::int64_t epoch = 0; epoch < options.epochs; ++epoch) steps += steps_in(epoch);
+  return steps;
 }
 
 }  // namespace ragtag

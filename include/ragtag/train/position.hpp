@@ -16,13 +16,13 @@ struct TrainPosition {
   Figures figures;
 
   /// Returns whether the epoch is the best so far.
-  bool end_epoch(double score, const Plateau& plateau) {
+  bool end_epoch(double score, const std::optional<Plateau>& plateau) {
     const bool improved = score < best || epochs == 0;
     best = improved && !std::isnan(score) ? score : best;
     since_best = improved ? 0 : since_best + 1;
     since_reduction = improved ? 0 : since_reduction + 1;
-    if (since_reduction >= plateau.patience) {
-      rate_factor *= plateau.factor;
+    if (plateau && since_reduction >= plateau->patience) {
+      rate_factor *= plateau->factor;
       since_reduction = 0;
     }
     ++epochs;
@@ -62,12 +62,25 @@ struct TrainPosition {
   }
 };
 
-/// All that must be the same for a position to mean the same. Sequences count by their lengths, so files may move.
-inline Metadata recipe_of(const TrainOptions& o, const std::vector<SequenceInfo>& sequences) {
+/// Sequences count by their lengths, so files may move.
+inline std::string fingerprint(const std::vector<SequenceInfo>& sequences) {
   std::uint64_t lengths = 0;
   for (const SequenceInfo& sequence : sequences) lengths = subkey(lengths, static_cast<std::uint64_t>(sequence.frames));
+  return text(sequences.size(), " sequences, with lengths that hash to ", lengths);
+}
+
+inline constexpr const char* selection_key = "ragtag.train.selection";
+
+/// All that must be the same for a position to mean the same.
+inline Metadata recipe_of(const TrainOptions& o, const std::vector<SequenceInfo>& sequences,
+                          const std::vector<SequenceInfo>* validation) {
   Metadata recipe = o.metadata;
-  recipe["ragtag.train.data"] = text(sequences.size(), " sequences, with lengths that hash to ", lengths);
+  recipe["ragtag.train.data"] = fingerprint(sequences);
+  recipe[selection_key] = text(o.monitor.empty() ? "the first figure" : o.monitor, " of ",
+                               validation != nullptr ? fingerprint(*validation)
+                               : o.patience > 0      ? "training, with patience"
+                                                     : "training",
+                               ", average ", o.average);
   recipe["ragtag.train.batching"] =
       text(o.batch.sequences, " sequences, ", o.batch.frames, " frames, bucket ", o.batch.bucket,
            o.batch.shuffle ? ", shuffled" : "", ", accumulate ", o.accumulate);
@@ -75,8 +88,10 @@ inline Metadata recipe_of(const TrainOptions& o, const std::vector<SequenceInfo>
   return recipe;
 }
 
-inline void check_recipe(const Metadata& recipe, const Metadata& stored, std::string_view source) {
+inline void check_recipe(const Metadata& recipe, const Metadata& stored, const TrainPosition& position,
+                         std::string_view source) {
   for (const auto& [key, value] : recipe) {
+    if (key == selection_key && position.epochs == 0) continue;  // nothing has been judged yet
     if (const std::string& before = entry_of(stored, key, source); before != value) {
       if (before.size() + value.size() > 300 || before.find('\n') != std::string::npos)
         fail<FileError>("cannot resume from ", source, ": ", key, " has changed");

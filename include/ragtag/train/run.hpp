@@ -4,6 +4,7 @@
 #include "ragtag/io/progress.hpp"
 #include "ragtag/train/position.hpp"
 #include "ragtag/train/run_folder.hpp"
+#include "ragtag/train/stop_signals.hpp"
 #include "ragtag/train/tensorboard.hpp"
 
 namespace ragtag::detail {
@@ -36,28 +37,31 @@ class Trainee {
 
 class Run {
  public:
-  Run(Trainee& trainee, const std::vector<SequenceInfo>& sequences, const TrainOptions& options, Ranks& ranks)
+  Run(Trainee& trainee, const std::vector<SequenceInfo>& sequences, const std::vector<SequenceInfo>* validation,
+      const TrainOptions& options, Ranks& ranks)
       : trainee_(trainee),
         sequences_(sequences),
         o_(*with_checks(options)),
         ranks_(ranks),
-        recipe_(recipe_of(options, sequences)) {
+        recipe_(recipe_of(options, sequences, validation)) {
     if (sequences.empty()) fail("train: the data set is empty");
     if (!o_.folder.empty()) signals_.emplace();
     if (!o_.folder.empty() && leads()) folder_.emplace(o_.folder);
-    if (o_.resume) resume();
-    else if (folder_) folder_->set_checkpoint_aside();
+    const bool resumed = o_.resume && resume();
+    if (folder_ && !resumed) folder_->set_run_aside();
+    if (folder_ && !done()) folder_->set_model_aside();
     trainee_.adopt({});
     if (folder_) events_.emplace(o_.folder, trainee_.steps() + 1);
   }
 
   TrainEnd run() {
-    while (position_.epochs < o_.epochs && !out_of_patience()) {
+    while (!done()) {
       if (!train_epoch()) {
         save_checkpoint();
         return TrainEnd::interrupted;
       }
       end_epoch();
+      if (asked_to_stop()) return TrainEnd::interrupted;
     }
     trainee_.adopt(final_models());
     if (folder_) trainee_.save_model(folder_->model());
@@ -73,22 +77,26 @@ class Run {
     check_not_negative("train", "clip_norm", o.clip_norm);
     check_not_negative("train", "patience", o.patience);
     check_positive("train", "average", o.average);
-    check_probability("train", "the plateau's factor", o.plateau.factor);
-    check_positive("train", "the plateau's patience", o.plateau.patience);
+    if (o.plateau) {
+      check_positive("train", "the plateau's factor", o.plateau->factor);
+      check_probability("train", "the plateau's factor", o.plateau->factor);
+      check_positive("train", "the plateau's patience", o.plateau->patience);
+    }
+    if (o.patience > 0 && o.average > 1)
+      fail("train: patience ends with the best model, and average with the mean of the last ones; choose one");
     if (o.folder.empty() && (o.resume || o.average > 1 || o.patience > 0))
       fail("train: resume, average and patience need a folder");
     return &o;
   }
 
   bool leads() const { return ranks_.rank() == 0; }
-  bool out_of_patience() const { return o_.patience > 0 && position_.since_best >= o_.patience; }
-  Seed seed_for(std::string_view purpose, Int rank) const {
-    return Seed(subkey(subkey(subkey(o_.seed.value, purpose), static_cast<std::uint64_t>(position_.epochs)),
-                       static_cast<std::uint64_t>(rank)));
+  bool done() const {
+    return position_.epochs >= o_.epochs || (o_.patience > 0 && position_.since_best >= o_.patience);
   }
+  Seed seed_for(std::string_view purpose) const { return seed_of_epoch(o_, purpose, position_.epochs, ranks_.rank()); }
 
-  /// Only rank 0 reads the file, so the ranks need no folder in common.
-  void resume() {
+  /// Only rank 0 reads the file, so the ranks need no folder in common. Returns whether there was one.
+  bool resume() {
     const std::string source = text(o_.folder, "/checkpoint.safetensors");
     std::string copy;
     if (folder_ && folder_->has(source)) {
@@ -97,12 +105,15 @@ class Run {
       if (copy.empty()) fail<FileError>(source, " is empty");
     }
     ranks_.broadcast(copy);
-    if (copy.empty()) return;
+    if (copy.empty()) return false;
     const auto bytes = std::as_bytes(std::span(copy));
     const Metadata stored = Safetensors(bytes, source).metadata;
-    check_recipe(recipe_, stored, source);
     position_.load(stored, source);
+    check_recipe(recipe_, stored, position_, source);
+    if (position_.epochs > o_.epochs)
+      fail<FileError>("cannot resume from ", source, ": it has ", position_.epochs, " epochs, more than ", o_.epochs);
     trainee_.load_all(bytes, source);
+    return true;
   }
 
   void save_checkpoint() {
@@ -122,18 +133,18 @@ class Run {
 
   /// Returns false if it was interrupted.
   bool train_epoch() {
-    const BatchPlan plan = plan_batches(sequences_, o_.batch, seed_for("order", 0));
+    const BatchPlan plan = plan_of_epoch(sequences_, o_, position_.epochs);
     const Int count = std::ssize(plan);
     BatchPlan parts;
     List<Int> frames_before{0};
     for (const auto& rows : plan) {
-      parts.push_back(share_of_batch(sequences_, rows, ranks_.rank(), ranks_.size()));
+      parts.push_back(share_of_batch(sequences_, rows, ranks_));
       frames_before.push_back(frames_before.back());
       for (const Int row : rows) frames_before.back() += sequences_.data()[row].frames;
     }
     if (position_.batches > count)
       fail<FileError>("the checkpoint is at batch ", position_.batches, " of only ", count);
-    trainee_.begin_epoch(parts, position_.batches, seed_for("loading", ranks_.rank()));
+    trainee_.begin_epoch(parts, position_.batches, seed_for("loading"));
 
     const std::string title = o_.show_progress && leads() ? text("epoch ", position_.epochs + 1) : "";
     Progress progress(title, frames_before.back(), "frames", frames_before[position_.batches]);
@@ -141,7 +152,7 @@ class Run {
       if (asked_to_stop()) return false;
       if (clock_.seconds() - saved_at_ >= o_.checkpoint_seconds) save_checkpoint();
       const Int first = position_.batches, last = smaller(count, first + o_.accumulate);
-      Rng rng(seed_for("training", ranks_.rank()), static_cast<std::uint64_t>(first));
+      Rng rng(seed_for("training"), static_cast<std::uint64_t>(first));
       const UpdateOutcome outcome = trainee_.update(last - first, rng, position_.rate_factor);
       if (outcome.problem.empty()) note(outcome);
       else skip_or_fail(outcome, {plan.data() + first, plan.data() + last}, progress);
@@ -177,14 +188,21 @@ class Run {
     for (const Figure& figure : figures) events_->scalar(prefix + figure.name, figure.value(), trainee_.steps());
   }
 
-  /// The checkpoint comes last: after a kill before it, the epoch is run again and writes the same files.
-  void end_epoch() {
+  /// Returns the report, and the figure that should fall.
+  std::pair<EpochReport, double> judge_epoch() try {
     const EpochReport report{position_.epochs + 1, position_.seconds, position_.figures,
                              trainee_.validate(events_ ? &*events_ : nullptr)};
     const Figures& watched = report.validation.empty() ? report.training : report.validation;
-    const double score = watched.empty()      ? math::infinity
-                         : o_.monitor.empty() ? watched[0].value()
-                                              : watched.value(o_.monitor);
+    if (watched.empty()) return {report, math::infinity};
+    return {report, o_.monitor.empty() ? watched[0].value() : watched.value(o_.monitor)};
+  } catch (...) {
+    save_checkpoint();  // the epoch's training is sound
+    throw;
+  }
+
+  /// The checkpoint comes last: after a kill before it, the epoch is run again and writes the same files.
+  void end_epoch() {
+    const auto [report, score] = judge_epoch();
     const bool is_best = position_.end_epoch(score, o_.plateau);
     if (folder_) {
       if (is_best && (!report.validation.empty() || o_.patience > 0)) trainee_.save_model(folder_->best());

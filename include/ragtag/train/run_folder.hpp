@@ -1,10 +1,12 @@
-// The folder of a run, and the signals that ask it to stop.
+// The folder of a run.
 #pragma once
 
 #include <sys/file.h>
+#include <sys/stat.h>
 
-#include <csignal>
+#include <algorithm>
 #include <filesystem>
+#include <vector>
 
 #include "ragtag/io/file.hpp"
 
@@ -32,14 +34,39 @@ class RunFolder {
 
   bool has(const std::string& name) const { return ::access(name.c_str(), F_OK) == 0; }
 
-  /// A new run must neither resume from the old checkpoint later, nor destroy it.
-  void set_checkpoint_aside() const {
-    if (has(checkpoint()) && std::rename(checkpoint().c_str(), file("previous-checkpoint").c_str()) != 0)
-      fail_on_file("move", checkpoint());
+  /// Moves an earlier run into a new subfolder, so that it is neither lost nor taken for part of this one.
+  void set_run_aside() const {
+    std::vector<std::string> files;
+    if (has(checkpoint())) files.push_back(checkpoint());  // first, so that no run resumes with files missing
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator(path_, ignored)) {
+      const std::string name = entry.path().filename();
+      if (entry.path() == model() || entry.path() == best() || name == "model.hdf5" ||
+          name.starts_with("events.out.tfevents.") || (name.starts_with("epoch-") && name.ends_with(".safetensors")))
+        files.push_back(entry.path());
+    }
+    if (std::ranges::any_of(files, [](const std::string& name) { return name.ends_with(".safetensors"); }))
+      set_aside(files);
+  }
+
+  /// When a finished run goes on, its model is outdated.
+  void set_model_aside() const {
+    if (has(model())) set_aside({model()});
   }
 
  private:
   std::string file(const std::string& stem) const { return path_ / (stem + ".safetensors"); }
+
+  void set_aside(const std::vector<std::string>& files) const {
+    Int number = 1;
+    while (has(path_ / text("previous-", number))) ++number;
+    const std::filesystem::path shelf = path_ / text("previous-", number);
+    if (::mkdir(shelf.c_str(), 0777) != 0) fail_on_file("make the folder", shelf.string());
+    for (const std::string& name : files) {
+      if (std::rename(name.c_str(), (shelf / std::filesystem::path(name).filename()).c_str()) != 0)
+        fail_on_file("move", name);
+    }
+  }
 
   static int open_folder(const std::string& path) {
     std::error_code error;
@@ -52,35 +79,6 @@ class RunFolder {
 
   std::filesystem::path path_;
   Descriptor lock_;
-};
-
-/// While it lives, SIGINT and SIGTERM only set a flag.
-class StopSignals {
- public:
-  StopSignals() {
-    flag() = false;
-    struct sigaction action{};
-    action.sa_handler = [](int) { flag() = true; };
-    action.sa_flags = SA_RESTART;
-    ::sigaction(SIGINT, &action, &interrupt_);
-    ::sigaction(SIGTERM, &action, &terminate_);
-  }
-  StopSignals(const StopSignals&) = delete;
-  StopSignals& operator=(const StopSignals&) = delete;
-  ~StopSignals() {
-    ::sigaction(SIGINT, &interrupt_, nullptr);
-    ::sigaction(SIGTERM, &terminate_, nullptr);
-  }
-
-  bool raised() const { return flag(); }
-
- private:
-  static std::atomic<bool>& flag() {
-    static constinit std::atomic<bool> raised{false};
-    return raised;
-  }
-
-  struct sigaction interrupt_{}, terminate_{};
 };
 
 }  // namespace ragtag::detail

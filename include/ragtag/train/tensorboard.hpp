@@ -96,20 +96,20 @@ class EventWriter {
 };
 
 /// While it lives, `ImageSummary` stages on this thread write to `writer`.
-class Summaries {
+class ImageSummaries {
  public:
-  Summaries(EventWriter& writer, std::int64_t step) : writer_(writer), step_(step) {}
+  ImageSummaries(EventWriter& writer, std::int64_t step) : writer_(writer), step_(step) {}
 
  private:
   friend struct ImageSummary;
-  using Scope = detail::Scoped<Summaries, detail::ScopeKind::summaries>;
+  using Scope = detail::Scoped<ImageSummaries, detail::ScopeKind::summaries>;
 
   EventWriter& writer_;
   std::int64_t step_;
   Scope scope_{this};
 };
 
-/// A stage that passes its input on. Within `Summaries`, which the trainer opens once an epoch, it draws it too.
+/// A stage that passes its input on. Within `ImageSummaries`, which the trainer opens once an epoch, it draws it too.
 struct ImageSummary {
   static constexpr bool keeps_dims = true;
 
@@ -119,7 +119,7 @@ struct ImageSummary {
 
   template <class E, class Rows, class Columns>
   Tensor<E, Batch, Rows, Columns> operator()(const Tensor<E, Batch, Rows, Columns>& x) const {
-    if (const Summaries* summaries = Summaries::Scope::current())
+    if (const ImageSummaries* summaries = ImageSummaries::Scope::current())
       summaries->writer_.images(tag, x, summaries->step_, most);
     return x;
   }

@@ -16,9 +16,9 @@ Figures evaluate_on_ranks(const M& model, const Dataset<B>& data, const Objectiv
   const Inference inference;
   batching.shuffle = false;
   BatchPlan parts = plan_batches(data.sequences(), batching);
-  for (auto& rows : parts) rows = share_of_batch(data.sequences(), rows, ranks.rank(), ranks.size());
+  for (auto& rows : parts) rows = share_of_batch(data.sequences(), rows, ranks);
   Prefetcher<B> batches(data, std::move(parts));
-  std::optional<Summaries> summaries;
+  std::optional<ImageSummaries> summaries;
   if (events != nullptr) summaries.emplace(*events, step);
   Figures total;
   for (; const std::optional<B> batch = batches.next(); summaries.reset()) {
@@ -63,15 +63,17 @@ struct TypedTrainee : Trainee {
     for (Int i = 0; i < batches; ++i) {
       Losses<E> losses;
       Gradients<E> gradients = gradients_of(*batches_->next(), losses, rng);
-      if (batches > 1) gradients *= losses.weight();
-      weights += losses.weight();
+      if (batches > 1 && losses.weight_) {
+        gradients *= *losses.weight_;
+        weights += *losses.weight_;
+      }
       total += std::move(gradients);
       outcome.figures += losses.figures(ranks);
       check_finite(losses, parts_[next_++], outcome);
     }
     if (!outcome.problem.empty()) return outcome;
     sum_gradients(ranks, model, total);
-    if (batches > 1) total *= 1 / weights;
+    if (weights > 0) total *= 1 / weights;
     outcome.gradient_norm = item(norm(total));
     if (!std::isfinite(outcome.gradient_norm)) return {{}, 0, 0, "the gradient", {}};
     if (options.clip_norm > 0 && outcome.gradient_norm > options.clip_norm)
@@ -92,7 +94,7 @@ struct TypedTrainee : Trainee {
 
   void save_model(const std::string& path) const override { save(model, path, {options.metadata}); }
   void save_all(const std::string& path, const Metadata& metadata) const override {
-    save_checkpoint(model, optimizer, Rng(options.seed), path, {metadata});
+    save_checkpoint(model, optimizer, Rng(options.seed), path, metadata);
   }
   void load_all(std::span<const std::byte> bytes, const std::string& source) override {
     Rng rng{options.seed};
@@ -156,7 +158,7 @@ TrainEnd train(M& model, O& optimizer, const Dataset<B>& data, const Objective& 
   Ranks alone;
   Ranks& ranks = options.ranks != nullptr ? *options.ranks : alone;
   detail::TypedTrainee<E, M, O, B, Objective> trainee(model, optimizer, objective, data, validation, options, ranks);
-  return detail::Run(trainee, data.sequences(), options, ranks).run();
+  return detail::Run(trainee, data.sequences(), validation ? &validation->sequences() : nullptr, options, ranks).run();
 }
 
 }  // namespace ragtag

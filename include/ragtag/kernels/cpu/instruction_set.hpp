@@ -8,6 +8,12 @@
 
 #if defined(__CUDACC__)
 #define RAGTAG_ISA scalar  // xsimd does not compile under nvcc
+#elif defined(__AVX512VNNI__)
+#define RAGTAG_ISA avx512_vnni  // eight-bit weights have another layout
+#elif defined(__AVXVNNI__) && defined(__AVX512F__)
+#define RAGTAG_ISA avx512_avx_vnni
+#elif defined(__AVXVNNI__)
+#define RAGTAG_ISA avx2_vnni
 #elif defined(__AVX512F__)
 #define RAGTAG_ISA avx512
 #elif defined(__AVX2__)

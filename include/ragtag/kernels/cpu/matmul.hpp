@@ -136,7 +136,7 @@ void multiply_one(const Product<T>& p, FunctionRef<Tile> epilogue) {
   if (p.b.data == nullptr && p.b.weights != nullptr)
     return static_cast<const CompactWeights<T>*>(p.b.weights->compact_form())->multiply(p, epilogue);
   if (p.rows == 1 && p.b.weights == nullptr && !p.a.transposed && !p.accumulate && p.bias == nullptr && !epilogue)
-    return multiply_row(p);
+    return parallel_tasks(1, [&](Int) { multiply_row(p); });  // which flushes denormals
   Memory<T> scratch;
   multiply_packed(p, packed_form(p.b, p.depth, p.columns, scratch), epilogue);
 }

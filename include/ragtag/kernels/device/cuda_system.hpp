@@ -78,7 +78,10 @@ class UploadQueue {
   void reclaim() {
     for (; !in_flight_.empty(); in_flight_.pop_front()) {
       const cudaError_t status = cudaEventQuery(in_flight_.front().done);
-      if (status == cudaErrorNotReady) return;
+      if (status == cudaErrorNotReady) {
+        cudaGetLastError();  // lest Thrust take it for a failure of its next launch
+        return;
+      }
       check_cuda(status, "run a kernel");
       pinned_.put_back(in_flight_.front().staged);
       spare_events_.push_back(in_flight_.front().done);

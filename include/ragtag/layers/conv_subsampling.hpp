@@ -1,0 +1,77 @@
+// `ConvSubsampling<In, Out>`: the usual front of a Conformer.
+#pragma once
+
+#include "ragtag/module/make.hpp"
+#include "ragtag/ops/activations.hpp"
+#include "ragtag/ops/convolve.hpp"
+#include "ragtag/ops/linear.hpp"
+#include "ragtag/ops/reshape.hpp"
+
+namespace ragtag {
+
+struct ConvSubsamplingOptions {
+  std::int64_t channels = 32;
+};
+
+/// Two 3 by 3 convolutions of stride 2 over time and In, then a linear layer to Out: n frames become ceil(n / 4).
+template <class In, class Out, class E = float>
+struct ConvSubsampling {
+  using Input = In;
+  using Output = Out;
+
+  ConvSubsamplingOptions options;
+  Param<E, detail::Sized<0>, detail::Sized<1>, detail::Sized<2>, detail::Sized<3>> conv1_weight, conv2_weight;
+  Param<E, detail::Sized<0>> conv1_bias{init::constant(0)}, conv2_bias{init::constant(0)};
+  Param<E, Out, detail::Sized<0>> output_weight;
+  Param<E, Out> output_bias{init::constant(0)};
+  std::int64_t input_size = 0;  ///< that `rt::make` gave In
+  RAGTAG_MODULE(options, conv1_weight, conv2_weight, conv1_bias, conv2_bias, output_weight, output_bias, input_size);
+  using SizedDims = detail::Types<In, Out>;
+
+  ConvSubsampling() = default;
+  ConvSubsampling(ConvSubsamplingOptions chosen) : options(chosen) {
+    detail::check_positive("ConvSubsampling", "channels", options.channels);
+  }
+
+  void on_make(const auto& sizes) {
+    const auto channels = options.channels;
+    input_size = sizes.template size<In>();
+    untyped(conv1_weight).options.layer_sizes = {channels, 1, 3, 3};
+    untyped(conv2_weight).options.layer_sizes = {channels, channels, 3, 3};
+    conv1_bias.set_size(Size<detail::Sized<0>>{channels});
+    conv2_bias.set_size(Size<detail::Sized<0>>{channels});
+    output_weight.set_size(Size<detail::Sized<0>>{channels * detail::ceil_div(input_size, 4)});
+  }
+
+  template <class X, class Time>
+  using Rule = detail::FeatureRule<In, Out, E, X, detail::RunsOver<Time, detail::DimsOf<X>, In>>;
+
+  template <detail::AnyTensor X, class Time>
+  typename Rule<X, Time>::Result operator()(const X& x, Over<Time>) const {
+    using Result = detail::ResultOf<Rule<X, Time>>;
+    return detail::typed<detail::MovedLast<Result, Time, Out>>(name,
+                                                               run(detail::array_of(detail::moved_last<Time, In>(x))));
+  }
+  template <detail::AnyTensor X, class Time>
+  typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
+  template <detail::AnyTensor X>
+  layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
+
+ private:
+  static constexpr const char* name = "ConvSubsampling";
+
+  detail::Array<E> run(const detail::Array<E>& x) const {
+    using detail::array_of;
+    const detail::Convolution halving{name, detail::slidings(name, 2, 3, 2, 1, same), 1, false, 0};
+    const auto activation = relu(detail::Argument<0>{});
+    auto y = detail::reshape(x, x.shape.appended({{}, 1}));
+    y = detail::convolve(halving, y, array_of(conv1_weight), array_of(conv1_bias), activation);
+    detail::check_same(name, x.shape.back(), detail::Axis{{}, input_size});
+    y = detail::convolve(halving, y, array_of(conv2_weight), array_of(conv2_bias), activation);
+    const int rank = y.shape.rank();
+    return detail::linear(name, detail::reshape(y, detail::merged(y.shape, rank - 2, rank)), array_of(output_weight),
+                          array_of(output_bias));
+  }
+};
+
+}  // namespace ragtag
