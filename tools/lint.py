@@ -72,6 +72,13 @@ def included_by(header: Path) -> list[Path]:
     return [HEADERS / name for name in re.findall(r'#include "ragtag/(.*)"', header.read_text())]
 
 
+def reached_from(start: Path) -> list[Path]:
+    reached = [start]
+    for header in reached:
+        reached += [target for target in included_by(header) if target not in reached]
+    return reached
+
+
 def check_includes(_: Path) -> list[str]:
     level = {folder: number for number, folders in enumerate(LEVELS) for folder in folders}
     problems = []
@@ -81,9 +88,7 @@ def check_includes(_: Path) -> list[str]:
             other = target.relative_to(HEADERS).parts[0]
             if other != own and level.get(other, len(LEVELS)) >= level[own]:
                 problems.append(f"{header} includes {target}, which is not below it")
-    core = [HEADERS / "ragtag.hpp"]
-    for header in core:
-        core += [target for target in included_by(header) if target not in core]
+    core = reached_from(HEADERS / "ragtag.hpp")
     return problems + [
         f"{header} is part of ragtag.hpp, but is heavy" for header in core if HEAVY.search(header.read_text())
     ]
@@ -124,8 +129,18 @@ def check_headers(build: Path) -> list[str]:
     flags = [*STRICT, *package_flags("--cflags"), "-DOMPI_SKIP_MPICXX"]
     both = [str(folder / "first.cpp"), str(folder / "second.cpp"), "-pthread", *package_flags("--libs")]
     commands = [[compiler, *flags, *both, "-o", str(folder / compiler)] for compiler in ("g++", "clang++-19")]
-    alone = sorted(folder / name for name in sources if name.startswith("alone"))
-    return failures(commands + [["ccache", "clang++-19", *flags, "-c", str(name), "-o", f"{name}.o"] for name in alone])
+
+    # A header gets the last of these that it includes anyway as a precompiled one, which saves most of the time.
+    bases = [HEADERS / name for name in ("kernels/cpu/simd.hpp", "tensor/tensor.hpp", "netdict/call.hpp")]
+    alone = {header: str(folder / f"alone{number}.cpp") for number, header in enumerate(headers)}
+    precompile = ["clang++-19", *flags, "-fpch-instantiate-templates", "-x", "c++-header"]
+    if problems := failures([*precompile, alone[base], "-o", f"{alone[base]}.pch"] for base in bases):
+        return problems
+    for header, source in alone.items():
+        reached = reached_from(header)
+        start = [("-include-pch", f"{alone[base]}.pch") for base in bases if base in reached]
+        commands.append(["clang++-19", *flags, *(start[-1] if start else ()), "-fsyntax-only", source])
+    return failures(commands)
 
 
 def check_interface(build: Path) -> list[str]:
@@ -204,6 +219,7 @@ def main() -> int:
     action, build, *chosen = sys.argv[1:]
     folder = Path(build).resolve()
     os.chdir(ROOT)
+    os.environ["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"  # huge pages make clang a tenth faster
     if action == "format":
         subprocess.run(["clang-format-19", "-i", *cpp_files()], check=True)
         return subprocess.call([TOOLS / "ruff", "format", "--no-cache", "--quiet", *files("*.py")])

@@ -29,7 +29,7 @@ TEST_CASE("ranks equal one rank on the joined batch") {
                                .clip_norm = 0.5,
                                .folder = folder.path(),
                                .ranks = with};
-      if (resumed) ToyRun(model, data, options);
+      if (resumed) ToyRun(model, data, options, toy_objective, rt::Dataset(data));
       options.epochs = 3;
       options.resume = resumed;
       const ToyRun run(model, data, options, toy_objective, rt::Dataset(data));
@@ -57,3 +57,5 @@ TEST_CASE("ranks equal one rank on the joined batch") {
   rt::Sgd{}.update(model, gradients);
   check_close(rt::mean(model.stage<1>().mean), {0.5});
 }
+
+TEST_CASE("MPI cannot start again") { CHECK_FAILS(rt::Error, "MPI has ended", rt::Mpi()); }
