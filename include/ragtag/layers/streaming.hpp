@@ -29,7 +29,8 @@ using StreamState = typename DeclaredState<S>::Type;
 
 template <class S>
 StreamState<S> first_state(const S& stage) {
-  if constexpr (requires { StreamState<S>(stage.initial_state()); }) return stage.initial_state();
+  if constexpr (std::is_same_v<StreamState<S>, NoState>) return {};  // asking would compile its state for frames
+  else if constexpr (requires { StreamState<S>(stage.initial_state()); }) return stage.initial_state();
   else return {};
 }
 
