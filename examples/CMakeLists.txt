@@ -25,6 +25,12 @@ foreach(name IN ITEMS first_program own_layer)
   target_link_libraries(${name} PRIVATE ragtag::ragtag)
 endforeach()
 
+if(RAGTAG_SANITIZE)  # these train for real, which would take hours unoptimised
+  foreach(name IN ITEMS first_program own_layer speech)
+    target_compile_options(${name} PRIVATE -O1)
+  endforeach()
+endif()
+
 # No test runs these, so they are built only on request.
 find_package(ZLIB REQUIRED)
 add_custom_target(examples)
