@@ -10,6 +10,7 @@ namespace {
 std::string read_as_manifest(const std::string& bytes) {
   const ScratchFolder folder;
   folder.write("a.wav", "");
+  folder.write("text", "");
   folder.write("my dir/\xc3\xa9, b.wav", "");
   std::string summary;
   for (const auto& recording : rt::read_manifest(folder.write("list.tsv", bytes))) {

@@ -101,13 +101,14 @@ inline std::vector<Utterance> read_manifest(const std::filesystem::path& path) {
     if (fields.empty()) continue;
 
     const auto names_a_file = [&](const std::string& field) {
-      return detail::is_present(detail::locate(path.parent_path(), field));
+      // "text" is a usual heading, and a Kaldi folder has a file of that name.
+      return field != "text" && detail::is_present(detail::locate(path.parent_path(), field));
     };
     if (fields.size() == 2 && !names_a_file(fields[0]) &&
         (names_a_file(fields[1]) || (detail::is_heading(fields[0]) && detail::has_extension(fields[1]))))
       std::swap(fields[0], fields[1]);
     const std::filesystem::path audio = detail::locate(path.parent_path(), fields[0]);
-    if (!detail::is_present(audio)) {
+    if (!names_a_file(fields[0])) {
       if (fields[0].starts_with('#')) continue;
       // Titles may come first, and then one header.
       if (recordings.empty() && !has_header && std::ranges::all_of(fields, detail::is_heading)) {
