@@ -41,6 +41,9 @@ struct Leaf {
 
 struct Constant : Leaf<Constant> {
   double number;
+#ifdef __aarch64__
+  bool unused = false;  // for a lone double behind an empty base, g++ prints a note on the calling convention
+#endif
 
   constexpr explicit Constant(double value) : number(value) {}
   template <class At>

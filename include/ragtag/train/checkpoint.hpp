@@ -17,7 +17,7 @@ std::string exact_text(T number) {
   return {digits, std::to_chars(digits, digits + sizeof digits, number).ptr};
 }
 
-inline const std::string& entry_of(const Metadata& metadata, const std::string& key, std::string_view source) {
+inline std::string entry_of(const Metadata& metadata, const std::string& key, std::string_view source) {
   const auto found = metadata.find(key);
   if (found == metadata.end()) fail<FileError>(source, " is not a checkpoint: it lacks ", key);
   return found->second;
@@ -25,7 +25,7 @@ inline const std::string& entry_of(const Metadata& metadata, const std::string& 
 
 template <class T>
 T number_in(const Metadata& metadata, const std::string& key, std::string_view source) {
-  const std::string& digits = entry_of(metadata, key, source);
+  const std::string digits = entry_of(metadata, key, source);
   T number{};
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
   if (error != std::errc{} || end != digits.data() + digits.size() ||
@@ -44,7 +44,7 @@ Metadata load_checkpoint_bytes(M& model, Optimizer<Options, Method>& optimizer, 
   const Safetensors file(bytes, source);
   check_format_version(file, source);
   const Metadata& metadata = file.metadata;
-  if (const std::string& kind = entry_of(metadata, "ragtag.optimizer", source); kind != Method::name)
+  if (const std::string kind = entry_of(metadata, "ragtag.optimizer", source); kind != Method::name)
     fail<FileError>(source, " was trained with ", kind, ", not ", Method::name);
   const Rng stored(Seed(number_in<std::uint64_t>(metadata, "ragtag.random.seed", source)),
                    number_in<std::uint64_t>(metadata, "ragtag.random.draws", source));

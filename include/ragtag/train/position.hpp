@@ -92,7 +92,7 @@ inline void check_recipe(const Metadata& recipe, const Metadata& stored, const T
                          std::string_view source) {
   for (const auto& [key, value] : recipe) {
     if (key == selection_key && position.epochs == 0) continue;  // nothing has been judged yet
-    if (const std::string& before = entry_of(stored, key, source); before != value) {
+    if (const std::string before = entry_of(stored, key, source); before != value) {
       if (before.size() + value.size() > 300 || before.find('\n') != std::string::npos)
         fail<FileError>("cannot resume from ", source, ": ", key, " has changed");
       fail<FileError>("cannot resume from ", source, ": ", key, " was '", before, "', and is now '", value, "'");
