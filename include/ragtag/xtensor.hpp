@@ -86,7 +86,7 @@ inline xtl::half_float nearest_half(double value) {
 template <class E, class... Ds, class Expression, detail::Extent... Given>
 Tensor<E, Ds...> from_xtensor(const xt::xexpression<Expression>& expression, const Given&... given) {
   const Expression& source = expression.derived_cast();
-  constexpr std::size_t rank = sizeof...(Ds) - detail::RaggedDims<detail::Types<Ds...>>::size;
+  constexpr std::size_t rank = sizeof...(Ds) - detail::RaggedDims<Types<Ds...>>::size;
   const std::vector<std::size_t> sizes(source.shape().begin(), source.shape().end());
   if (sizes.size() != rank)
     detail::fail<ShapeError>("from_xtensor: expected ", rank, " axes, but the shape is ", detail::shape_text(sizes));

@@ -49,7 +49,7 @@ void add_custom(const std::tuple<CustomEdge<Xs>...>& edges, const Gradient& grad
 /// Returns `forward(inputs...)`, which runs unrecorded. `backward` takes `(dy)`, `(dy, inputs...)` or
 /// `(dy, y, inputs...)`, and only what it takes is kept. It returns the one input's gradient, or a tuple of
 /// them. It runs after this call has returned, so it must capture by value.
-template <class Forward, class Backward, detail::AnyTensor... Xs>
+template <class Forward, class Backward, AnyTensor... Xs>
 auto custom_op(const Forward& forward, Backward backward, const Xs&... inputs) {
   const detail::TimedOp timed("custom_op");
   std::tuple edges{detail::CustomEdge<Xs>(inputs)...};
@@ -61,8 +61,7 @@ auto custom_op(const Forward& forward, Backward backward, const Xs&... inputs) {
   if (!std::apply([](const auto&... edge) { return (static_cast<bool>(edge) || ...); }, edges)) return y;
 
   auto kept = [&] {
-    if constexpr (std::is_invocable_v<Backward&, Y, detail::PlainTensor<Xs>...>)
-      return std::make_tuple(detach(inputs)...);
+    if constexpr (std::is_invocable_v<Backward&, Y, PlainTensor<Xs>...>) return std::make_tuple(detach(inputs)...);
     else if constexpr (std::is_invocable_v<Backward&, Y>) return std::tuple<>{};
     else return std::make_tuple(y, detach(inputs)...);
   }();

@@ -86,24 +86,28 @@ template <class Kind = Error, class... Parts>
   throw_joined<Kind>({parts...});
 }
 
-// The usual checks of an option, which name the layer or op that has it.
-
-inline void check_not_negative(const char* owner, const char* option, auto value) {
-  if (!(value >= 0)) fail(owner, ": ", option, " must not be negative, but is ", value);
-}
-
-inline void check_positive(const char* owner, const char* option, auto value) {
-  if (!(value > 0)) fail(owner, ": ", option, " must be positive, but is ", value);
-}
-
-inline void check_probability(const char* owner, const char* option, double value) {
-  if (!(value >= 0 && value <= 1)) fail(owner, ": ", option, " must be from 0 to 1, but is ", value);
-}
-
-inline void check_divides(const char* owner, const char* part, Int parts, std::string_view whole, Int size) {
-  if (parts < 1 || size % parts != 0)
-    fail<ShapeError>(owner, ": ", part, " (", parts, ") must divide the size of ", whole, " (", size, ")");
-}
-
 }  // namespace detail
+
+/// Throws an `rt::Error` unless `value >= 0`. The message names the layer or op, and its option.
+inline void check_not_negative(const char* owner, const char* option, auto value) {
+  if (!(value >= 0)) detail::fail(owner, ": ", option, " must not be negative, but is ", value);
+}
+
+/// As `check_not_negative`, unless `value > 0`.
+inline void check_positive(const char* owner, const char* option, auto value) {
+  if (!(value > 0)) detail::fail(owner, ": ", option, " must be positive, but is ", value);
+}
+
+/// As `check_not_negative`, unless `value` is from 0 to 1.
+inline void check_probability(const char* owner, const char* option, double value) {
+  if (!(value >= 0 && value <= 1)) detail::fail(owner, ": ", option, " must be from 0 to 1, but is ", value);
+}
+
+/// Throws an `rt::ShapeError` unless a number of parts divides a size: `check_divides("Layer", "heads", 4, "D", 30)`.
+inline void check_divides(const char* owner, const char* part, std::int64_t parts, std::string_view whole,
+                          std::int64_t size) {
+  if (parts < 1 || size % parts != 0)
+    detail::fail<ShapeError>(owner, ": ", part, " (", parts, ") must divide the size of ", whole, " (", size, ")");
+}
+
 }  // namespace RAGTAG_NAMESPACE

@@ -23,6 +23,15 @@ struct CompactForm {
   virtual void restore_row(Int row, void* out) const = 0;
 };
 
+/// Stands for memory that is not the pool's. A subclass may own it, and is destroyed with the last handle.
+struct ExternalMemory {
+  void* data;
+  bool writable;  ///< if not, it counts as shared, and so is copied before any write
+
+  ExternalMemory(void* bytes, bool may_write) : data(bytes), writable(may_write) {}
+  virtual ~ExternalMemory() = default;
+};
+
 class Storage {
  public:
   /// Something costly that was worked out from the bytes, such as packed weights. A write discards it.
@@ -39,6 +48,10 @@ class Storage {
   Storage() = default;
   Storage(BufferPool& pool, BufferPool::Buffer buffer) : block_(new Block{&pool, buffer}) {}
   Storage(BufferPool& pool, std::unique_ptr<CompactForm> form) : block_(new Block{&pool, {}, form.release()}) {}
+  Storage(BufferPool& pool, std::unique_ptr<ExternalMemory> memory) : block_(new Block{&pool, {memory->data, 0}}) {
+    block_->is_read_only = !memory->writable;
+    block_->external = memory.release();
+  }
   RAGTAG_CORE Storage(const Storage& other) : block_(other.block_) {
     if (block_ != nullptr) block_->owners.fetch_add(1, std::memory_order_relaxed);
   }
@@ -52,7 +65,9 @@ class Storage {
   }
 
   explicit operator bool() const { return block_ != nullptr; }
-  bool unique() const { return block_->owners.load(std::memory_order_acquire) == 1; }
+  /// Whether the bytes may be changed in place.
+  bool unique() const { return block_->owners.load(std::memory_order_acquire) == 1 && !block_->is_read_only; }
+  bool is_read_only() const { return block_->is_read_only; }
 
   /// The bytes, or null if there are none.
   RAGTAG_CORE const void* read() const {
@@ -98,7 +113,9 @@ class Storage {
     std::atomic<Int> owners{1};
     std::atomic<Derived*> derived[derived_slots]{};
     std::size_t lent_bytes = 0;
+    ExternalMemory* external = nullptr;
     bool is_initial = false;
+    bool is_read_only = false;
   };
 
   static void restore(Block& block);
@@ -114,7 +131,7 @@ struct Storage::Derived {
 };
 
 inline void Storage::keep_derived(int slot, const Derived& value) const {
-  if (block_->lent_bytes > 0) return;
+  if (block_->lent_bytes > 0 || block_->is_read_only) return;  // their owner may change them
   auto* fresh = new Derived(value);
   Derived* vacant = nullptr;
   if (!block_->derived[slot].compare_exchange_strong(vacant, fresh)) delete fresh;
@@ -146,6 +163,7 @@ RAGTAG_CORE void Storage::release(Block* block) {
   delete std::exchange(block->form, nullptr);
   discard_derived(*block);
   if (block->buffer.bytes > 0) block->pool->put_back(block->buffer);
+  delete block->external;
   delete block;
 }
 

@@ -5,16 +5,18 @@
 
 #include "ragtag/core/config.hpp"
 
-namespace RAGTAG_NAMESPACE::detail {
+namespace RAGTAG_NAMESPACE {
 
+/// A list of types, such as a tensor's dims.
 template <class... Ts>
 struct Types {
-  static constexpr int size = sizeof...(Ts);
+  static constexpr int size = sizeof...(Ts);  ///< their number
 
+  /// Whether `T` is among them.
   template <class T>
   static constexpr bool has = (std::is_same_v<T, Ts> || ...);
 
-  /// The position of T, or `size` if it is absent.
+  /// The position of `T`, or `size` if it is absent.
   template <class T>
   static constexpr int find() {
     int position = 0;
@@ -22,12 +24,16 @@ struct Types {
     return position;
   }
 
+  /// `Target<Front..., Ts...>`.
   template <template <class...> class Target, class... Front>
   using Into = Target<Front..., Ts...>;
 
+  /// The list with `To` in place of `From`.
   template <class From, class To>
   using Replace = Types<std::conditional_t<std::is_same_v<Ts, From>, To, Ts>...>;
 };
+
+namespace detail {
 
 template <class... As, class... Bs>
 Types<As..., Bs...> operator+(Types<As...>, Types<Bs...>);
@@ -93,4 +99,5 @@ inline constexpr int occurrences = (0 + ... + int{std::is_same_v<T, Ts>});
 template <class... Ts>
 using FirstRepeated = First<Join<KeepIf<(occurrences<Ts, Ts...> > 1), Ts>...>>;
 
-}  // namespace RAGTAG_NAMESPACE::detail
+}  // namespace detail
+}  // namespace RAGTAG_NAMESPACE

@@ -21,9 +21,9 @@ using BatchPlan = std::vector<std::vector<std::int64_t>>;
 
 /// Groups `data.sequences()` into the batches of one epoch, each sequence once. The same seed gives the same plan.
 inline BatchPlan plan_batches(const std::vector<SequenceInfo>& sequences, const BatchOptions& options, Seed seed = {}) {
-  detail::check_positive("plan_batches", "sequences", options.sequences);
-  detail::check_not_negative("plan_batches", "frames", options.frames);
-  detail::check_positive("plan_batches", "bucket", options.bucket);
+  check_positive("plan_batches", "sequences", options.sequences);
+  check_not_negative("plan_batches", "frames", options.frames);
+  check_positive("plan_batches", "bucket", options.bucket);
   const auto frames_of = [&](std::int64_t row) { return sequences[static_cast<std::size_t>(row)].frames; };
   Rng rng{seed};
   detail::List<detail::Int> rows = detail::all_rows(std::ssize(sequences));

@@ -222,7 +222,7 @@ Dataset<B> dataset_of(Corpus corpus, const std::map<std::string, std::string>& k
     B loaded{};
     auto stream = streams.begin();
     const auto read = [&]<class X>(X& member) {
-      member = X(stream->template read<detail::Core<detail::ElementOf<X>>>(rows));
+      member = X(stream->template read<detail::Core<ElementOf<X>>>(rows));
       ++stream;
     };
     detail::for_each_part(read, loaded);

@@ -157,10 +157,10 @@ class Dataset {
 
   /// A data set of the sequences' chunks: at most `length` frames of `Time`, one every `step` frames. Tensors without
   /// `Time` are repeated.
-  template <detail::RaggedDim Time>
+  template <RaggedDim Time>
   Dataset chunked(std::int64_t length, std::int64_t step) const {
-    detail::check_positive("chunked", "the length", length);
-    detail::check_positive("chunked", "the step", step);
+    check_positive("chunked", "the length", length);
+    check_positive("chunked", "the step", step);
     std::vector<SequenceInfo> chunks;
     detail::List<Chunk> places;
     for (std::int64_t row = 0; row < size(); ++row) {
@@ -181,7 +181,7 @@ class Dataset {
       B pieces = load(whole, rng);
       for_each_tensor(pieces, [&]<class X>(X& x) {
         if constexpr (X::Dims::template has<Time>)
-          x = X(cut(detail::array_of(x), detail::axis_of<Time, detail::DimsOf<X>>, whole, starts, length));
+          x = X(cut(detail::array_of(x), detail::axis_of<Time, DimsOf<X>>, whole, starts, length));
       });
       return pieces;
     };

@@ -16,7 +16,7 @@ inline constexpr std::int64_t dynamic = -1;
 /// A dim of one size: `N`, or for `Dim<>` a size given at run time.
 template <std::int64_t N = dynamic>
 struct Dim {
-  static_assert(N >= dynamic, "a dim's size cannot be negative");
+  static_assert(N >= dynamic, "a dim's size cannot be negative; to derive it from a run-time dim, use rt::Times");
   static constexpr std::int64_t extent = N;
   static constexpr bool ragged = false;
 };
@@ -30,18 +30,22 @@ struct Ragged {
 /// The dim that counts sequences. It comes first in a tensor with a ragged dim.
 struct Batch : Dim<> {};
 
-namespace detail {
-
+/// A dim tag: a type that derives from `rt::Dim` or `rt::Ragged`.
 template <class D>
-concept DimTag = requires {
-  { D::extent } -> std::convertible_to<Int>;
+concept AnyDim = requires {
+  { D::extent } -> std::convertible_to<std::int64_t>;
   { D::ragged } -> std::convertible_to<bool>;
 };
 
+/// A dim with a length for each sequence.
 template <class D>
-concept RaggedDim = DimTag<D> && D::ragged;
+concept RaggedDim = AnyDim<D> && D::ragged;
+
+/// A dim whose size, `D::extent`, is fixed at compile time.
 template <class D>
-concept StaticDim = DimTag<D> && D::extent != dynamic;
+concept StaticDim = AnyDim<D> && D::extent != dynamic;
+
+namespace detail {
 
 template <class List>
 struct RaggedIn;
@@ -52,30 +56,7 @@ struct RaggedIn<Types<Ds...>> {
 template <class List>
 using RaggedDims = typename RaggedIn<List>::Type;
 
-/// A dim of `D / parts * times + plus` entries.
-template <class D, Int parts, Int times, Int plus>
-struct DerivedFrom : Dim<D::extent == dynamic ? dynamic : D::extent / parts * times + plus> {
-  using Base = D;
-
-  static Int derive(Int size) {
-    if (size % parts != 0)
-      fail<ShapeError>("the size of ", type_name<D>, " must be a multiple of ", parts, ", but is ", size);
-    return size / parts * times + plus;
-  }
-};
-
-template <class D>
-concept DerivedDim = requires { D::derive(Int{}); };
-
 }  // namespace detail
-
-/// `D` and one more class, the last: CTC's blank.
-template <class D>
-struct WithBlank : detail::DerivedFrom<D, 1, 1, 1> {};
-
-/// A second dim of `D`'s size, for a square matrix: a tag occurs only once in a tensor.
-template <class D>
-struct Twin : detail::DerivedFrom<D, 1, 1, 0> {};
 
 /// The element type of labels: positions along `D`.
 template <class D>
@@ -120,5 +101,18 @@ struct Over {};
 /// Names the dim that a layer runs along: `lstm(x, rt::over<Time>)`.
 template <class... Ds>
 inline constexpr Over<Ds...> over{};
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_over = false;
+template <class... Ds>
+inline constexpr bool is_over<Over<Ds...>> = true;
+
+}  // namespace detail
+
+/// The type of any `rt::over<...>`.
+template <class T>
+concept AnyOver = detail::is_over<T>;
 
 }  // namespace RAGTAG_NAMESPACE

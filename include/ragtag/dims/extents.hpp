@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "ragtag/dims/mistakes.hpp"
+#include "ragtag/dims/derived.hpp"
 #include "ragtag/dims/shape.hpp"
 
 namespace RAGTAG_NAMESPACE {
@@ -92,13 +92,15 @@ concept Extent = requires { typename ExtentTraits<T>::Tag; };
 
 /// D, and the dims that its size follows from.
 template <class D>
-struct Lineage {
-  using Type = Types<D>;
-};
-template <DerivedDim D>
-struct Lineage<D> {
-  using Type = Join<Types<D>, typename Lineage<typename D::Base>::Type>;
-};
+constexpr auto list_lineage() {
+  if constexpr (DerivedDim<D>)
+    return []<class... Ds>(Types<Ds...>) {
+      return Join<Types<D>, decltype(list_lineage<Ds>())...>{};
+    }(typename D::Sources{});
+  else return Types<D>{};
+}
+template <class D>
+using Lineage = decltype(list_lineage<D>());
 
 /// The sizes and lengths given to a constructor or to `make`, by dim.
 template <class... Given>
@@ -106,25 +108,35 @@ class Extents : Given... {
   using Tags = Types<typename ExtentTraits<Given>::Tag...>;
   static constexpr bool any_lengths = (ExtentTraits<Given>::lengths || ...);
 
+  template <class D>
+  static constexpr auto check_known() {
+    if constexpr (RaggedDim<D>) return Need<Types<Given...>::template has<Lengths<D>>, dim_needs_lengths<D>>{};
+    else if constexpr (StaticDim<D> || Types<Given...>::template has<Size<D>>) return Fine<>{};
+    else if constexpr (DerivedDim<D>) return check_each_known(typename D::Sources{});
+    else return Need<std::is_same_v<D, Batch> && any_lengths, dim_needs_a_size<D>>{};
+  }
+  template <class... Ds>
+  static constexpr auto check_each_known(Types<Ds...>) {
+    return All<decltype(check_known<Ds>())...>{};
+  }
+
+  template <class D, class... Sources>
+  Int derived_size(Types<Sources...>) const {
+    const Int derived = D::derive(size<Sources>()...);
+    if (derived < 0) fail<ShapeError>(type_name<D>, " cannot have the negative size ", derived);
+    return derived;
+  }
+
  public:
   explicit Extents(const Given&... given) : Given(given)... {}
 
+  /// The check that the size or lengths of `D` were given, or follow from what was.
   template <class D>
-  static constexpr bool knows() {
-    if constexpr (RaggedDim<D>) return Types<Given...>::template has<Lengths<D>>;
-    else if constexpr (StaticDim<D> || Types<Given...>::template has<Size<D>>) return true;
-    else if constexpr (DerivedDim<D>) return knows<typename D::Base>();
-    else return std::is_same_v<D, Batch> && any_lengths;
-  }
-
-  template <class D>
-  using Knows =
-      Need<knows<D>(),
-           std::conditional_t<RaggedDim<D>, dim_needs_lengths<D>, dim_needs_a_size<Last<typename Lineage<D>::Type>>>>;
+  using Knows = decltype(check_known<D>());
 
   /// Whether everything given concerns one of `Ds`.
   template <class... Ds>
-  using AllUsedBy = All<Need<Join<typename Lineage<Ds>::Type...>::template has<typename ExtentTraits<Given>::Tag>,
+  using AllUsedBy = All<Need<Join<Lineage<Ds>...>::template has<typename ExtentTraits<Given>::Tag>,
                              size_fits_no_dim<Given, dims<Ds...>>>...,
                         Need<!ExtentTraits<Given>::lengths || RaggedDim<typename ExtentTraits<Given>::Tag>,
                              size_fits_no_dim<Given, dims<Ds...>>>...>;
@@ -140,7 +152,9 @@ class Extents : Given... {
     } else if constexpr (StaticDim<D>) {
       return D::extent;
     } else if constexpr (DerivedDim<D>) {
-      return D::derive(size<typename D::Base>());
+      return derived_size<D>(typename D::Sources{});
+    } else if constexpr (!std::is_same_v<D, Batch> || !any_lengths) {
+      return sizeof(dim_needs_a_size<D>);
     } else {
       return static_cast<const First<Join<KeepIf<ExtentTraits<Given>::lengths, Given>...>>&>(*this).size();
     }

@@ -13,7 +13,10 @@ class Elementwise {
  public:
   static constexpr bool keeps_dims = true;
 
-  constexpr explicit Elementwise(F f = {}) : f_(std::move(f)) {}
+  constexpr Elementwise() = default;
+
+  /// From a function of a formula.
+  constexpr explicit Elementwise(F f) : f_(std::move(f)) {}
 
   /// Inside `rt::fuse`.
   template <detail::Formula A>
@@ -22,11 +25,11 @@ class Elementwise {
   }
 
   /// On a tensor. The result has its dims.
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   typename detail::FuseRule<X>::Result operator()(X&& x) const {
     return fuse(f_, std::forward<X>(x));
   }
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   typename detail::FuseRule<X>::Error operator()(X&&) const;
 
   /// On a frame.
@@ -46,6 +49,13 @@ constexpr Elementwise<F> elementwise(F f) {
 }
 
 namespace detail {
+
+struct Unchanged {
+  template <Formula A>
+  constexpr A operator()(const A& a) const {
+    return a;
+  }
+};
 
 template <class Op>
 struct Applies {

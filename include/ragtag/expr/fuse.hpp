@@ -85,21 +85,21 @@ Result fuse_into(std::string_view op, const F& f, Xs&&... xs) {
 /// `f(x, xs...)` element by element, as one kernel forward and one backward: `rt::fuse([](auto a, auto b) { return a *
 /// rt::tanh(b); }, x, y)`. Operands are aligned by tag, and repeat along the dims that they lack. One of them must have
 /// every dim, and the result has its dims.
-template <class F, detail::AnyTensor X, detail::AnyTensor... Xs>
+template <class F, AnyTensor X, AnyTensor... Xs>
 typename detail::FuseRule<X, Xs...>::Result fuse(const F& f, X&& x, Xs&&... xs) {
   return detail::fuse_into<detail::ResultOf<detail::FuseRule<X, Xs...>>>("fuse", f, std::forward<X>(x),
                                                                          std::forward<Xs>(xs)...);
 }
-template <detail::AnyTensor X, detail::AnyTensor... Xs>
+template <AnyTensor X, AnyTensor... Xs>
 typename detail::FuseRule<X, Xs...>::Error fuse(detail::Anything, X&&, Xs&&...);
 
 /// As `fuse` without `rt::outer`, but the result has every operand's dims, in order of appearance.
-template <class F, detail::AnyTensor X, detail::AnyTensor... Xs>
+template <class F, AnyTensor X, AnyTensor... Xs>
 typename detail::OuterRule<X, Xs...>::Result fuse(Outer, const F& f, X&& x, Xs&&... xs) {
   return detail::fuse_into<detail::ResultOf<detail::OuterRule<X, Xs...>>>("fuse", f, std::forward<X>(x),
                                                                           std::forward<Xs>(xs)...);
 }
-template <detail::AnyTensor X, detail::AnyTensor... Xs>
+template <AnyTensor X, AnyTensor... Xs>
 typename detail::OuterRule<X, Xs...>::Error fuse(Outer, detail::Anything, X&&, Xs&&...);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -9,11 +9,11 @@ namespace detail {
 /// `a += b` cannot give `a` new dims.
 template <class A, class B>
 using UpdateRule =
-    Rule<A&,
-         Need<covers<DimsOf<A>, DimsOf<std::conditional_t<AnyTensor<B>, B, A>>>,
-              expected_dims<Listed<DimsOf<A>>,
-                            typename DimsOf<std::conditional_t<AnyTensor<B>, B, A>>::template Into<but_got>>>,
-         PairRule<A, B>>;
+    DimRule<A&,
+            Need<covers<DimsOf<A>, DimsOf<std::conditional_t<AnyTensor<B>, B, A>>>,
+                 expected_dims<Listed<DimsOf<A>>,
+                               typename DimsOf<std::conditional_t<AnyTensor<B>, B, A>>::template Into<but_got>>>,
+            PairRule<A, B>>;
 
 }  // namespace detail
 
@@ -27,11 +27,11 @@ using UpdateRule =
     requires detail::TensorPair<A, B>                                              \
   typename detail::PairRule<A, B>::Error operator symbol(A&&, B&&);                \
                                                                                    \
-  template <detail::AnyTensor A, detail::TensorOrNumber B>                         \
+  template <AnyTensor A, detail::TensorOrNumber B>                                 \
   typename detail::UpdateRule<A, B>::Result operator symbol##=(A& a, const B& b) { \
     return a = detail::combine<Op>(std::move(a), b);                               \
   }                                                                                \
-  template <detail::AnyTensor A, detail::TensorOrNumber B>                         \
+  template <AnyTensor A, detail::TensorOrNumber B>                                 \
   typename detail::UpdateRule<A, B>::Error operator symbol##=(A&, const B&);
 
 RAGTAG_DETAIL_OPERATOR(+, detail::Add)
@@ -42,7 +42,7 @@ RAGTAG_DETAIL_OPERATOR(/, detail::Divide)
 #undef RAGTAG_DETAIL_OPERATOR
 
 /// Negates each value.
-template <detail::AnyTensor X>
+template <AnyTensor X>
 typename detail::FuseRule<X>::Result operator-(X&& x) {
   return detail::function<detail::Negate>()(std::forward<X>(x));
 }

@@ -57,7 +57,7 @@ std::string grey_png(const T* values, Int height, Int width) {
 /// Writes a matrix as a grey PNG picture, in which the first dim runs down. The least value is black, and the greatest
 /// white.
 template <class E, class Rows, class Columns>
-  requires(!detail::RaggedDim<Columns>)
+  requires(!RaggedDim<Columns>)
 void save_png(const Tensor<E, Rows, Columns>& matrix, const detail::Path& path) {
   const auto& array = detail::array_of(matrix);
   const auto values = detail::download<detail::Core<E>>(array.storage, array.size());

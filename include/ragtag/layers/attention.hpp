@@ -29,15 +29,6 @@ struct AttentionOptions {
 
 namespace detail {
 
-/// A dim whose size is so many times that of `D`.
-template <class D, Int times>
-struct Times : DerivedFrom<D, 1, times, 0> {};
-
-template <class D, class Heads>
-using HeadsDivide =
-    Verdict<Need<!StaticDim<D> || !StaticDim<Heads> || (Heads::extent > 0 && D::extent % larger(Heads::extent, 1) == 0),
-                 size_must_be_a_multiple<D, Heads>>>;
-
 /// `SizedDims` makes `rt::make` ask for the size of a dim that no parameter has.
 template <class Heads>
 struct HeadCount {
@@ -51,24 +42,14 @@ inline void check_attention(const AttentionOptions& options) {
   check_positive("SelfAttention", "rotary_base", options.rotary_base);
 }
 
-/// The attention's share of the options of a layer that contains one.
-template <class Options>
-AttentionOptions attention_options(const Options& options, bool is_causal) {
-  return {.causal = is_causal,
-          .dropout = options.dropout,
-          .positions = options.positions,
-          .max_distance = options.max_distance,
-          .rotary_base = options.rotary_base};
-}
-
 /// The part of `on_make` that both kinds of attention share.
 template <class D, class Heads, class Layer>
 void make_attention(const char* name, Layer& layer, const auto& sizes) {
   layer.heads.value = sizes.template size<Heads>();
   check_divides(name, "heads", layer.heads.value, type_name<D>, sizes.template size<D>());
-  untyped(layer.in_proj_weight).options.parts = 3;  // queries, keys and values
-  untyped(layer.in_proj_bias).options.parts = 3;
-  default_initializer(*layer.out_proj.bias, init::constant(0));
+  layer.in_proj_weight.set_parts(3);  // queries, keys and values
+  layer.in_proj_bias.set_parts(3);
+  layer.out_proj.bias->set_default_initializer(init::constant(0));
 }
 
 }  // namespace detail
@@ -78,14 +59,14 @@ void make_attention(const char* name, Layer& layer, const auto& sizes) {
 /// `nn.MultiheadAttention`. Options: `AttentionOptions`.
 template <class D, class Heads, class E = float>
 struct SelfAttention {
-  static_assert(sizeof(detail::HeadsDivide<D, Heads>) > 0);
+  static_assert(sizeof(Verdict<MultipleOf<D, Heads>>) > 0);
   using Input = D;
   using Output = D;
 
   AttentionOptions options;
   detail::HeadCount<Heads> heads;
-  Param<E, detail::Times<D, 3>, D> in_proj_weight{init::glorot_uniform()};
-  Param<E, detail::Times<D, 3>> in_proj_bias{init::constant(0)};
+  Param<E, Times<D, 3>, D> in_proj_weight{init::glorot_uniform()};
+  Param<E, Times<D, 3>> in_proj_bias{init::constant(0)};
   Linear<D, D, E> out_proj;
   std::optional<Param<E, detail::Sized<0>, detail::Sized<1>>> relative_keys;  ///< [distance, head size]
   RandomKey key;
@@ -108,19 +89,19 @@ struct SelfAttention {
   }
 
   template <class X, class Time>
-  using Rule = detail::FeatureRule<D, D, E, X, detail::RunsOver<Time, detail::DimsOf<X>, D>>;
+  using Rule = SequenceRule<D, D, E, X, Time>;
 
   /// Each frame attends to the frames of its own sequence.
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& x, Over<Time>) const {
-    return out_proj(detail::MovedLast<X, Time, D>(run(detail::array_of(detail::moved_last<Time, D>(x)))));
+    return out_proj(MovedLast<X, Time, D>(run(detail::array_of(detail::moved_last<Time, D>(x)))));
   }
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
 
   /// A call without `over<...>` is a compile error.
-  template <detail::AnyTensor X>
-  layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
+  template <AnyTensor X>
+  NeedsOver<X> operator()(const X&) const;
 
   using State = KeyValueCache<E>;
 
@@ -129,19 +110,17 @@ struct SelfAttention {
 
   /// Streams a chunk over `Batch, Time, D`: adds its keys and values to the cache, and attends to all of them. The
   /// attention must be causal.
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename detail::CachedRule<D, Time, E, X>::Result operator()(const X& chunk, Over<Time>, State& cache) const {
     if (!options.causal) detail::fail("SelfAttention: only causal attention can stream; pass {.causal = true}");
     using Ordered = Tensor<E, Batch, Time, D>;
     return out_proj(Ordered(run(detail::array_of(Ordered(chunk)), &store_of(cache))));
   }
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename detail::CachedRule<D, Time, E, X>::Error operator()(const X&, Over<Time>, State&) const;
 
   /// One frame of each sequence, as `rt::scan` and `rt::beam_search` need it.
-  Tensor<E, Batch, D> step(const Tensor<E, Batch, D>& x, State& cache) const {
-    return detail::single_step(*this, x, cache);
-  }
+  Tensor<E, Batch, D> step(const Tensor<E, Batch, D>& x, State& cache) const { return single_step(*this, x, cache); }
 
   /// What `rt::compact` and `rt::quantize` replace.
   friend auto& product_weights(SelfAttention& layer) { return layer.in_proj_weight; }
@@ -195,12 +174,12 @@ struct CrossAttentionOptions {
 /// `nn.MultiheadAttention`. Options: `CrossAttentionOptions`.
 template <class D, class Heads, class E = float>
 struct CrossAttention {
-  static_assert(sizeof(detail::HeadsDivide<D, Heads>) > 0);
+  static_assert(sizeof(Verdict<MultipleOf<D, Heads>>) > 0);
 
   CrossAttentionOptions options;
   detail::HeadCount<Heads> heads;
-  Param<E, detail::Times<D, 3>, D> in_proj_weight{init::glorot_uniform()};
-  Param<E, detail::Times<D, 3>> in_proj_bias{init::constant(0)};
+  Param<E, Times<D, 3>, D> in_proj_weight{init::glorot_uniform()};
+  Param<E, Times<D, 3>> in_proj_bias{init::constant(0)};
   Linear<D, D, E> out_proj;
   RandomKey key;
   RAGTAG_MODULE(options, heads, in_proj_weight, in_proj_bias, out_proj, key);
@@ -209,17 +188,17 @@ struct CrossAttention {
 
   /// With options, which go in braces: `rt::CrossAttention<D, Heads>{{.dropout = 0.1}}`.
   CrossAttention(CrossAttentionOptions chosen) : options(chosen) {
-    detail::check_probability("CrossAttention", "dropout", options.dropout);
+    check_probability("CrossAttention", "dropout", options.dropout);
   }
 
   /// Called by `rt::make`. Checks that the heads divide `D`.
   void on_make(const auto& sizes) { detail::make_attention<D, Heads>("CrossAttention", *this, sizes); }
 
   template <class X, class M, class Time, class Keys>
-  using Rule = detail::FeatureRule<D, D, E, X, detail::AttentionRule<D, D, Time, Keys, X, M>>;
+  using Rule = FeatureRule<D, D, E, X, detail::AttentionRule<D, D, Time, Keys, X, M>>;
 
   /// Queries from `x` over `..., Time, D`, and keys and values from `memory` over `..., Keys, D`, give `..., Time, D`.
-  template <detail::AnyTensor X, detail::AnyTensor M, class Time, class Keys>
+  template <AnyTensor X, AnyTensor M, class Time, class Keys>
   typename Rule<X, M, Time, Keys>::Result operator()(const X& x, const M& memory, Over<Time, Keys>) const {
     const detail::KeyOrder<X, Time, D, Keys, D>& ordered = memory;
     const detail::Int width = detail::array_of(in_proj_weight).shape[1].size;
@@ -229,26 +208,25 @@ struct CrossAttention {
                                       .keys = {.array = 1},
                                       .values = {.array = 1, .first_column = width},
                                       .width = width};
-    return out_proj(
-        detail::MovedLast<X, Time, D>(detail::attend<E>(name, std::move(inputs), {}, attend_options(), key)));
+    return out_proj(MovedLast<X, Time, D>(detail::attend<E>(name, std::move(inputs), {}, attend_options(), key)));
   }
-  template <detail::AnyTensor X, detail::AnyTensor M, class Time, class Keys>
+  template <AnyTensor X, AnyTensor M, class Time, class Keys>
   typename Rule<X, M, Time, Keys>::Error operator()(const X&, const M&, Over<Time, Keys>) const;
 
   /// The keys and values of a memory over `Batch, Keys, D`, projected once for all the steps of a decoder.
-  template <detail::AnyTensor M, class Keys>
-  typename detail::Rule<KeyValueCache<E>, detail::CachedRule<D, Keys, E, M>>::Result remember(const M& memory,
-                                                                                              Over<Keys>) const {
+  template <AnyTensor M, class Keys>
+  typename DimRule<KeyValueCache<E>, detail::CachedRule<D, Keys, E, M>>::Result remember(const M& memory,
+                                                                                         Over<Keys>) const {
     const auto x = detail::array_of(Tensor<E, Batch, Keys, D>(memory));
     KeyValueCache<E> cache;
     store_of(cache) = detail::CachedFrames<E>(project(x, {.start = x.shape[2].size}));
     return cache;
   }
-  template <detail::AnyTensor M, class Keys>
+  template <AnyTensor M, class Keys>
   typename detail::CachedRule<D, Keys, E, M>::Error remember(const M&, Over<Keys>) const;
 
   /// Attends from `Batch, Time, D` to a cache that `remember` gave.
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename detail::CachedRule<D, Time, E, X>::Result operator()(const X& x, Over<Time>,
                                                                 const KeyValueCache<E>& memory) const {
     using Ordered = Tensor<E, Batch, Time, D>;
@@ -256,12 +234,12 @@ struct CrossAttention {
     const auto queries = project(detail::array_of(Ordered(x)), {.end = width});
     return out_proj(Ordered(store_of(memory).attend_from(name, queries, width, {}, attend_options(), key)));
   }
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename detail::CachedRule<D, Time, E, X>::Error operator()(const X&, Over<Time>, const KeyValueCache<E>&) const;
 
   /// Attends from one frame of each sequence to a cache that `remember` gave.
   Tensor<E, Batch, D> step(const Tensor<E, Batch, D>& x, const KeyValueCache<E>& memory) const {
-    return detail::single_step(*this, x, memory);
+    return single_step(*this, x, memory);
   }
 
  private:

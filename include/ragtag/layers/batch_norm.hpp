@@ -98,18 +98,18 @@ struct BatchNorm {
 
   /// Normalises by the batch's statistics in training, and else by the running ones. Those change in the optimiser's
   /// `update`, and not here.
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
+  template <AnyTensor X>
+  typename FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
     using detail::array_of;
     const detail::Array<E> none;
     auto [y, updates_statistics] =
         detail::normalize_batch(array_of(detail::moved_last<D>(x)), options, weight ? array_of(*weight) : none,
                                 bias ? array_of(*bias) : none, array_of(running_mean), array_of(running_var));
     if (updates_statistics) num_batches_tracked.add(ones<E>());
-    return detail::moved_back<detail::PlainTensor<X>, D>(std::move(y));
+    return detail::moved_back<PlainTensor<X>, D>(std::move(y));
   }
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;
+  template <AnyTensor X>
+  typename FeatureRule<D, D, E, X>::Error operator()(const X&) const;
 
   /// The state for real-time `step`s, which use the running statistics as they are now.
   auto initial_state(FrameTag) const {

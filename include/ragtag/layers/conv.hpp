@@ -25,13 +25,15 @@ inline constexpr std::int64_t depthwise = -1;
 
 namespace detail {
 
-/// What `Conv1d`, `ConvTranspose1d` and their kin name. `kernel_axes` counts the spatial dims from 1.
-template <bool transposed, class In, class Out, class E, int... kernel_axes>
+/// The base of `Self`, which is `Conv1d`, `ConvTranspose1d` or one of their kin. `kernel_axes` counts the spatial dims
+/// from 1.
+template <class Self, bool transposed, class In, class Out, class E, int... kernel_axes>
 struct Conv {
   static constexpr int spatial_dims = sizeof...(kernel_axes);
   static constexpr const char* name = transposed ? "ConvTranspose" : "Conv";
   using Input = In;
   using Output = Out;
+  using SteppedLayer = Self;
 
   ConvOptions options;
   Param<E, std::conditional_t<transposed, In, Out>, Sized<0>, Sized<kernel_axes>...> weight;
@@ -56,7 +58,7 @@ struct Conv {
     const Int per_group = (transposed ? outputs : inputs) / groups;
     weight.set_size(Size<Sized<0>>{per_group});
     (weight.set_size(Size<Sized<kernel_axes>>{options.kernel[kernel_axes - 1]}), ...);
-    if (bias) default_initializer(*bias, uniform_for((per_group * ... * options.kernel[kernel_axes - 1])));
+    if (bias) bias->set_default_initializer(init::fan_in_uniform((per_group * ... * options.kernel[kernel_axes - 1])));
   }
 
   template <class X, class... Spatial>
@@ -68,14 +70,14 @@ struct Conv {
   /// `..., Spatial..., In` to `..., Spatial..., Out`. A dim whose fixed size changes is written `rt::To<Mel, Mel2>`.
   template <AnyTensor X, class... Spatial>
   typename Rule<X, Spatial...>::Result operator()(const X& x, Over<Spatial...> over) const {
-    return with_epilogue(*this, x, Argument<0>{}, over);
+    return activated(x, Argument<0>{}, over);
   }
   template <AnyTensor X, class... Spatial>
   typename Rule<X, Spatial...>::Error operator()(const X&, Over<Spatial...>) const;
 
   /// A call without `over<...>` is a compile error.
   template <AnyTensor X>
-  layer_needs_over<InputHas<DimsOf<X>>> operator()(const X&) const;
+  NeedsOver<X> operator()(const X&) const;
 
   using State = StreamBuffer;
 
@@ -83,7 +85,7 @@ struct Conv {
   State initial_state() const { return {}; }
 
   template <class X, class Time>
-  using StreamRule = std::conditional_t<transposed || spatial_dims != 1, Mistake<layer_cannot_stream<Conv>>,
+  using StreamRule = std::conditional_t<transposed || spatial_dims != 1, Mistake<layer_cannot_stream<Self>>,
                                         ChunkRule<Rule<X, Time>, X, Time>>;
 
   /// Streams a chunk through a `Conv1d`. An output frame comes as soon as its last input frame has; those that need
@@ -93,7 +95,7 @@ struct Conv {
     using Layout = SlidingLayout<X, Types<In>, Time>;
     const typename Layout::Input& ordered = chunk;
     Convolution convolution = plan();
-    const Array<E> frames = state.windowed(name, array_of(ordered), Layout::first, convolution.dims[0]);
+    const Array<E> frames = store_of(state).windowed(name, array_of(ordered), Layout::first, convolution.dims[0]);
     convolution.dims[0] = without_padding(convolution.dims[0]);
     return typed<typename Layout::template Output<Types<Out>>>(name, run(convolution, frames, Argument<0>{}));
   }
@@ -102,7 +104,7 @@ struct Conv {
 
   /// The state for real-time `step`s of a causal `Conv1d` with a stride of 1. It allocates, and copies the weights.
   auto initial_state(FrameTag) const {
-    static_assert(sizeof(Verdict<Need<!transposed && spatial_dims == 1, layer_cannot_stream<Conv>>>) > 0);
+    static_assert(sizeof(Verdict<Need<!transposed && spatial_dims == 1, layer_cannot_stream<Self>>>) > 0);
     return ConvFrames<E, In, Out>(plan().dims[0], options.groups, weight.values().data(), values_if_any(bias));
   }
 
@@ -112,17 +114,21 @@ struct Conv {
     return state.step(x);
   }
 
-  /// The layer's result with an element-wise `activation` fused into its product. A chain calls this. It does not
-  /// accept a derived layer, whose `operator()` may do more.
-  template <std::same_as<Conv> Layer, class X, Formula F, class... Spatial>
-  friend auto with_epilogue(const Layer& layer, const X& x, const F& activation, Over<Spatial...>) {
-    using Layout = SlidingLayout<X, Types<In>, Spatial...>;
-    const typename Layout::Input& ordered = x;
-    auto y = layer.run(layer.plan(), array_of(ordered), activation);
-    return ResultOf<Rule<X, Spatial...>>(typed<typename Layout::template Output<Types<Out>>>(name, std::move(y)));
+  /// The layer's result with an element-wise `activation` fused into its product. Chains and `rt::apply` call this.
+  template <class X, class Activation, class... Spatial>
+  static typename Rule<X, Spatial...>::Result with_epilogue(const Self& layer, const X& x, const Activation& activation,
+                                                            Over<Spatial...> over) {
+    return layer.activated(x, activation(Argument<0>{}), over);
   }
 
  private:
+  template <class X, class F, class... Spatial>
+  auto activated(const X& x, const F& activation, Over<Spatial...>) const {
+    using Layout = SlidingLayout<X, Types<In>, Spatial...>;
+    const typename Layout::Input& ordered = x;
+    return typed<typename Layout::template Output<Types<Out>>>(name, run(plan(), array_of(ordered), activation));
+  }
+
   template <class F>
   Array<E> run(const Convolution& convolution, const Array<E>& x, const F& activation) const {
     const Array<E> none;
@@ -153,29 +159,41 @@ struct Conv {
 /// A convolution along one dim: `conv(x, rt::over<Time>)` turns `..., Time, In` into `..., Time, Out`. It streams. It
 /// has the parameters of PyTorch's `nn.Conv1d`. Options: `ConvOptions`.
 template <class In, class Out, class E = float>
-using Conv1d = detail::Conv<false, In, Out, E, 1>;
+struct Conv1d : detail::Conv<Conv1d<In, Out, E>, false, In, Out, E, 1> {
+  using detail::Conv<Conv1d, false, In, Out, E, 1>::Conv;
+};
 
 /// A convolution along two dims: `conv(x, rt::over<H, W>)` turns `..., H, W, In` into `..., H, W, Out`. It has the
 /// parameters of PyTorch's `nn.Conv2d`. Options: `ConvOptions`.
 template <class In, class Out, class E = float>
-using Conv2d = detail::Conv<false, In, Out, E, 1, 2>;
+struct Conv2d : detail::Conv<Conv2d<In, Out, E>, false, In, Out, E, 1, 2> {
+  using detail::Conv<Conv2d, false, In, Out, E, 1, 2>::Conv;
+};
 
 /// A convolution along three dims: `conv(x, rt::over<T, H, W>)` turns `..., T, H, W, In` into `..., T, H, W, Out`. It
 /// has the parameters of PyTorch's `nn.Conv3d`. Options: `ConvOptions`.
 template <class In, class Out, class E = float>
-using Conv3d = detail::Conv<false, In, Out, E, 1, 2, 3>;
+struct Conv3d : detail::Conv<Conv3d<In, Out, E>, false, In, Out, E, 1, 2, 3> {
+  using detail::Conv<Conv3d, false, In, Out, E, 1, 2, 3>::Conv;
+};
 
 /// A transposed convolution along one dim, called as `Conv1d` is. With a padding rule such as `rt::same`, n positions
 /// become n * stride. It has the parameters of PyTorch's `nn.ConvTranspose1d`. Options: `ConvOptions`.
 template <class In, class Out, class E = float>
-using ConvTranspose1d = detail::Conv<true, In, Out, E, 1>;
+struct ConvTranspose1d : detail::Conv<ConvTranspose1d<In, Out, E>, true, In, Out, E, 1> {
+  using detail::Conv<ConvTranspose1d, true, In, Out, E, 1>::Conv;
+};
 
 /// As `ConvTranspose1d`, along two dims. PyTorch's `nn.ConvTranspose2d`.
 template <class In, class Out, class E = float>
-using ConvTranspose2d = detail::Conv<true, In, Out, E, 1, 2>;
+struct ConvTranspose2d : detail::Conv<ConvTranspose2d<In, Out, E>, true, In, Out, E, 1, 2> {
+  using detail::Conv<ConvTranspose2d, true, In, Out, E, 1, 2>::Conv;
+};
 
 /// As `ConvTranspose1d`, along three dims. PyTorch's `nn.ConvTranspose3d`.
 template <class In, class Out, class E = float>
-using ConvTranspose3d = detail::Conv<true, In, Out, E, 1, 2, 3>;
+struct ConvTranspose3d : detail::Conv<ConvTranspose3d<In, Out, E>, true, In, Out, E, 1, 2, 3> {
+  using detail::Conv<ConvTranspose3d, true, In, Out, E, 1, 2, 3>::Conv;
+};
 
 }  // namespace RAGTAG_NAMESPACE

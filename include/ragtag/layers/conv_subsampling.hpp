@@ -30,13 +30,13 @@ struct ConvSubsampling {
   Param<E, Out> output_bias{init::constant(0)};
   std::int64_t input_size = 0;  ///< the size that `rt::make` gave In
   RAGTAG_MODULE(options, conv1_weight, conv2_weight, conv1_bias, conv2_bias, output_weight, output_bias, input_size);
-  using SizedDims = detail::Types<In, Out>;
+  using SizedDims = Types<In, Out>;
 
   ConvSubsampling() = default;
 
   /// With options, which go in braces: `rt::ConvSubsampling<In, Out>{{.channels = 64}}`.
   ConvSubsampling(ConvSubsamplingOptions chosen) : options(chosen) {
-    detail::check_positive("ConvSubsampling", "channels", options.channels);
+    check_positive("ConvSubsampling", "channels", options.channels);
   }
 
   /// Called by `rt::make`. Sizes the parameters by the options.
@@ -51,21 +51,20 @@ struct ConvSubsampling {
   }
 
   template <class X, class Time>
-  using Rule = detail::FeatureRule<In, Out, E, X, detail::RunsOver<Time, detail::DimsOf<X>, In>>;
+  using Rule = SequenceRule<In, Out, E, X, Time>;
 
   /// `..., Time, In` to `..., Time, Out`. A sequence of n frames gives ceil(n / 4).
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& x, Over<Time>) const {
     using Result = detail::ResultOf<Rule<X, Time>>;
-    return detail::typed<detail::MovedLast<Result, Time, Out>>(name,
-                                                               run(detail::array_of(detail::moved_last<Time, In>(x))));
+    return detail::typed<MovedLast<Result, Time, Out>>(name, run(detail::array_of(detail::moved_last<Time, In>(x))));
   }
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
 
   /// A call without `over<...>` is a compile error.
-  template <detail::AnyTensor X>
-  layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
+  template <AnyTensor X>
+  NeedsOver<X> operator()(const X&) const;
 
  private:
   static constexpr const char* name = "ConvSubsampling";

@@ -32,11 +32,11 @@ struct DropoutOver {
   explicit DropoutOver(std::floating_point auto rate) : DropoutOver(DropoutOptions{rate}) {}
 
   /// Any dims to the same. Outside training it returns `x`.
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   typename detail::DropoutRule<X, Varying...>::Result operator()(X&& x) const {
     return detail::drop<Varying...>(std::forward<X>(x), options.rate, key);
   }
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   typename detail::DropoutRule<X, Varying...>::Error operator()(X&&) const;
 
   /// Real-time steps need no state.

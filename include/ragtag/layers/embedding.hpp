@@ -18,25 +18,24 @@ struct Embedding {
   RAGTAG_MODULE(weight);
 
   template <class X>
-  using Rule = detail::Gives<E, detail::Join<detail::DimsOf<X>, detail::Types<Out>>,
-                             detail::SameElement<Index<Vocab>, detail::ElementOf<X>>>;
+  using Rule = detail::Gives<E, detail::Join<DimsOf<X>, Types<Out>>, SameElement<Index<Vocab>, ElementOf<X>>>;
 
   /// Labels of `Vocab` over `...` to their vectors over `..., Out`.
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   typename Rule<X>::Result operator()(const X& labels) const {
     return detail::ResultOf<Rule<X>>(detail::embed(detail::array_of(labels), detail::array_of(weight)));
   }
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   typename Rule<X>::Error operator()(const X&) const;
 
   /// An output layer with tied weights: `..., Out` to `..., Vocab`, by the product of `x` with each label's vector.
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<Out, Vocab, E, X>::Result logits(const X& x) const {
+  template <AnyTensor X>
+  typename FeatureRule<Out, Vocab, E, X>::Result logits(const X& x) const {
     auto y = detail::linear<E>("Embedding", detail::array_of(detail::moved_last<Out>(x)), detail::array_of(weight), {});
-    return detail::moved_back<detail::ResultOf<detail::FeatureRule<Out, Vocab, E, X>>, Vocab>(std::move(y));
+    return detail::moved_back<detail::ResultOf<FeatureRule<Out, Vocab, E, X>>, Vocab>(std::move(y));
   }
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<Out, Vocab, E, X>::Error logits(const X&) const;
+  template <AnyTensor X>
+  typename FeatureRule<Out, Vocab, E, X>::Error logits(const X&) const;
 
   /// What `rt::compact` and `rt::quantize` replace.
   friend auto& product_weights(Embedding& layer) { return layer.weight; }

@@ -96,27 +96,25 @@ struct GroupNorm {
   GroupNorm() = default;
 
   /// With options, which go in braces: `rt::GroupNorm<D>{{.groups = 8}}`.
-  GroupNorm(GroupNormOptions chosen) : options(chosen) {
-    detail::check_not_negative("GroupNorm", "epsilon", options.epsilon);
-  }
+  GroupNorm(GroupNormOptions chosen) : options(chosen) { check_not_negative("GroupNorm", "epsilon", options.epsilon); }
 
   /// Called by `rt::make`. Checks that the groups divide the channels.
   void on_make(const auto& sizes) const {
-    detail::check_divides("GroupNorm", "groups", options.groups, detail::type_name<D>, sizes.template size<D>());
+    check_divides("GroupNorm", "groups", options.groups, detail::type_name<D>, sizes.template size<D>());
   }
 
   template <class X>
-  using Rule = detail::FeatureRule<D, D, E, X, detail::LayerInput<Batch, detail::DimsOf<X>>>;
+  using Rule = FeatureRule<D, D, E, X, detail::LayerInput<Batch, DimsOf<X>>>;
 
   /// `Batch, ..., D` to the same dims.
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   typename Rule<X>::Result operator()(const X& x) const {
-    using Ordered = detail::MovedLast<detail::BatchMajor<X>, D>;
+    using Ordered = MovedLast<detail::BatchMajor<X>, D>;
     const Ordered& ordered = x;
     return Ordered(
         detail::group_norm(detail::array_of(ordered), detail::array_of(weight), detail::array_of(bias), options));
   }
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   typename Rule<X>::Error operator()(const X&) const;
 };
 

@@ -31,26 +31,24 @@ struct LayerNorm {
   LayerNorm() = default;
 
   /// With options, which go in braces: `rt::LayerNorm<D>{{.bias = false}}`.
-  LayerNorm(LayerNormOptions chosen) : options(chosen) {
-    detail::check_not_negative("LayerNorm", "epsilon", options.epsilon);
-  }
+  LayerNorm(LayerNormOptions chosen) : options(chosen) { check_not_negative("LayerNorm", "epsilon", options.epsilon); }
 
   /// Called by `rt::make`. Checks the options, and fits the parameters to them.
   void on_make(const auto&) {
-    detail::check_not_negative("LayerNorm", "epsilon", options.epsilon);
+    check_not_negative("LayerNorm", "epsilon", options.epsilon);
     if (!options.bias) bias.reset();
   }
 
   /// `..., D` to the same dims.
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
+  template <AnyTensor X>
+  typename FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
     const auto& scale = detail::array_of(weight);
     const auto shift = bias ? detail::array_of(*bias) : detail::filled<E>(scale.shape, 0);
-    return detail::moved_back<detail::PlainTensor<X>, D>(
+    return detail::moved_back<PlainTensor<X>, D>(
         detail::layer_norm(detail::array_of(detail::moved_last<D>(x)), scale, shift, options.epsilon));
   }
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;
+  template <AnyTensor X>
+  typename FeatureRule<D, D, E, X>::Error operator()(const X&) const;
 
   /// The state for real-time `step`s. It allocates, and copies the weights.
   auto initial_state(FrameTag) const {

@@ -35,16 +35,16 @@ struct Linear {
 
   /// Called by `rt::make`. Chooses the bias's initialiser, which depends on the size of `In`.
   void on_make(const auto& sizes) {
-    if (bias) detail::default_initializer(*bias, detail::uniform_for(sizes.template size<In>()));
+    if (bias) bias->set_default_initializer(init::fan_in_uniform(sizes.template size<In>()));
   }
 
   /// `..., In` to `..., Out`.
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<In, Out, E, X>::Result operator()(const X& x) const {
+  template <AnyTensor X>
+  typename FeatureRule<In, Out, E, X>::Result operator()(const X& x) const {
     return activated(x, detail::Argument<0>{});
   }
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<In, Out, E, X>::Error operator()(const X&) const;
+  template <AnyTensor X>
+  typename FeatureRule<In, Out, E, X>::Error operator()(const X&) const;
 
   /// The state for real-time `step`s. It allocates, and copies the weights.
   auto initial_state(FrameTag) const {
@@ -60,11 +60,11 @@ struct Linear {
   /// What `rt::compact` and `rt::quantize` replace.
   friend auto& product_weights(Linear& layer) { return layer.weight; }
 
-  /// The layer's result with an element-wise `activation` fused into its product. A chain calls this. It does not
-  /// accept a derived layer, whose `operator()` may do more.
-  template <std::same_as<Linear> Layer, class X, detail::Formula F, class... O>
-  friend auto with_epilogue(const Layer& layer, const X& x, const F& activation, O...) {
-    return layer.activated(x, activation);
+  /// The layer's result with an element-wise `activation` fused into its product. Chains and `rt::apply` call this.
+  template <class X, class Activation>
+  static typename FeatureRule<In, Out, E, X>::Result with_epilogue(const Linear& layer, const X& x,
+                                                                   const Activation& activation) {
+    return layer.activated(x, activation(detail::Argument<0>{}));
   }
 
  private:
@@ -73,7 +73,7 @@ struct Linear {
     const detail::Array<E> none;
     auto y = detail::linear("Linear", detail::array_of(detail::moved_last<In>(x)), detail::array_of(weight),
                             bias ? detail::array_of(*bias) : none, activation);
-    return detail::moved_back<detail::ResultOf<detail::FeatureRule<In, Out, E, X>>, Out>(std::move(y));
+    return detail::moved_back<detail::ResultOf<FeatureRule<In, Out, E, X>>, Out>(std::move(y));
   }
 };
 

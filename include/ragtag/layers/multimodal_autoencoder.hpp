@@ -40,7 +40,7 @@ struct MultimodalAutoencoder {
 
   /// The parameters of one modality.
   struct Modality {
-    using SizedDims = detail::Types<>;
+    using SizedDims = Types<>;
     detail::Int width = 0;
     detail::Int hidden = 0;
     Linear<Features, Hidden, E> encoder{{.bias = false}};
@@ -49,10 +49,10 @@ struct MultimodalAutoencoder {
     RAGTAG_MODULE(width, hidden, encoder, decoder, bias);
 
     /// The sizes that `rt::make` uses for this modality's members.
-    auto own_sizes() const { return detail::Extents(Size<Features>{width}, Size<Hidden>{hidden}); }
+    auto own_sizes() const { return std::tuple{Size<Features>{width}, Size<Hidden>{hidden}}; }
   };
 
-  using SizedDims = detail::Types<Hidden>;
+  using SizedDims = Types<Hidden>;
   std::vector<Modality> modalities;
   RandomKey key;
   RAGTAG_MODULE(modalities, key);
@@ -98,8 +98,8 @@ struct MultimodalAutoencoder {
 
   /// In training, the groups with noise, as for a denoising autoencoder. Take the targets from the clean ones.
   Groups corrupted(Groups groups, const ModalityNoise& noise) const {
-    detail::check_probability("ModalityNoise", "value_rate", noise.value_rate);
-    detail::check_probability("ModalityNoise", "group_rate", noise.group_rate);
+    check_probability("ModalityNoise", "value_rate", noise.value_rate);
+    check_probability("ModalityNoise", "group_rate", noise.group_rate);
     if (!is_training()) return groups;
     Rng rng = key.draw();
     for (Group& group : groups) {

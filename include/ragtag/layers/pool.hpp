@@ -29,17 +29,21 @@ struct Pool {
 
   /// A call without `over<...>` is a compile error.
   template <AnyTensor X>
-  layer_needs_over<InputHas<DimsOf<X>>> operator()(const X&) const;
+  NeedsOver<X> operator()(const X&) const;
 };
 
 }  // namespace detail
 
 /// `rt::max_pool` as a stage: the largest value of each window. PyTorch's `nn.MaxPool1d` and its kin. Options:
 /// `PoolOptions`.
-using MaxPool = detail::Pool<true>;
+struct MaxPool : detail::Pool<true> {
+  using Pool::Pool;
+};
 
 /// `rt::mean_pool` as a stage: the mean of each window, in which padding does not count. PyTorch's `nn.AvgPool1d` and
 /// its kin, with `count_include_pad=False`. Options: `PoolOptions`.
-using MeanPool = detail::Pool<false>;
+struct MeanPool : detail::Pool<false> {
+  using Pool::Pool;
+};
 
 }  // namespace RAGTAG_NAMESPACE

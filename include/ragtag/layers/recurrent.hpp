@@ -28,9 +28,9 @@ namespace detail {
 
 /// The units of one direction, and their gates.
 template <class Out, Int directions>
-struct UnitsOf : DerivedFrom<Out, directions, 1, 0> {};
+struct UnitsOf : Quotient<Out, Dim<directions>> {};
 template <class Out, Int directions, Int gates>
-struct GatesOf : DerivedFrom<Out, directions, gates, 0> {};
+struct GatesOf : Times<UnitsOf<Out, directions>, gates> {};
 
 /// Stands for the backward direction's parameters in a layer that has only one direction.
 struct Absent {};
@@ -38,11 +38,12 @@ struct Absent {};
 template <class Out>
 using SplitsInTwo = Verdict<Need<!StaticDim<Out> || Out::extent % 2 == 0, size_must_be_even<Out>>>;
 
-/// The parameters have the names, layout and gate order of a one-layer PyTorch module.
-template <class Cell, Int directions, class In, class Out, class E>
+/// The base of `Self`. The parameters have the names, layout and gate order of a one-layer PyTorch module.
+template <class Self, class Cell, Int directions, class In, class Out, class E>
 struct Recurrent {
   using Input = In;
   using Output = Out;
+  using SteppedLayer = Self;
   using Gates = GatesOf<Out, directions, Cell::gates>;
   using Units = UnitsOf<Out, directions>;
   template <class... Ds>
@@ -70,7 +71,7 @@ struct Recurrent {
 
   /// Called by `rt::make`. Chooses PyTorch's initialiser: uniform within 1 / sqrt(units of one direction).
   void on_make(const auto& sizes) {
-    const Initializer initializer = uniform_for(sizes.template size<Units>());
+    const Initializer initializer = init::fan_in_uniform(sizes.template size<Units>());
     for_each_untyped(*this, [&](const std::string&, const StoredRef<E>& leaf) {
       if (!leaf.options.initializer) leaf.options.initializer = initializer;
       leaf.options.parts = Cell::gates;
@@ -78,7 +79,7 @@ struct Recurrent {
   }
 
   template <class X, class Time>
-  using Rule = FeatureRule<In, Out, E, X, RunsOver<Time, DimsOf<X>, In>>;
+  using Rule = SequenceRule<In, Out, E, X, Time>;
 
   /// `..., Time, In` to `..., Time, Out`. Each sequence starts from a state of zeros.
   template <AnyTensor X, class Time>
@@ -90,14 +91,14 @@ struct Recurrent {
 
   /// A call without `over<...>` is a compile error.
   template <AnyTensor X>
-  layer_needs_over<InputHas<DimsOf<X>>> operator()(const X&) const;
+  NeedsOver<X> operator()(const X&) const;
 
   /// The state has the input's other dims, then Out.
   template <class X, class Time, class... Ds>
   using StateRule =
-      detail::Rule<typename Rule<X, Time>::Result,
-                   Need<std::is_same_v<Types<Ds...>, Join<Without<DimsOf<X>, Types<Time, In>>, Types<Out>>>,
-                        expected_dims<Listed<Join<Without<DimsOf<X>, Types<Time, In>>, Types<Out>>>, but_got<Ds...>>>>;
+      DimRule<typename Rule<X, Time>::Result,
+              Need<std::is_same_v<Types<Ds...>, Join<Without<DimsOf<X>, Types<Time, In>>, Types<Out>>>,
+                   expected_dims<Listed<Join<Without<DimsOf<X>, Types<Time, In>>, Types<Out>>>, but_got<Ds...>>>>;
 
   /// As a plain call, but it starts from `state`, and leaves each sequence's final state in it. The state has the
   /// input's other dims, then `Out`. Gradients flow through both the initial and the final state.
@@ -133,8 +134,7 @@ struct Recurrent {
   State initial_state() const { return {}; }
 
   template <class X, class Time, class... Ds>
-  using StreamRule =
-      std::conditional_t<directions == 1, StateRule<X, Time, Ds...>, Mistake<layer_cannot_stream<Recurrent>>>;
+  using StreamRule = std::conditional_t<directions == 1, StateRule<X, Time, Ds...>, Mistake<layer_cannot_stream<Self>>>;
 
   /// Streams a chunk. The layer must have one direction, and not be reversed.
   template <AnyTensor X, class Time, class... Ds>
@@ -151,7 +151,7 @@ struct Recurrent {
 
   /// The state for real-time `step`s. It allocates, and copies the weights.
   auto initial_state(FrameTag) const {
-    static_assert(sizeof(Verdict<Need<directions == 1, layer_cannot_stream<Recurrent>>>) > 0);
+    static_assert(sizeof(Verdict<Need<directions == 1, layer_cannot_stream<Self>>>) > 0);
     check_forward();
     return RecurrentFrames<Cell, E, In, Out>(weight_ih_l0.values().data(), weight_hh_l0.values().data(),
                                              bias_ih_l0.values().data(), bias_hh_l0.values().data());
@@ -190,31 +190,28 @@ struct Recurrent {
 /// A long short-term memory: `lstm(x, rt::over<Time>)` turns `..., Time, In` into `..., Time, Out`. It streams. It has
 /// the parameters of PyTorch's `nn.LSTM` with one layer. Options: `RecurrentOptions`.
 template <class In, class Out, class E = float>
-struct Lstm : detail::Recurrent<detail::LstmCell, 1, In, Out, E> {
-  using SteppedLayer = Lstm;
-  using detail::Recurrent<detail::LstmCell, 1, In, Out, E>::Recurrent;
+struct Lstm : detail::Recurrent<Lstm<In, Out, E>, detail::LstmCell, 1, In, Out, E> {
+  using detail::Recurrent<Lstm, detail::LstmCell, 1, In, Out, E>::Recurrent;
 };
 
 /// A gated recurrent unit: `gru(x, rt::over<Time>)` turns `..., Time, In` into `..., Time, Out`. It streams. It has the
 /// parameters of PyTorch's `nn.GRU` with one layer. Options: `RecurrentOptions`.
 template <class In, class Out, class E = float>
-struct Gru : detail::Recurrent<detail::GruCell, 1, In, Out, E> {
-  using SteppedLayer = Gru;
-  using detail::Recurrent<detail::GruCell, 1, In, Out, E>::Recurrent;
+struct Gru : detail::Recurrent<Gru<In, Out, E>, detail::GruCell, 1, In, Out, E> {
+  using detail::Recurrent<Gru, detail::GruCell, 1, In, Out, E>::Recurrent;
 };
 
 /// An Elman network with tanh: `rnn(x, rt::over<Time>)` turns `..., Time, In` into `..., Time, Out`. It streams. It has
 /// the parameters of PyTorch's `nn.RNN` with one layer. Options: `RecurrentOptions`.
 template <class In, class Out, class E = float>
-struct Rnn : detail::Recurrent<detail::RnnCell, 1, In, Out, E> {
-  using SteppedLayer = Rnn;
-  using detail::Recurrent<detail::RnnCell, 1, In, Out, E>::Recurrent;
+struct Rnn : detail::Recurrent<Rnn<In, Out, E>, detail::RnnCell, 1, In, Out, E> {
+  using detail::Recurrent<Rnn, detail::RnnCell, 1, In, Out, E>::Recurrent;
 };
 
 /// A bidirectional `Lstm`. `Out` holds the forward units and then the backward ones, so its size must be even.
 /// PyTorch's `nn.LSTM(In, Out / 2, bidirectional=True)`.
 template <class In, class Out, class E = float>
-struct BiLstm : detail::Recurrent<detail::LstmCell, 2, In, Out, E> {
+struct BiLstm : detail::Recurrent<BiLstm<In, Out, E>, detail::LstmCell, 2, In, Out, E> {
   static_assert(sizeof(detail::SplitsInTwo<Out>) > 0);
   BiLstm() = default;
 };
@@ -222,7 +219,7 @@ struct BiLstm : detail::Recurrent<detail::LstmCell, 2, In, Out, E> {
 /// A bidirectional `Gru`. `Out` holds the forward units and then the backward ones, so its size must be even. PyTorch's
 /// `nn.GRU(In, Out / 2, bidirectional=True)`.
 template <class In, class Out, class E = float>
-struct BiGru : detail::Recurrent<detail::GruCell, 2, In, Out, E> {
+struct BiGru : detail::Recurrent<BiGru<In, Out, E>, detail::GruCell, 2, In, Out, E> {
   static_assert(sizeof(detail::SplitsInTwo<Out>) > 0);
   BiGru() = default;
 };
@@ -230,7 +227,7 @@ struct BiGru : detail::Recurrent<detail::GruCell, 2, In, Out, E> {
 /// A bidirectional `Rnn`. `Out` holds the forward units and then the backward ones, so its size must be even. PyTorch's
 /// `nn.RNN(In, Out / 2, bidirectional=True)`.
 template <class In, class Out, class E = float>
-struct BiRnn : detail::Recurrent<detail::RnnCell, 2, In, Out, E> {
+struct BiRnn : detail::Recurrent<BiRnn<In, Out, E>, detail::RnnCell, 2, In, Out, E> {
   static_assert(sizeof(detail::SplitsInTwo<Out>) > 0);
   BiRnn() = default;
 };

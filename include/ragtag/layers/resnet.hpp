@@ -42,7 +42,7 @@ struct ResNetUnit {
   RAGTAG_MODULE(inputs, outputs, conv, norm_after, norm_before);
 
   /// No tag of the user's names these sizes, so `rt::make` takes them from here.
-  auto own_sizes() const { return Extents(Size<Channels>{inputs}, Size<NewChannels>{outputs}); }
+  auto own_sizes() const { return std::tuple{Size<Channels>{inputs}, Size<NewChannels>{outputs}}; }
 
   /// Version 2's batch norm and ReLU in front of the convolution.
   template <class X>
@@ -83,7 +83,7 @@ template <class In, class Out, class E = float>
 struct ResNet {
   using Input = In;
   using Output = Out;
-  using SizedDims = detail::Types<In, Out>;
+  using SizedDims = Types<In, Out>;
 
   ResNetOptions options;
   detail::ResNetUnit<E> first{};  ///< the stem
@@ -104,23 +104,22 @@ struct ResNet {
 
   /// `..., H, W, In` to `..., H, W, Out`. The spatial dims shrink, so a fixed one is written `rt::To<Height, Smaller>`.
   /// Reduce them with `rt::mean` as the task needs.
-  template <detail::AnyTensor X, class H, class W>
+  template <AnyTensor X, class H, class W>
   typename Rule<X, H, W>::Result operator()(const X& image, Over<H, W>) const {
-    using Layout = detail::SlidingLayout<X, detail::Types<In>, H, W>;
+    using Layout = detail::SlidingLayout<X, Types<In>, H, W>;
     using Rows = detail::Shrinking<detail::FromDim<H>>;
     using Columns = detail::Shrinking<detail::FromDim<W>>;
-    using Inside =
-        detail::TensorOf<E, detail::Join<typename Layout::Front, detail::Types<Rows, Columns, detail::Channels>>>;
+    using Inside = TensorOf<E, detail::Join<typename Layout::Front, Types<Rows, Columns, detail::Channels>>>;
     constexpr Over<Rows, Columns> over;
     Inside x = first(Inside(detail::array_of(typename Layout::Input(image))), over);
     if (options.version == 1) x = relu(std::move(x));
     if (options.first_pool_stride)
       x = max_pool(x, over, {.kernel = 3, .stride = options.first_pool_stride, .padding = same});
     for (const auto& block : blocks) x = block(x, over, options.version);
-    const auto y = detail::typed<typename Layout::template Output<detail::Types<Out>>>("ResNet", detail::array_of(x));
+    const auto y = detail::typed<typename Layout::template Output<Types<Out>>>("ResNet", detail::array_of(x));
     return final_norm ? relu((*final_norm)(y)) : y;
   }
-  template <detail::AnyTensor X, class H, class W>
+  template <AnyTensor X, class H, class W>
   typename Rule<X, H, W>::Error operator()(const X&, Over<H, W>) const;
 
  private:
@@ -136,7 +135,7 @@ struct ResNet {
     const ConvOptions conv{.kernel = wanted.kernel, .stride = wanted.stride, .padding = same, .bias = false};
     detail::ResNetUnit<E> unit{
         .inputs = wanted.inputs, .outputs = wanted.outputs, .conv{conv}, .norm_after{}, .norm_before{}};
-    detail::default_initializer(unit.conv.weight, init::he_normal());
+    unit.conv.weight.set_default_initializer(init::he_normal());
     if (options.version == 1) unit.norm_after.emplace();
     else if (wanted.preactivated) unit.norm_before.emplace();
     return unit;
@@ -169,7 +168,7 @@ struct ResNet {
     if (stages < 1 || stages > 16 || stages != std::ssize(options.strides))
       detail::fail("ResNet: there are ", stages, " block counts and ", options.strides.size(), " strides");
     const detail::Int growth = expansion() << (stages - 1);
-    detail::check_divides("ResNet", "the growth of the channels", growth, detail::type_name<Out>, outputs);
+    check_divides("ResNet", "the growth of the channels", growth, detail::type_name<Out>, outputs);
     detail::Int inner = outputs / growth;
     detail::Int channels = inner;
     first = make_unit({.inputs = inputs,
@@ -179,7 +178,7 @@ struct ResNet {
                        .preactivated = false});
     blocks.clear();
     for (std::size_t stage = 0; stage < options.blocks.size(); ++stage) {
-      detail::check_positive("ResNet", "a block count", options.blocks[stage]);
+      check_positive("ResNet", "a block count", options.blocks[stage]);
       for (detail::Int i = 0; i < options.blocks[stage]; ++i) {
         const PerDim stride = i == 0 ? options.strides[stage] : 1;
         blocks.push_back(make_block(channels, inner, stride));

@@ -44,15 +44,15 @@ struct RmsNorm {
   double epsilon() const { return options.epsilon.value_or(saved_default_of(weight).value_or(default_epsilon).value); }
 
   /// `..., D` to the same dims.
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
+  template <AnyTensor X>
+  typename FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
     const auto& scale = detail::array_of(weight);
-    return detail::moved_back<detail::PlainTensor<X>, D>(detail::layer_norm(detail::array_of(detail::moved_last<D>(x)),
-                                                                            scale, detail::filled<E>(scale.shape, 0),
-                                                                            epsilon(), /*centers=*/false));
+    return detail::moved_back<PlainTensor<X>, D>(detail::layer_norm(detail::array_of(detail::moved_last<D>(x)), scale,
+                                                                    detail::filled<E>(scale.shape, 0), epsilon(),
+                                                                    /*centers=*/false));
   }
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<D, D, E, X>::Error operator()(const X&) const;
+  template <AnyTensor X>
+  typename FeatureRule<D, D, E, X>::Error operator()(const X&) const;
 
   /// The state for real-time `step`s. It allocates, and copies the weights.
   auto initial_state(FrameTag) const {
@@ -69,7 +69,7 @@ struct RmsNorm {
   static constexpr detail::SavedDefault default_epsilon{.today = std::numeric_limits<detail::Scalar<E>>::epsilon(),
                                                         .in_old_files = 1e-5};
 
-  void check_options() const { detail::check_not_negative("RmsNorm", "epsilon", options.epsilon.value_or(0)); }
+  void check_options() const { check_not_negative("RmsNorm", "epsilon", options.epsilon.value_or(0)); }
 };
 
 }  // namespace RAGTAG_NAMESPACE

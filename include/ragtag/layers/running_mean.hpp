@@ -25,28 +25,28 @@ struct RunningMean {
 
   /// With options, which go in braces: `rt::RunningMean<D>{{.momentum = 0.01}}`.
   RunningMean(RunningMeanOptions chosen) : options(chosen) {
-    detail::check_probability("RunningMean", "momentum", options.momentum);
+    check_probability("RunningMean", "momentum", options.momentum);
   }
 
   /// Called by `rt::make`. Chooses the initial value.
   void on_make(const auto& sizes) {
     const double initial = options.distribution ? 1 / static_cast<double>(sizes.template size<D>()) : options.initial;
-    detail::default_initializer(mean, init::constant(initial));
+    mean.set_default_initializer(init::constant(initial));
   }
 
   template <class X>
-  using Rule = detail::Rule<Tensor<E, D>, detail::FeatureRule<D, D, E, X>>;
+  using Rule = DimRule<Tensor<E, D>, FeatureRule<D, D, E, X>>;
 
   /// `..., D` to the running mean over `D`. In a training step, the optimiser's `update` then moves it towards this
   /// batch's mean.
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   typename Rule<X>::Result operator()(const X& x) const {
     if (!is_training()) return mean;
     const auto moments = detail::column_moments(detail::array_of(detail::moved_last<D>(x)));
     if (moments.frames > 0) mean.blend(Tensor<E, D>(moments.mean), options.momentum);
     return mean;
   }
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   typename Rule<X>::Error operator()(const X&) const;
 };
 

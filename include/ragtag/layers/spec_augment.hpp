@@ -76,23 +76,22 @@ struct SpecAugment {
   SpecAugment(SpecAugmentOptions chosen) : options(chosen) { detail::check_spec_augment(options); }
 
   template <class X, class Time>
-  using Rule = detail::FeatureRule<Mel, Mel, detail::ElementOf<X>, X, detail::Numbers<detail::ElementOf<X>>,
-                                   detail::RunsOver<Time, detail::DimsOf<X>, Mel>>;
+  using Rule = FeatureRule<Mel, Mel, ElementOf<X>, X, detail::Numbers<ElementOf<X>>, RunsOver<Time, DimsOf<X>, Mel>>;
 
   /// `..., Time, Mel` to the same dims. Outside training it returns `x`.
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& x, Over<Time>) const {
     if (!is_training()) return x;
     detail::check_spec_augment(options);
-    return detail::moved_back<detail::PlainTensor<X>, Time, Mel>(
+    return detail::moved_back<PlainTensor<X>, Time, Mel>(
         detail::spec_augment(detail::array_of(detail::moved_last<Time, Mel>(x)), options, key.draw()));
   }
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename Rule<X, Time>::Error operator()(const X&, Over<Time>) const;
 
   /// A call without `over<...>` is a compile error.
-  template <detail::AnyTensor X>
-  layer_needs_over<detail::InputHas<detail::DimsOf<X>>> operator()(const X&) const;
+  template <AnyTensor X>
+  NeedsOver<X> operator()(const X&) const;
 };
 
 }  // namespace RAGTAG_NAMESPACE

@@ -16,7 +16,7 @@ class Bleu {
  public:
   /// Counts one sentence. Both arguments are containers, such as lists of words.
   template <class A, class B>
-    requires(!detail::AnyTensor<A>)
+    requires(!AnyTensor<A>)
   void add(const A& hypothesis, const B& reference) {
     using Tokens = std::vector<detail::ItemOf<A>>;
     const Tokens hypothesis_tokens(hypothesis.begin(), hypothesis.end());
@@ -59,7 +59,7 @@ class Bleu {
 
 /// The sentence BLEU, from 0 to 1, of each pair of label sequences. Labels over `Batch` and one more dim give floats
 /// over `Batch`.
-template <detail::AnyTensor A, detail::AnyTensor B>
+template <AnyTensor A, AnyTensor B>
 typename detail::PairScoreRule<A, B>::Result bleu(const A& hypotheses, const B& references) {
   return detail::score_pairs("bleu", hypotheses, references, [](const auto& hypothesis, const auto& reference) {
     Bleu sentence;
@@ -67,7 +67,7 @@ typename detail::PairScoreRule<A, B>::Result bleu(const A& hypotheses, const B& 
     return sentence.score();
   });
 }
-template <detail::AnyTensor A, detail::AnyTensor B>
+template <AnyTensor A, AnyTensor B>
 typename detail::PairScoreRule<A, B>::Error bleu(const A&, const B&);
 
 }  // namespace RAGTAG_NAMESPACE

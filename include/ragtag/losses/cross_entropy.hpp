@@ -67,22 +67,22 @@ struct CrossEntropyRules {
   using Classes = First<typename ElementTraits<ElementOf<Labels>>::ClassDims>;
   using Rest = Without<DimsOf<Logits>, Types<Classes>>;
   using Type = Gives<ElementOf<Logits>, Rest, Numbers<ElementOf<Logits>>, Labelling<ElementOf<Labels>>,
-                     Has<DimsOf<Logits>, Classes>, NotRagged<Classes>, SameDims<Rest, DimsOf<Labels>>>;
+                     HasDims<DimsOf<Logits>, Classes>, NotRagged<Classes>, SameDims<Rest, DimsOf<Labels>>>;
 };
 
 }  // namespace detail
 
 /// -log softmax(logits)[label]: logits over `..., V` and labels of `V` over `...` give a loss over `...`. The labels'
 /// element type names the dim of the classes. PyTorch's `F.cross_entropy` with `reduction="none"`.
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CrossEntropyRules<Logits, Labels>::Type::Result cross_entropy(const Logits& logits,
                                                                                const Labels& labels) {
   using Rules = detail::CrossEntropyRules<Logits, Labels>;
-  const detail::TensorOf<detail::ElementOf<Labels>, typename Rules::Rest>& aligned = labels;
+  const TensorOf<ElementOf<Labels>, typename Rules::Rest>& aligned = labels;
   return detail::ResultOf<typename Rules::Type>(detail::cross_entropy_last(
       detail::array_of(detail::moved_last<typename Rules::Classes>(logits)), detail::array_of(aligned)));
 }
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CrossEntropyRules<Logits, Labels>::Type::Error cross_entropy(const Logits&, const Labels&);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -79,23 +79,23 @@ struct CtcRules {
 /// frames give an infinite loss and no gradient.
 ///
 /// It is PyTorch's `F.ctc_loss` with `reduction="none"`, but takes logits, and not log probabilities.
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CtcRules<Logits, Labels, true>::Type::Result ctc_loss(const Logits& logits, const Labels& labels,
                                                                        const CtcOptions& options) {
   using Rules = detail::CtcRules<Logits, Labels, true>;
   return detail::ResultOf<typename Rules::Type>(
       detail::ctc(Rules::problem("ctc_loss", logits, labels, options), options.zero_infinity));
 }
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CtcRules<Logits, Labels, true>::Type::Error ctc_loss(const Logits&, const Labels&, const CtcOptions&);
 
 /// The CTC loss with the default options: logits over `Batch, Time, WithBlank<V>` and labels of `V` over `Batch, Words`
 /// give a loss over `Batch`. Labels that cannot fit their frames give an infinite loss and no gradient.
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CtcRules<Logits, Labels, false>::Type::Result ctc_loss(const Logits& logits, const Labels& labels) {
   return ctc_loss(logits, labels, {});
 }
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CtcRules<Logits, Labels, false>::Type::Error ctc_loss(const Logits&, const Labels&);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -22,10 +22,10 @@ struct CtcAlignRules : CtcRules<Logits, Labels, true> {
 /// CTC's occupancies. From the arguments of `rt::ctc_loss`, it gives an `alignment` like the logits, with each class's
 /// posterior at each frame, and the `loss` over `Batch`. Neither has a gradient. `rt::mean<Batch, Time>` of the
 /// alignment estimates the label priors.
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CtcAlignRules<Logits, Labels>::Soft::Result ctc_soft_align(const Logits& logits, const Labels& labels,
                                                                             const CtcOptions& options = {}) {
-  using E = detail::ElementOf<Logits>;
+  using E = ElementOf<Logits>;
   using Rules = detail::CtcAlignRules<Logits, Labels>;
   const auto problem = Rules::problem("ctc_soft_align", logits, labels, options);
   auto lattice = problem.lattice();
@@ -36,13 +36,13 @@ typename detail::CtcAlignRules<Logits, Labels>::Soft::Result ctc_soft_align(cons
   lattice.add_occupancy(shares.write());
   return {typename Rules::Layout::Ordered(shares), Tensor<E, Batch>(loss)};
 }
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CtcAlignRules<Logits, Labels>::Soft::Error ctc_soft_align(const Logits&, const Labels&,
                                                                            const CtcOptions& = {});
 
 /// Forced alignment. From the arguments of `rt::ctc_loss`, it gives `labels` over `Batch, Time`, with each frame's
 /// class or the blank on the best path, and that path's `loss` over `Batch`. There is no gradient.
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CtcAlignRules<Logits, Labels>::Path::Result ctc_align(const Logits& logits, const Labels& labels,
                                                                        const CtcOptions& options = {}) {
   using Rules = detail::CtcAlignRules<Logits, Labels>;
@@ -57,7 +57,7 @@ typename detail::CtcAlignRules<Logits, Labels>::Path::Result ctc_align(const Log
   if (options.zero_infinity) best.loss = where(best.loss == detail::math::infinity, 0, best.loss);
   return best;
 }
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CtcAlignRules<Logits, Labels>::Path::Error ctc_align(const Logits&, const Labels&,
                                                                       const CtcOptions& = {});
 

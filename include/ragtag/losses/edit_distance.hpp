@@ -10,7 +10,7 @@ namespace detail {
 
 template <class A, class B>
 using PairScoreRule =
-    Rule<Tensor<float, Batch>, LabelSequences<A>, LabelSequences<B>, SameElement<ElementOf<A>, ElementOf<B>>>;
+    DimRule<Tensor<float, Batch>, LabelSequences<A>, LabelSequences<B>, SameElement<ElementOf<A>, ElementOf<B>>>;
 
 /// `score(a, b)` of each pair of label sequences.
 template <class A, class B, class F>
@@ -52,11 +52,11 @@ std::int64_t edit_distance(const A& a, const B& b) {
 
 /// The Levenshtein distance of each pair of label sequences. Labels over `Batch` and one more dim give floats over
 /// `Batch`.
-template <detail::AnyTensor A, detail::AnyTensor B>
+template <AnyTensor A, AnyTensor B>
 typename detail::PairScoreRule<A, B>::Result edit_distance(const A& a, const B& b) {
   return detail::score_pairs("edit_distance", a, b, [](const auto& x, const auto& y) { return edit_distance(x, y); });
 }
-template <detail::AnyTensor A, detail::AnyTensor B>
+template <AnyTensor A, AnyTensor B>
 typename detail::PairScoreRule<A, B>::Error edit_distance(const A&, const B&);
 
 }  // namespace RAGTAG_NAMESPACE

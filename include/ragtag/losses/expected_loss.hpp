@@ -17,10 +17,10 @@ struct ExpectedLossOptions {
 
 /// The minimum Bayes risk loss: the hypotheses' `losses`, weighted by their probabilities. `scores` are log
 /// probabilities. Both are over `..., Beam`, as `Hypotheses::grouped<Beam>` gives them, and the result is over `...`.
-template <class Beam, detail::AnyTensor X>
-typename detail::FrameLossRule<Beam, X>::Result expected_loss(const X& scores, const detail::PlainTensor<X>& losses,
+template <class Beam, AnyTensor X>
+typename detail::FrameLossRule<Beam, X>::Result expected_loss(const X& scores, const PlainTensor<X>& losses,
                                                               const ExpectedLossOptions& options = {}) {
-  detail::PlainTensor<X> weights = scores;
+  PlainTensor<X> weights = scores;
   if (options.normalize) {
     const auto total = maximum(logsumexp<Beam>(scores), -1e30);
     weights -= options.constant_normalizer ? detach(total) : total;
@@ -32,8 +32,8 @@ typename detail::FrameLossRule<Beam, X>::Result expected_loss(const X& scores, c
   const auto risk = reduced(weights * (losses - baseline));
   return options.subtract_only_in_gradient ? risk + detach(reduced(weights * baseline)) : risk;
 }
-template <class Beam, detail::AnyTensor X>
-typename detail::FrameLossRule<Beam, X>::Error expected_loss(const X&, const detail::PlainTensor<X>&,
+template <class Beam, AnyTensor X>
+typename detail::FrameLossRule<Beam, X>::Error expected_loss(const X&, const PlainTensor<X>&,
                                                              const ExpectedLossOptions& = {});
 
 }  // namespace RAGTAG_NAMESPACE

@@ -10,24 +10,24 @@ namespace RAGTAG_NAMESPACE {
 namespace detail {
 
 template <class Value, class X>
-using SurrogateRule = Rule<PlainTensor<Value>, Alike<Value, X>, typename HasAll<DimsOf<X>, DimsOf<Value>>::Type>;
+using SurrogateRule = DimRule<PlainTensor<Value>, Alike<Value, X>, typename HasAll<DimsOf<X>, DimsOf<Value>>::Type>;
 
 }  // namespace detail
 
 /// A loss whose value is `value`, and whose gradient with respect to `x` is `signal`. The dims of `value` are among
 /// those of `x`.
-template <detail::AnyTensor Value, detail::AnyTensor X>
+template <AnyTensor Value, AnyTensor X>
 typename detail::SurrogateRule<Value, X>::Result surrogate_loss(const Value& value, const X& x,
-                                                                const detail::PlainTensor<X>& signal) {
+                                                                const PlainTensor<X>& signal) {
   const detail::Shape& shape = detail::array_of(x).shape;
   detail::check_same("surrogate_loss", shape, detail::array_of(signal).shape);
   detail::check_same("surrogate_loss", detail::array_of(value).shape,
-                     shape.pick(detail::axes_of<detail::DimsOf<Value>, detail::DimsOf<X>>));
+                     shape.pick(detail::axes_of<DimsOf<Value>, DimsOf<X>>));
   return custom_op([&](const auto&) { return value; }, [kept = detach(signal)](const auto& dy) { return kept * dy; },
                    x);
 }
-template <detail::AnyTensor Value, detail::AnyTensor X>
-typename detail::SurrogateRule<Value, X>::Error surrogate_loss(const Value&, const X&, const detail::PlainTensor<X>&);
+template <AnyTensor Value, AnyTensor X>
+typename detail::SurrogateRule<Value, X>::Error surrogate_loss(const Value&, const X&, const PlainTensor<X>&);
 
 /// Options of `rt::external_loss`.
 struct ExternalLossOptions {

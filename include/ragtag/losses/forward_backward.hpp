@@ -92,11 +92,11 @@ struct AlignRules {
   using Time = First<Without<DimsOf<X>, Types<Batch, Classes>>>;
   using Ordered = Tensor<E, Batch, Time, Classes>;
   using Check =
-      All<Numbers<E>, Has<DimsOf<X>, Batch, Classes>,
+      All<Numbers<E>, HasDims<DimsOf<X>, Batch, Classes>,
           Need<X::rank == 3,
                expected_dims<dims<Batch, one_more_dim, Classes>, typename DimsOf<X>::template Into<but_got>>>>;
-  using Soft = Rule<SoftAlignment<Ordered, Tensor<E, Batch>>, Check>;
-  using Path = Rule<BestPath<Tensor<Index<Classes>, Batch, Time>, Tensor<E, Batch>>, Check>;
+  using Soft = DimRule<SoftAlignment<Ordered, Tensor<E, Batch>>, Check>;
+  using Path = DimRule<BestPath<Tensor<Index<Classes>, Batch, Time>, Tensor<E, Batch>>, Check>;
 };
 
 }  // namespace detail
@@ -105,13 +105,13 @@ struct AlignRules {
 /// sequence give an `alignment` like the scores, with each class's posterior at each frame, and a `loss` over `Batch`:
 /// minus the log score of all paths. With `rt::log_softmax` in front, the loss's gradient with respect to the logits is
 /// their softmax less the alignment.
-template <class Classes, detail::AnyTensor X>
+template <class Classes, AnyTensor X>
 typename detail::AlignRules<Classes, X>::Soft::Result forward_backward(const X& scores,
                                                                        std::span<const Automaton> automata,
                                                                        const AutomatonOptions& options = {}) {
   const detail::TimedOp timed("forward_backward");
   using Ordered = typename detail::AlignRules<Classes, X>::Ordered;
-  using E = detail::ElementOf<X>;
+  using E = ElementOf<X>;
   const auto emissions = detail::emission_scores("forward_backward", detail::array_of(Ordered(scores)), options);
   detail::Array<E> shares = detail::filled<E>(emissions.shape, 0);
   detail::Array<E> loss(emissions.shape.pick({0}));
@@ -127,17 +127,17 @@ typename detail::AlignRules<Classes, X>::Soft::Result forward_backward(const X& 
   }
   return {Ordered(shares), Tensor<E, Batch>(loss)};
 }
-template <class Classes, detail::AnyTensor X>
+template <class Classes, AnyTensor X>
 typename detail::AlignRules<Classes, X>::Soft::Error forward_backward(const X&, std::span<const Automaton>,
                                                                       const AutomatonOptions& = {});
 
 /// The Viterbi algorithm. From the arguments of `rt::forward_backward`, it gives `labels` over `Batch, Time`, with each
 /// frame's class on the best path, and that path's `loss` over `Batch`. There is no gradient.
-template <class Classes, detail::AnyTensor X>
+template <class Classes, AnyTensor X>
 typename detail::AlignRules<Classes, X>::Path::Result viterbi(const X& scores, std::span<const Automaton> automata,
                                                               const AutomatonOptions& options = {}) {
   using Rules = detail::AlignRules<Classes, X>;
-  using E = detail::ElementOf<X>;
+  using E = ElementOf<X>;
   const auto emissions =
       detail::emission_scores("viterbi", detail::array_of(typename Rules::Ordered(scores)).detached(), options);
   const detail::Shape frames = emissions.shape.pick({0, 1});
@@ -147,7 +147,7 @@ typename detail::AlignRules<Classes, X>::Path::Result viterbi(const X& scores, s
       .best_path(emitted.write(), loss.write());
   return detail::best_path<detail::ResultOf<typename Rules::Path>>(emitted, frames, emissions.shape[2].longest(), loss);
 }
-template <class Classes, detail::AnyTensor X>
+template <class Classes, AnyTensor X>
 typename detail::AlignRules<Classes, X>::Path::Error viterbi(const X&, std::span<const Automaton>,
                                                              const AutomatonOptions& = {});
 

@@ -26,11 +26,11 @@ ResultOf<OneHotRule<E, Labels>> for_each_class(const Labels& labels, const F& f)
 }  // namespace detail
 
 /// 1 at each label and 0 elsewhere: labels of `V` over `...` give values of `E` over `..., V`. PyTorch's `F.one_hot`.
-template <class E, detail::AnyTensor Labels>
+template <class E, AnyTensor Labels>
 typename detail::OneHotRule<E, Labels>::Result one_hot(const Labels& labels) {
   return detail::for_each_class<E>(labels, [](auto class_index, auto label) { return class_index == label; });
 }
-template <class E, detail::AnyTensor Labels>
+template <class E, AnyTensor Labels>
 typename detail::OneHotRule<E, Labels>::Error one_hot(const Labels&);
 
 }  // namespace RAGTAG_NAMESPACE

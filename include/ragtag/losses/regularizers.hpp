@@ -24,29 +24,29 @@ Tensor<E> l2_penalty(const M& model) {
 namespace detail {
 
 template <class D, class X>
-using PenaltyRule =
-    Rule<Tensor<ElementOf<X>>, Numbers<ElementOf<X>>, Has<DimsOf<X>, D>, NotRagged<D>, CanMoveLast<D, DimsOf<X>>>;
+using PenaltyRule = DimRule<Tensor<ElementOf<X>>, Numbers<ElementOf<X>>, HasDims<DimsOf<X>, D>, NotRagged<D>,
+                            CanMoveLast<D, DimsOf<X>>>;
 
 }  // namespace detail
 
 /// The DARC1 penalty (Kawaguchi and others, 2017): the largest, over `D`, of the sum of absolute values over all other
 /// dims. The result has no dims.
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::PenaltyRule<D, X>::Result darc1_penalty(const X& x) {
   const auto magnitudes = detail::array_of(abs(x));
-  return max(Tensor<detail::ElementOf<X>, D>(
-      detail::sum_over(magnitudes, magnitudes.shape.all() - detail::Axes{detail::axis_of<D, detail::DimsOf<X>>})));
+  return max(Tensor<ElementOf<X>, D>(
+      detail::sum_over(magnitudes, magnitudes.shape.all() - detail::Axes{detail::axis_of<D, DimsOf<X>>})));
 }
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::PenaltyRule<D, X>::Error darc1_penalty(const X&);
 
 /// Views `D` as a grid that wraps around, as square as its size allows, and sums the squares of each entry less the
 /// mean of its eight neighbours. The grid must be at least 3 by 3. The result has no dims.
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::PenaltyRule<D, X>::Result spatial_smoothing_penalty(const X& x) {
   using detail::Int;
   const auto& array = detail::array_of(x);
-  constexpr int axis = detail::axis_of<D, detail::DimsOf<X>>;
+  constexpr int axis = detail::axis_of<D, DimsOf<X>>;
   const Int size = array.shape[axis].size;
   auto width = static_cast<Int>(std::sqrt(static_cast<double>(size)));
   while (width >= 3 && size % width != 0) --width;
@@ -61,9 +61,9 @@ typename detail::PenaltyRule<D, X>::Result spatial_smoothing_penalty(const X& x)
       entry.take(row * width + column, i == 4 ? 1 : -0.125);
     }
   };
-  return sum(square(detail::PlainTensor<X>(detail::sparse_map_along(array, axis, array.shape[axis], filter))));
+  return sum(square(PlainTensor<X>(detail::sparse_map_along(array, axis, array.shape[axis], filter))));
 }
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::PenaltyRule<D, X>::Error spatial_smoothing_penalty(const X&);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -161,7 +161,7 @@ struct SampledSoftmax {
 
   /// With options, which go in braces: `rt::SampledSoftmax<In, Vocab>{{.samples = 512}}`.
   SampledSoftmax(SampledSoftmaxOptions chosen) : options(chosen) {
-    detail::check_positive("SampledSoftmax", "samples", options.samples);
+    check_positive("SampledSoftmax", "samples", options.samples);
     if (options.sampler == Sampler::unigram) counts.emplace(init::constant(1));
   }
 
@@ -172,14 +172,14 @@ struct SampledSoftmax {
   }
 
   /// `..., In` to the logits of all classes over `..., Vocab`, as a `Linear` layer gives them.
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<In, Vocab, E, X>::Result operator()(const X& x) const {
-    return detail::moved_back<detail::ResultOf<detail::FeatureRule<In, Vocab, E, X>>, Vocab>(
+  template <AnyTensor X>
+  typename FeatureRule<In, Vocab, E, X>::Result operator()(const X& x) const {
+    return detail::moved_back<detail::ResultOf<FeatureRule<In, Vocab, E, X>>, Vocab>(
         detail::linear("SampledSoftmax", detail::array_of(detail::moved_last<In>(x)), detail::array_of(weight),
                        detail::array_of(bias)));
   }
-  template <detail::AnyTensor X>
-  typename detail::FeatureRule<In, Vocab, E, X>::Error operator()(const X&) const;
+  template <AnyTensor X>
+  typename FeatureRule<In, Vocab, E, X>::Error operator()(const X&) const;
 
   /// The cross-entropy of `x` over `..., In` with labels over `...`: among a sample of the classes in training, and
   /// else among all.

@@ -49,14 +49,14 @@ inline auto focal_factor(auto log_p, double power) { return pow(maximum(1 - exp(
 /// A loss for each frame, from tensors of one set of dims.
 template <class Classes, class X, class... Others>
 using FrameLossRule =
-    Gives<ElementOf<X>, Without<DimsOf<X>, Types<Classes>>, Alike<X, Others...>, Has<DimsOf<X>, Classes>,
+    Gives<ElementOf<X>, Without<DimsOf<X>, Types<Classes>>, Alike<X, Others...>, HasDims<DimsOf<X>, Classes>,
           CanMoveLast<Classes, DimsOf<X>>, SameDims<DimsOf<X>, DimsOf<Others>>...>;
 
 }  // namespace detail
 
 /// Cross-entropy with label smoothing or as a focal loss (Lin and others, 2017): logits over `..., V` and labels of `V`
 /// over `...` give a loss over `...`.
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CrossEntropyRules<Logits, Labels>::Type::Result cross_entropy(const Logits& logits,
                                                                                const Labels& labels,
                                                                                const CrossEntropyOptions& options) {
@@ -64,10 +64,10 @@ typename detail::CrossEntropyRules<Logits, Labels>::Type::Result cross_entropy(c
   using Classes = typename Rules::Classes;
   using Loss = detail::ResultOf<typename Rules::Type>;
   const double epsilon = options.label_smoothing;
-  detail::check_probability("cross_entropy", "label_smoothing", epsilon);
-  detail::check_not_negative("cross_entropy", "focal", options.focal);
+  check_probability("cross_entropy", "label_smoothing", epsilon);
+  check_not_negative("cross_entropy", "focal", options.focal);
   const auto log_p = detail::log_probabilities_of<Classes>(logits, options.probabilities);
-  const detail::Axis& classes = detail::array_of(log_p).shape[detail::axis_of<Classes, detail::DimsOf<Logits>>];
+  const detail::Axis& classes = detail::array_of(log_p).shape[detail::axis_of<Classes, DimsOf<Logits>>];
   detail::check_same("cross_entropy", classes, {{}, detail::array_of(labels).classes});
 
   const Loss at_label = gather(log_p, labels);
@@ -81,7 +81,7 @@ typename detail::CrossEntropyRules<Logits, Labels>::Type::Result cross_entropy(c
     const double label_weight = on_all ? 1 - epsilon : 1 - epsilon - other_weight;
     if (options.smoothing == Smoothing::gaussian) {
       const double height = std::numbers::inv_sqrtpi / std::numbers::sqrt2 / (1 - epsilon);
-      const auto targets = detail::for_each_class<detail::ElementOf<Logits>>(labels, [=](auto class_index, auto label) {
+      const auto targets = detail::for_each_class<ElementOf<Logits>>(labels, [=](auto class_index, auto label) {
         return height * exp(-0.5 * square((class_index - label) / (1 - epsilon)));
       });
       loss = sum<Classes>(fuse(detail::cross_entropy_term, targets, log_p));
@@ -94,7 +94,7 @@ typename detail::CrossEntropyRules<Logits, Labels>::Type::Result cross_entropy(c
   return fuse([&](auto plain, auto log_label) { return plain * detail::focal_factor(log_label, options.focal); }, loss,
               at_label);
 }
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::CrossEntropyRules<Logits, Labels>::Type::Error cross_entropy(const Logits&, const Labels&,
                                                                               const CrossEntropyOptions&);
 
@@ -106,29 +106,29 @@ struct SoftCrossEntropyOptions {
 
 /// -sum(targets * log softmax(logits)) along `Classes`: two tensors over `..., Classes` give a loss over `...`.
 /// PyTorch's `F.cross_entropy` with class probabilities and `reduction="none"`.
-template <class Classes, detail::AnyTensor Logits, detail::AnyTensor Targets>
-  requires detail::DimTag<Classes>
+template <class Classes, AnyTensor Logits, AnyTensor Targets>
+  requires AnyDim<Classes>
 typename detail::FrameLossRule<Classes, Logits, Targets>::Result cross_entropy(
     const Logits& logits, const Targets& targets, const SoftCrossEntropyOptions& options = {}) {
-  detail::check_not_negative("cross_entropy", "focal", options.focal);
+  check_not_negative("cross_entropy", "focal", options.focal);
   const auto log_p = detail::log_probabilities_of<Classes>(logits, options.probabilities);
   if (options.focal == 0) return sum<Classes>(fuse(detail::cross_entropy_term, targets, log_p));
   return sum<Classes>(
       fuse([&](auto t, auto l) { return detail::cross_entropy_term(t, l) * detail::focal_factor(l, options.focal); },
            targets, log_p));
 }
-template <class Classes, detail::AnyTensor Logits, detail::AnyTensor Targets>
-  requires detail::DimTag<Classes>
+template <class Classes, AnyTensor Logits, AnyTensor Targets>
+  requires AnyDim<Classes>
 typename detail::FrameLossRule<Classes, Logits, Targets>::Error cross_entropy(const Logits&, const Targets&,
                                                                               const SoftCrossEntropyOptions& = {});
 
 /// The entropy, in nats, of softmax(logits) along `Classes`: `..., Classes` to `...`.
-template <class Classes, detail::AnyTensor Logits>
+template <class Classes, AnyTensor Logits>
 typename detail::FrameLossRule<Classes, Logits>::Result entropy(const Logits& logits) {
   return sum<Classes>(
       fuse([](auto log_p) { return -exp(log_p) * maximum(log_p, -1e30); }, log_softmax<Classes>(logits)));
 }
-template <class Classes, detail::AnyTensor Logits>
+template <class Classes, AnyTensor Logits>
 typename detail::FrameLossRule<Classes, Logits>::Error entropy(const Logits&);
 
 }  // namespace RAGTAG_NAMESPACE

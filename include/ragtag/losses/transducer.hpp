@@ -23,12 +23,12 @@ struct TransducerRules {
   using Words = First<Without<DimsOf<Labels>, Types<Batch>>>;
   using Lattice = Without<DimsOf<Logits>, Types<Batch, Classes>>;
   using Time = First<Without<Lattice, Types<Words>>>;
-  using Check = All<Numbers<E>, HasClassesFor<Logits, Labels>, Has<DimsOf<Logits>, Batch, Words>,
+  using Check = All<Numbers<E>, HasClassesFor<Logits, Labels>, HasDims<DimsOf<Logits>, Batch, Words>,
                     Need<RaggedDim<Words>, dim_must_be_ragged<Words>>,
                     Need<Logits::rank == 4, expected_dims<dims<Batch, one_more_dim, Words, Classes>,
                                                           typename DimsOf<Logits>::template Into<but_got>>>>;
-  using Loss = Rule<Tensor<E, Batch>, Check>;
-  using Path = Rule<BestPath<Tensor<Index<Time>, Batch, Words>, Tensor<E, Batch>>, Check>;
+  using Loss = DimRule<Tensor<E, Batch>, Check>;
+  using Path = DimRule<BestPath<Tensor<Index<Time>, Batch, Words>, Tensor<E, Batch>>, Check>;
 
   static Array<E> ordered(const Logits& logits) {
     return array_of(TensorOf<E, Join<Types<Batch>, Lattice, Types<Classes>>>(logits));
@@ -76,7 +76,7 @@ Array<E> transducer(const Array<E>& logits, int time_axis, const Array<Label>& l
 /// The RNN-T loss (Graves, 2012): logits over `Batch, Time, Words, WithBlank<V>` and labels of `V` over `Batch, Words`
 /// give a loss over `Batch`. Along `Words`, the logits have one entry more than the labels. A sequence with labels but
 /// no frames has an infinite loss. It is torchaudio's `rnnt_loss` with `reduction="none"`.
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::TransducerRules<Logits, Labels>::Loss::Result transducer_loss(const Logits& logits,
                                                                                const Labels& labels,
                                                                                const TransducerOptions& options = {}) {
@@ -86,13 +86,13 @@ typename detail::TransducerRules<Logits, Labels>::Loss::Result transducer_loss(c
   return detail::ResultOf<typename Rules::Loss>(
       detail::transducer(ordered, Rules::time_axis, detail::array_of(labels), blank));
 }
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::TransducerRules<Logits, Labels>::Loss::Error transducer_loss(const Logits&, const Labels&,
                                                                               const TransducerOptions& = {});
 
 /// Forced alignment. From the arguments of `rt::transducer_loss`, it gives `labels` of `Time` over `Batch, Words`, with
 /// the frame at which the best path emits each label, and that path's `loss` over `Batch`. There is no gradient.
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::TransducerRules<Logits, Labels>::Path::Result transducer_align(const Logits& logits,
                                                                                 const Labels& labels,
                                                                                 const TransducerOptions& options = {}) {
@@ -109,7 +109,7 @@ typename detail::TransducerRules<Logits, Labels>::Path::Result transducer_align(
   return detail::best_path<detail::ResultOf<typename Rules::Path>>(frames, targets.shape,
                                                                    ordered.shape[Rules::time_axis].longest(), loss);
 }
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::TransducerRules<Logits, Labels>::Path::Error transducer_align(const Logits&, const Labels&,
                                                                                const TransducerOptions& = {});
 

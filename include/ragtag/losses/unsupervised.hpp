@@ -62,9 +62,9 @@ Tensor<E> entropy_along_last(const Array<E>& z, bool largest_only) {
 template <class E, class Time, class Classes>
 Tensor<E> unsupervised_loss(const Tensor<E, Batch, Time, Classes>& logits,
                             const UnsupervisedLossOptions& options = {}) {
-  static_assert(sizeof(detail::Verdict<detail::All<detail::Numbers<E>, detail::NotRagged<Classes>>>) > 0);
+  static_assert(sizeof(Verdict<detail::All<detail::Numbers<E>, NotRagged<Classes>>>) > 0);
   const double total_weight = options.time_weight + options.batch_weight;
-  detail::check_positive("unsupervised_loss", "time_weight + batch_weight", total_weight);
+  check_positive("unsupervised_loss", "time_weight + batch_weight", total_weight);
   const auto& z = detail::array_of(logits);
   const auto along_middle = [&](const auto& x) {
     return detail::entropy_along_last(detail::permute(x, {0, 2, 1}), options.largest_only);

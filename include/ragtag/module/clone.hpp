@@ -16,20 +16,21 @@ struct Rebuild {};
 /// original share one in the clone.
 using SharedClones = List<std::pair<const void*, std::shared_ptr<void>>>;
 
-template <class T>
-T cloned(const T& original, SharedClones& shared);
+/// `Clone` is `T`, or for `rt::to` the same type with other elements.
+template <class Clone, class T>
+Clone cloned(const T& original, SharedClones& shared);
 
 /// Builds a module from clones of its members: through its `Rebuild` constructor, by assignment, or as an aggregate.
-template <class M, class... Ts, std::size_t... I>
-M cloned_module(const M& original, const Members<Ts...>& from, std::index_sequence<I...>,
-                [[maybe_unused]] SharedClones& shared) {
+template <class Clone, class M, class... Clones, class... Ts, std::size_t... I>
+Clone cloned_module(const M& original, Types<Clones...>, const Members<Ts...>& from, std::index_sequence<I...>,
+                    [[maybe_unused]] SharedClones& shared) {
   static_assert(sizeof(M) == sizeof(ListedBy<M>), "rt::clone would lose the members that this layer adds to its base");
-  if constexpr (!std::is_aggregate_v<M> && std::is_constructible_v<M, Rebuild, Ts...>) {
-    return M(Rebuild{}, cloned(from.template at<const Ts>(I), shared)...);
-  } else if constexpr (std::is_default_constructible_v<M> && (std::is_move_assignable_v<Ts> && ...)) {
-    M copy{};
+  if constexpr (!std::is_aggregate_v<Clone> && std::is_constructible_v<Clone, Rebuild, Clones...>) {
+    return Clone(Rebuild{}, cloned<Clones>(from.template at<const Ts>(I), shared)...);
+  } else if constexpr (std::is_default_constructible_v<Clone> && (std::is_move_assignable_v<Clones> && ...)) {
+    auto copy = Clone();
     [[maybe_unused]] const auto to = copy.ragtag_members();
-    ((to.template at<Ts>(I) = cloned(from.template at<const Ts>(I), shared)), ...);
+    ((to.template at<Clones>(I) = cloned<Clones>(from.template at<const Ts>(I), shared)), ...);
     return copy;
   } else {
     static_assert(std::is_aggregate_v<M>, "rt::clone needs a module that is an aggregate or has a default constructor");
@@ -38,72 +39,72 @@ M cloned_module(const M& original, const Members<Ts...>& from, std::index_sequen
     if (!is_in_order) {
       fail("clone: RAGTAG_MODULE must list the members of ", type_name<M>, " in the order of their declaration");
     }
-    return M{cloned(from.template at<const Ts>(I), shared)...};
+    return Clone{cloned<Clones>(from.template at<const Ts>(I), shared)...};
   }
 }
 
 /// An array, a tuple or a pair.
-template <class T, std::size_t... I>
-T cloned_elements(const T& items, std::index_sequence<I...>, [[maybe_unused]] SharedClones& shared) {
-  return T{cloned(get<I>(items), shared)...};
+template <class Clone, class T, std::size_t... I>
+Clone cloned_elements(const T& items, std::index_sequence<I...>, [[maybe_unused]] SharedClones& shared) {
+  return Clone{cloned<std::remove_cvref_t<std::tuple_element_t<I, Clone>>>(get<I>(items), shared)...};
 }
 
-template <std::size_t i = 0, Variant T>
-T cloned_variant(const T& original, SharedClones& shared) {
+template <class Clone, std::size_t i = 0, Variant T>
+Clone cloned_variant(const T& original, SharedClones& shared) {
   if constexpr (i + 1 < Parts<T>::size) {
-    if (original.index() != i) return cloned_variant<i + 1>(original, shared);
+    if (original.index() != i) return cloned_variant<Clone, i + 1>(original, shared);
   }
-  return T(std::in_place_index<i>, cloned(get<i>(original), shared));
+  using Alternative = std::remove_cvref_t<decltype(get<i>(std::declval<Clone&>()))>;
+  return Clone(std::in_place_index<i>, cloned<Alternative>(get<i>(original), shared));
 }
 
-template <class T>
-std::shared_ptr<T> cloned_shared(const T& original, SharedClones& shared) {
+template <class Clone, class T>
+std::shared_ptr<Clone> cloned_shared(const T& original, SharedClones& shared) {
   for (const auto& [address, copy] : shared) {
-    if (address == &original) return std::static_pointer_cast<T>(copy);
+    if (address == &original) return std::static_pointer_cast<Clone>(copy);
   }
-  auto copy = std::make_shared<T>(cloned(original, shared));
+  auto copy = std::make_shared<Clone>(cloned<Clone>(original, shared));
   shared.emplace_back(&original, copy);
   return copy;
 }
 
-template <class T>
-T cloned(const T& original, [[maybe_unused]] SharedClones& shared) {
+template <class Clone, class T>
+Clone cloned(const T& original, [[maybe_unused]] SharedClones& shared) {
+  using Item = First<Parts<Clone>>;
   if constexpr (StoredLeaf<T>) {
-    T copy;
+    Clone copy;
     const auto from = untyped(const_cast<T&>(original));
     untyped(copy).options = from.options;
-    if (from.array) untyped(copy).set(from.array);
+    if (from.array) untyped(copy).set(convert_values<ElementOf<Clone>>(from.array));
     return copy;
-  } else if constexpr (!holds_leaves<T>() || ModuleLeaf<T>) {
+  } else if constexpr (std::is_same_v<Clone, T> && (!holds_leaves<T>() || ModuleLeaf<T>)) {
     return original;
-  } else if constexpr (Module<T>) {
-    return cloned_module(original, original.ragtag_members(), std::make_index_sequence<MemberKinds<T>::size>{}, shared);
+  } else if constexpr (AnyTensor<T>) {
+    return original.has_values() ? Clone(convert_values<Core<ElementOf<Clone>>>(array_of(original))) : Clone();
+  } else if constexpr (AnyModule<T>) {
+    constexpr std::make_index_sequence<MemberKinds<T>::size> positions;
+    return cloned_module<Clone>(original, MemberKinds<Clone>{}, original.ragtag_members(), positions, shared);
   } else if constexpr (SharedPointer<T>) {
-    return original ? cloned_shared(*original, shared) : nullptr;
+    return original ? cloned_shared<Item>(*original, shared) : nullptr;
   } else if constexpr (Maybe<T>) {
-    using Item = First<Parts<T>>;
-    if constexpr (std::is_same_v<T, std::unique_ptr<Item>>)
-      return original ? std::make_unique<Item>(cloned(*original, shared)) : nullptr;
-    else return original ? T(cloned(*original, shared)) : T();
+    if constexpr (std::is_same_v<Clone, std::unique_ptr<Item>>)
+      return original ? std::make_unique<Item>(cloned<Item>(*original, shared)) : nullptr;
+    else return original ? Clone(cloned<Item>(*original, shared)) : Clone();
   } else if constexpr (requires { std::tuple_size<T>::value; }) {
-    return cloned_elements(original, std::make_index_sequence<std::tuple_size_v<T>>{}, shared);
+    return cloned_elements<Clone>(original, std::make_index_sequence<std::tuple_size_v<T>>{}, shared);
   } else if constexpr (Variant<T>) {
-    return cloned_variant(original, shared);
+    return cloned_variant<Clone>(original, shared);
   } else if constexpr (MapByName<T>) {
-    T copy;
-    for (const auto& [name, item] : original) copy.emplace(name, cloned(item, shared));
+    Clone copy;
+    for (const auto& [name, item] : original) copy.emplace(name, cloned<Item>(item, shared));
+    return copy;
+  } else if constexpr (Sequence<T>) {
+    Clone copy;
+    for (const auto& item : original) copy.push_back(cloned<Item>(item, shared));
     return copy;
   } else {
-    T copy;
-    for (const auto& item : original) copy.push_back(cloned(item, shared));
-    return copy;
+    return static_cast<Clone>(original);  // an option of the element type
   }
-}
-
-template <class T>
-T cloned(const T& original) {
-  SharedClones shared;
-  return cloned(original, shared);
 }
 
 }  // namespace detail
@@ -112,7 +113,33 @@ T cloned(const T& original) {
 /// is the only way to copy a model. Gradients of the original do not apply to the clone.
 template <detail::Model M>
 M clone(const M& model) {
-  return detail::cloned(model);
+  detail::SharedClones shared;
+  return detail::cloned<M>(model, shared);
+}
+
+/// A copy of `layer` that computes with `value` in place of one of its parameters, as PyTorch's `functional_call` does:
+/// `rt::with_replaced(layer, layer.weight, 2 * layer.weight)(x)`. Gradients reach the original's other parameters, and
+/// whatever `value` was computed from. The copy is for calling on the present tape, and not for training or saving.
+template <AnyModule M, detail::StoredLeaf Parameter>
+M with_replaced(const M& layer, const Parameter& parameter, const PlainTensor<Parameter>& value) {
+  using detail::array_of;
+  check_same("with_replaced", array_of(parameter).shape, array_of(value).shape);
+  detail::List<detail::RawArray> values;
+  bool found = false;
+  detail::for_each_stored(layer, "with_replaced", [&](const std::string&, const auto& leaf) {
+    const bool is_replaced = static_cast<const detail::RawArray*>(&leaf.array) == &array_of(parameter);
+    values.push_back(is_replaced ? snapshot(array_of(value)) : leaf.array);
+    if (!leaf.is_parameter && !is_replaced) values.back().trace = detail::Trace::of_buffer(leaf.array.trace);
+    found = found || is_replaced;
+  });
+  if (!found) detail::fail("with_replaced: the parameter is not one of this layer's");
+  M copy = clone(layer);
+  auto next = values.begin();
+  detail::for_each_untyped(copy, [&](const std::string&, const auto& leaf) {
+    static_cast<detail::RawArray&>(leaf.array) = std::move(*next);
+    ++next;
+  });
+  return copy;
 }
 
 }  // namespace RAGTAG_NAMESPACE

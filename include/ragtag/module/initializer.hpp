@@ -40,7 +40,7 @@ inline Initializer uniform(double low, double high) {
 
 /// Normal, with this mean and standard deviation. PyTorch's `nn.init.normal_`.
 inline Initializer normal(double mean = 0, double deviation = 1) {
-  detail::check_not_negative("init::normal", "the deviation", deviation);
+  check_not_negative("init::normal", "the deviation", deviation);
   return [mean, deviation](std::span<double> values, Fans, Rng& rng) {
     for (double& entry : values) entry = mean + deviation * rng.normal();
   };
@@ -118,15 +118,11 @@ Initializer from_values(const Range& given) {
   };
 }
 
-}  // namespace init
-
-namespace detail {
-
-/// PyTorch's default for linear and recurrent layers: uniform within 1 / sqrt(count).
-inline Initializer uniform_for(Int count) {
-  const double bound = 1 / std::sqrt(static_cast<double>(larger(count, 1)));
-  return init::uniform(-bound, bound);
+/// Uniform within 1 / sqrt(fan_in), which is PyTorch's default. For a bias, whose own shape does not tell its fan in.
+inline Initializer fan_in_uniform(std::int64_t fan_in) {
+  const double bound = 1 / std::sqrt(static_cast<double>(detail::larger(fan_in, 1)));
+  return uniform(-bound, bound);
 }
 
-}  // namespace detail
+}  // namespace init
 }  // namespace RAGTAG_NAMESPACE

@@ -1,6 +1,8 @@
 // `rt::make`: sizes a model and gives its parameters their first values.
 #pragma once
 
+#include <tuple>
+
 #include "ragtag/module/walk.hpp"
 
 namespace RAGTAG_NAMESPACE {
@@ -20,7 +22,7 @@ All<std::conditional_t<std::is_base_of_v<LayerDim, Ds>, Fine<>, typename Given::
     Types<Ds...>);
 
 template <class M, class... Given>
-using MakeRule = Rule<M, ShowsAllLayers<M>, decltype(knows_all<Extents<Given...>>(stored_dims<M>()))>;
+using MakeRule = DimRule<M, ShowsAllLayers<M>, decltype(knows_all<Extents<Given...>>(stored_dims<M>()))>;
 
 /// Gives a leaf its initial values. A buffer without an initialiser gets zeros.
 template <class E>
@@ -32,16 +34,10 @@ template <class E>
   List<double> values(shape.size());
   Rng rng{Seed{key}};
   if (leaf.options.initializer) leaf.options.initializer(values, fans, rng);
-  else if (leaf.is_parameter) uniform_for(fans.in)(values, fans, rng);
+  else if (leaf.is_parameter) init::fan_in_uniform(fans.in)(values, fans, rng);
   leaf.array = {};
   leaf.set(from_values<E>(shape, values));
   leaf.array.storage.mark_as_initial();
-}
-
-/// For a layer's `on_make`: the initialiser to use unless the user has chosen one.
-template <StoredLeaf L>
-void default_initializer(L& leaf, Initializer initializer) {
-  if (Initializer& chosen = untyped(leaf).options.initializer; !chosen) chosen = std::move(initializer);
 }
 
 /// An axis of a parameter whose size the layer sets, such as a kernel's. The number tells a parameter's axes apart.
@@ -138,7 +134,8 @@ struct MakeVisitor {
   template <class M>
     requires requires(const M& layer) { layer.own_sizes(); }
   auto inside(const M& layer) const {
-    return MakeVisitor<decltype(layer.own_sizes())>{layer.own_sizes(), context};
+    const auto own = std::apply([](const auto&... each) { return Extents(each...); }, layer.own_sizes());
+    return MakeVisitor<std::remove_const_t<decltype(own)>>{own, context};
   }
 
   void operator()(const std::string& path, RandomKey& key) const { key = RandomKey(subkey(context.seed.value, path)); }
@@ -172,7 +169,9 @@ template <class M, class... Ds>
 /// frozen keep their values.
 ///
 /// A module's `on_make(sizes)`, if it has one, runs before its members are made, and may read `sizes.template
-/// size<D>()`.
+/// size<D>()`. A run-time dim that it reads, and that no parameter has, goes in `using SizedDims = rt::Types<D...>;`.
+/// That list replaces the dims of the module's parameters. A module whose `own_sizes()` returns a tuple of `Size`s
+/// gives its members those sizes instead of the model's.
 template <detail::Model M, class... Ds>
 RAGTAG_SETUP typename detail::MakeRule<M, Size<Ds>...>::Result make(M model, Seed seed, const Size<Ds>&... sizes) {
   detail::MakeContext context(seed, /*only_shapes=*/false);

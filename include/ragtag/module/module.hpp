@@ -8,7 +8,13 @@
 #include "ragtag/core/list.hpp"
 #include "ragtag/core/type_list.hpp"
 
-namespace RAGTAG_NAMESPACE::detail {
+namespace RAGTAG_NAMESPACE {
+
+/// A struct that lists its members in `RAGTAG_MODULE`.
+template <class T>
+concept AnyModule = requires(const T& module) { module.ragtag_members(); };
+
+namespace detail {
 
 /// A module's members. `names` is their list as written; if it is null they are numbered from 0.
 template <class... Ts>
@@ -46,20 +52,18 @@ constexpr bool names_each(std::string_view names, Types<Ts...>) {
   return names.empty() || std::count(names.begin(), names.end(), ',') + 1 == sizeof...(Ts);
 }
 
-template <class T>
-concept Module = requires(const T& module) { module.ragtag_members(); };
-
-template <Module M>
+template <AnyModule M>
 using MemberKinds = typename decltype(std::declval<const M&>().ragtag_members())::Kinds;
 
 template <class Owner, class Result>
 Owner owner_of(Result (Owner::*)() const);
 
 /// The class that lists the members: `M`, or the layer that it derives from.
-template <Module M>
+template <AnyModule M>
 using ListedBy = decltype(owner_of(&M::ragtag_members));
 
-}  // namespace RAGTAG_NAMESPACE::detail
+}  // namespace detail
+}  // namespace RAGTAG_NAMESPACE
 
 // In both macros, the structured binding is there only to fail if a member is missing from the list.
 // clang-format off

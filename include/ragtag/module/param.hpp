@@ -85,6 +85,17 @@ class Stored : public Tensor<E, Ds...> {
     options_.layer_sizes[axis_of<D, Types<Ds...>>] = size.value;
   }
 
+  /// For a layer's `on_make`: the initialiser to use, unless it has one already.
+  void set_default_initializer(Initializer initializer) {
+    if (!options_.initializer) options_.initializer = std::move(initializer);
+  }
+
+  /// Says that its first dim consists of equal parts, such as gates, which `Misshapen::overlap` loads one by one.
+  void set_parts(std::int64_t parts) {
+    check_positive("set_parts", "the number of parts", parts);
+    options_.parts = parts;
+  }
+
   /// If optional, `rt::load` leaves it as it is when the file lacks it.
   void set_optional(bool optional) { options_.optional = optional; }
 
@@ -93,7 +104,8 @@ class Stored : public Tensor<E, Ds...> {
     if (this->has_values()) check_same("assigning a parameter", array_of(*this).shape, array_of(values).shape);
     const StoredRef<E> leaf = untyped(*this);
     leaf.set(array_of(values));
-    if (leaf.array.storage.is_initial()) leaf.array.edit();  // they were chosen, so `rt::make` must keep them
+    // `rt::make` must keep values that were chosen, and a model must not depend on memory that was only borrowed.
+    if (leaf.array.storage.is_initial() || leaf.array.storage.is_read_only()) leaf.array.edit();
   }
 
   LeafOptions options_{.trainable = is_parameter};
@@ -122,7 +134,7 @@ class Param : public detail::Stored<true, E, Ds...> {
 
   /// Replaces the optimiser's weight decay for this parameter.
   void set_weight_decay(double decay) {
-    detail::check_not_negative("set_weight_decay", "the decay", decay);
+    check_not_negative("set_weight_decay", "the decay", decay);
     this->options_.weight_decay = decay;
   }
 

@@ -43,7 +43,7 @@ Types<std::remove_cvref_t<std::tuple_element_t<I, T>>...> elements_of(std::index
 
 template <class T>
 constexpr auto list_parts() {
-  if constexpr (Module<T>) {
+  if constexpr (AnyModule<T>) {
     return MemberKinds<T>{};
   } else if constexpr (Nullable<T>) {
     return Types<std::remove_cvref_t<decltype(*std::declval<T&>())>>{};

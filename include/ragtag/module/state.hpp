@@ -35,8 +35,9 @@ using IsStatePart = std::bool_constant<State<T> || AnyTensor<T> || HasStore<T>>;
 template <class T>
 constexpr bool hides_sequences() {
   if constexpr (Sequence<T> && Parts<T>::size > 0) return hides_sequences<First<Parts<T>>>();
-  else if constexpr (SharedPointer<T> && !Module<First<Parts<T>>>) return holds<HasSequences, T>();
-  else if constexpr (std::is_object_v<Referent<T>> && !Module<Referent<T>>) return holds<HasSequences, Referent<T>>();
+  else if constexpr (SharedPointer<T> && !AnyModule<First<Parts<T>>>) return holds<HasSequences, T>();
+  else if constexpr (std::is_object_v<Referent<T>> && !AnyModule<Referent<T>>)
+    return holds<HasSequences, Referent<T>>();
   else if constexpr (PlainStruct<T>) return has_member_of_kind<HasSequences, T>();
   else return false;
 }
@@ -95,7 +96,7 @@ void for_each_part(const F& f, S& state, More&... more) {
 template <class S, class F>
 void for_each_tensor(S& state, const F& f) {
   const auto visit = [&]<class Part>(Part& part) {
-    if constexpr (detail::AnyTensor<Part>) {
+    if constexpr (AnyTensor<Part>) {
       if (part.has_values()) f(static_cast<std::conditional_t<std::is_const_v<S>, const Part, Part>&>(part));
     }
   };

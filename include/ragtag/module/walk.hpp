@@ -12,7 +12,7 @@ template <class T>
 concept ModuleLeaf = StoredLeaf<T> || std::is_same_v<T, RandomKey>;
 
 template <class T>
-using IsLayerOrLeaf = std::bool_constant<ModuleLeaf<T> || Module<T>>;
+using IsLayerOrLeaf = std::bool_constant<ModuleLeaf<T> || AnyModule<T>>;
 
 /// Whether there may be leaves in a `T`. Any other member is an option.
 template <class T>
@@ -99,7 +99,7 @@ void walk_into([[maybe_unused]] T& node, [[maybe_unused]] WalkCursor& cursor, [[
     return;
   } else if constexpr (ModuleLeaf<T>) {
     visitor(cursor.path(), node);
-  } else if constexpr (Module<T>) {
+  } else if constexpr (AnyModule<T>) {
     constexpr std::make_index_sequence<std::size_t{Parts<T>::size}> positions;
     if constexpr (requires { visitor.enter(cursor.path(), node); }) visitor.enter(cursor.path(), node);
     if constexpr (requires { visitor.inside(node); }) {

@@ -50,7 +50,7 @@ class NetData {
   std::map<std::string, FrameStatistics> statistics;  ///< of each `framewise_statistics` layer that ran
 
   /// Numbers of `E`, or labels.
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   NetData& set(const std::string& key, const X& x) {
     values_[key] = detail::net::value_of<E>(x);
     return *this;

@@ -19,7 +19,7 @@ class LayerCall {
   }
   template <class... Ds>
   Tensor<E, Ds...> source(std::int64_t number) {
-    detail::check_not_negative("source", "the number", number);
+    check_not_negative("source", "the number", number);
     return detail::net::tensor_of<E, Ds...>(call_.sources(number + 1)[number], "its source");
   }
 
@@ -34,7 +34,7 @@ class LayerCall {
                                            call_.parameter_from(name, detail::sizes_of(shape), std::move(initializer)));
   }
 
-  template <detail::AnyTensor X>
+  template <AnyTensor X>
   void set_output(const X& y) {
     output_ = detail::net::value_of<E>(y);
   }

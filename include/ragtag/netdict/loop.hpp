@@ -293,7 +293,7 @@ class Loop : public Step<E> {
     const bool is_known = plan_.layouts.contains(name);
     Value<E> zeros = zeros_like(is_known ? plan_.layouts.at(name) : guessed_layout(layer));
     if (layer.find("initial_state") != nullptr && layer.find("initial_output") == nullptr)
-      return zeros.with(first_state(layer, "h", rows(), zeros.dim()));
+      return zeros.with(initial_state_of(layer, "h", rows(), zeros.dim()));
     const Json given = layer.value("initial_output", "zeros");
     if (given == "zeros" || !is_known) return zeros;
     if (given == "var")

@@ -152,7 +152,7 @@ class Net {
   }
 
   detail::net::Answer<E> run(const NetData<E>& inputs, const NetCallOptions& how, bool wants_losses) const {
-    detail::check_positive("Net", "steps", how.steps);
+    check_positive("Net", "steps", how.steps);
     return detail::net::execute<E>(how.variant != nullptr ? plan_of(*how.variant) : *plan_, parameters_, options_, key_,
                                    {inputs, how.outputs, how.search, wants_losses, how.steps});
   }

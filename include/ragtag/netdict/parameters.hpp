@@ -58,7 +58,7 @@ struct SizedResNet {
   ResNet<Inputs, Outputs, E> net;
 
   auto ragtag_members() const { return members("", inputs, outputs, net); }
-  auto own_sizes() const { return Extents(Size<Inputs>{inputs}, Size<Outputs>{outputs}); }
+  auto own_sizes() const { return std::tuple{Size<Inputs>{inputs}, Size<Outputs>{outputs}}; }
 };
 
 template <class E>

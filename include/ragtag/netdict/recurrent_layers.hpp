@@ -32,7 +32,7 @@ inline UnitKind unit_kind(const std::string& unit, bool as_cell) {
 
 /// [batch, units]. `part` is "c" or "h".
 template <class E>
-Array<E> first_state(Call<E>& call, const char* part, Int batch, Int units) {
+Array<E> initial_state_of(Call<E>& call, const char* part, Int batch, Int units) {
   Json given = call.value("initial_state", "zeros");
   if (given.is_object()) given = given.value(part, Json("zeros"));
   const Value<E> like(Array<E>(shape_of({batch, units})), {Role::batch, Role::feature});
@@ -154,9 +154,9 @@ Value<E> recurrent_unit(Call<E>& call, bool as_cell) {
   const bool is_lstm = kind.cell == UnitKind::Cell::lstm;
   const Value<E> before = steps ? call.scope.step->recalled(call.full_name) : Value<E>();
   Array<E> state = before.numbers;
-  if (!state) state = first_state(call, "h", batch, units);
+  if (!state) state = initial_state_of(call, "h", batch, units);
   if (!before && kind.cell != UnitKind::Cell::gru)
-    state = concat_arrays<E>({state, is_lstm ? first_state(call, "c", batch, units) : state}, 1);
+    state = concat_arrays<E>({state, is_lstm ? initial_state_of(call, "c", batch, units) : state}, 1);
   const std::string scope = kind.scope != nullptr ? text("rec/", kind.scope, "/") : "";
   const Array<E> outputs = is_lstm ? run_fused<LstmCell>(call, x, kind, scope, direction < 0, state)
                            : kind.cell == UnitKind::Cell::rnn

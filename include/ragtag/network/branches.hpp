@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "ragtag/expr/operators.hpp"
-#include "ragtag/network/stage.hpp"
+#include "ragtag/network/stage_list.hpp"
 #include "ragtag/network/streaming.hpp"
 #include "ragtag/ops/shape/concat.hpp"
 
@@ -47,8 +47,6 @@ template <class Out>
 struct ByConcat {
   template <class...>
   using Output = Out;
-  template <class... Ss>
-  using Check = Fine<>;
 
   /// A branch's features are the dim that it declares, or else its result's last.
   template <class S, class Y>
@@ -127,7 +125,7 @@ class Branches {
   State initial_state() const {
     State state;
     std::get<0>(state) =
-        branches_.apply([](const Ss&... branches) { return std::make_tuple(first_state(branches)...); });
+        branches_.apply([](const Ss&... branches) { return std::make_tuple(initial_state_of(branches)...); });
     return state;
   }
 
@@ -161,35 +159,46 @@ class Branches {
   Stages<Ss...> branches_;
 };
 
-template <class Joiner, class... Ss>
-using BranchesRule =
-    Rule<Branches<Joiner, std::remove_cvref_t<Ss>...>, Takeable<Ss>..., typename Joiner::template Check<Ss...>>;
-
 }  // namespace detail
 
 /// The type that `rt::summed` returns, for a module's member.
 template <class... Ss>
-using Summed = detail::Branches<detail::BySum, Ss...>;
+struct Summed : detail::Branches<detail::BySum, Ss...> {
+  using SteppedLayer = Summed;
+  using detail::Branches<detail::BySum, Ss...>::Branches;
+};
 
 /// The type that `rt::concatenated<Out>` returns, for a module's member.
 template <class Out, class... Ss>
-using Concatenated = detail::Branches<detail::ByConcat<Out>, Ss...>;
+struct Concatenated : detail::Branches<detail::ByConcat<Out>, Ss...> {
+  using SteppedLayer = Concatenated;
+  using detail::Branches<detail::ByConcat<Out>, Ss...>::Branches;
+};
+
+namespace detail {
+
+template <class... Ss>
+using SummedRule = DimRule<Summed<std::remove_cvref_t<Ss>...>, Takeable<Ss>..., BySum::Check<Ss...>>;
+template <class Out, class... Ss>
+using ConcatenatedRule = DimRule<Concatenated<Out, std::remove_cvref_t<Ss>...>, Takeable<Ss>...>;
+
+}  // namespace detail
 
 /// A stage that gives `a(x) + b(x) + ...`. The branches are numbered from 0, and `stage<0>()` is the first.
-template <detail::Stage S, detail::Stage... Ss>
-typename detail::BranchesRule<detail::BySum, S, Ss...>::Result summed(S&& first, Ss&&... more) {
+template <AnyStage S, AnyStage... Ss>
+typename detail::SummedRule<S, Ss...>::Result summed(S&& first, Ss&&... more) {
   return {detail::Rebuild{}, std::forward<S>(first), std::forward<Ss>(more)...};
 }
-template <detail::Stage S, detail::Stage... Ss>
-typename detail::BranchesRule<detail::BySum, S, Ss...>::Error summed(S&&, Ss&&...);
+template <AnyStage S, AnyStage... Ss>
+typename detail::SummedRule<S, Ss...>::Error summed(S&&, Ss&&...);
 
 /// A stage that gives its input to each branch, and joins their feature dims into `Out`. The branches are numbered from
 /// 0, and `stage<0>()` is the first.
-template <class Out, detail::Stage S, detail::Stage... Ss>
-typename detail::BranchesRule<detail::ByConcat<Out>, S, Ss...>::Result concatenated(S&& first, Ss&&... more) {
+template <class Out, AnyStage S, AnyStage... Ss>
+typename detail::ConcatenatedRule<Out, S, Ss...>::Result concatenated(S&& first, Ss&&... more) {
   return {detail::Rebuild{}, std::forward<S>(first), std::forward<Ss>(more)...};
 }
-template <class Out, detail::Stage S, detail::Stage... Ss>
-typename detail::BranchesRule<detail::ByConcat<Out>, S, Ss...>::Error concatenated(S&&, Ss&&...);
+template <class Out, AnyStage S, AnyStage... Ss>
+typename detail::ConcatenatedRule<Out, S, Ss...>::Error concatenated(S&&, Ss&&...);
 
 }  // namespace RAGTAG_NAMESPACE

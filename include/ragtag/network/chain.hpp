@@ -1,7 +1,8 @@
 // `a | b | c`: stages that run one after the other. Members are numbered as in PyTorch's Sequential.
 #pragma once
 
-#include "ragtag/network/stage.hpp"
+#include "ragtag/network/apply.hpp"
+#include "ragtag/network/stage_list.hpp"
 #include "ragtag/network/streaming.hpp"
 
 namespace RAGTAG_NAMESPACE {
@@ -10,63 +11,6 @@ template <class... Ss>
 class Chain;
 
 namespace detail {
-
-struct NoProduct {};
-
-/// What flows through a chain: a value, and work on it that is deferred so that it can be fused with the next stage.
-/// That work is a layer's matrix product, or an element-wise formula, or the product with the formula as its epilogue.
-template <class X, class Layer, class F, class... O>
-struct Pending {
-  X value;
-  const Layer* layer;
-  F formula;
-
-  /// Does the deferred work.
-  auto finish() && {
-    if constexpr (!std::is_same_v<Layer, NoProduct>) return with_epilogue(*layer, value, formula, O{}...);
-    else if constexpr (!std::is_same_v<F, Argument<0>>)
-      return fuse([&](Argument<0>) { return formula; }, std::move(value));
-    else return std::move(value);
-  }
-
-  /// Adds an element-wise stage to the formula. Any other stage makes it finish first.
-  template <class S>
-  auto operator>>(const S& stage) && {
-    if constexpr (is_elementwise<S>) {
-      return Pending<X, Layer, decltype(stage(formula)), O...>{
-          .value = std::move(value), .layer = layer, .formula = stage(formula)};
-    } else {
-      auto x = std::move(*this).finish();
-      value = X();  // this object lasts until the chain's end, and should not keep a buffer that long
-      if constexpr (requires { with_epilogue(stage, x, Argument<0>{}, O{}...); }) {
-        return Pending<decltype(x), S, Argument<0>, O...>{.value = std::move(x), .layer = &stage, .formula = {}};
-      } else {
-        auto y = call_stage(stage, std::move(x), O{}...);
-        return Pending<decltype(y), NoProduct, Argument<0>, O...>{
-            .value = std::move(y), .layer = nullptr, .formula = {}};
-      }
-    }
-  }
-};
-
-/// A function that sends `x` through the stages that it is given.
-template <class... O, class X>
-auto run_in_turn(X&& x) {
-  using Start = Pending<PlainTensor<X>, NoProduct, Argument<0>, O...>;
-  return [&x](const auto&... stages) { return (Start{std::forward<X>(x), nullptr, {}} >> ... >> stages).finish(); };
-}
-
-/// Carries a rule through the stages, up to the first mistake.
-template <class R, class... O>
-struct RuleSoFar {
-  using Type = R;
-
-  template <class S>
-  auto operator>>(std::type_identity<S>) const {
-    if constexpr (Broken<R>) return *this;
-    else return RuleSoFar<StageRule<S, ResultOf<R>, O...>, O...>{};
-  }
-};
 
 template <class... Ss>
 using DimChanging = Join<KeepIf<!KeepsDims<Ss>, Ss>...>;
@@ -81,9 +25,9 @@ struct ChainParts<Chain<Ss...>> {
 };
 
 template <class A, class B>
-using PipeRule = Rule<typename Join<typename ChainParts<std::remove_cvref_t<A>>::Type,
-                                    typename ChainParts<std::remove_cvref_t<B>>::Type>::template Into<Chain>,
-                      Takeable<A>, Takeable<B>, Feeds<OutputOf<A>, InputOf<B>>>;
+using PipeRule = DimRule<typename Join<typename ChainParts<std::remove_cvref_t<A>>::Type,
+                                       typename ChainParts<std::remove_cvref_t<B>>::Type>::template Into<Chain>,
+                         Takeable<A>, Takeable<B>, Feeds<OutputOf<A>, InputOf<B>>>;
 
 /// Calls `f` with the stages of a chain, or with any other stage itself.
 template <class S, class F>
@@ -96,24 +40,22 @@ auto with_parts(S stage, const F& f) {
 
 /// Stages that run one after the other, like PyTorch's `nn.Sequential`: the type of `a | b | c`. Their parameters are
 /// saved under "0.", "1." and so on. Neighbouring element-wise stages run as one pass, and after a `Linear` or a
-/// convolution as the epilogue of its matrix product.
+/// convolution as the epilogue of its matrix product. `rt::apply` does the same for a module's named members.
 template <class... Ss>
 class Chain {
   template <class X, class... O>
-  using Rule = typename decltype((detail::RuleSoFar<detail::Fine<detail::PlainTensor<X>>, O...>{} >> ... >>
-                                  std::type_identity<Ss>{}))::Type;
+  using Rule = detail::InTurnRule<X, Types<Ss...>, O...>;
   template <class X, class O>
-  using StreamRule = typename decltype((detail::RuleSoFar<detail::Fine<detail::PlainTensor<X>>, O>{} >> ... >>
-                                        std::type_identity<detail::Streamed<Ss>>{}))::Type;
+  using StreamRule = detail::InTurnRule<X, Types<Streamed<Ss>...>, O>;
 
  public:
-  using Input = detail::InputOf<detail::First<detail::DimChanging<Ss...>>>;
-  using Output = detail::OutputOf<detail::Last<detail::DimChanging<Ss...>>>;
-  static constexpr bool keeps_dims = (detail::KeepsDims<Ss> && ...);
-  static constexpr bool frame_wise = (detail::FrameWise<Ss> && ...);
+  using Input = InputOf<detail::First<detail::DimChanging<Ss...>>>;
+  using Output = OutputOf<detail::Last<detail::DimChanging<Ss...>>>;
+  static constexpr bool keeps_dims = (KeepsDims<Ss> && ...);
+  static constexpr bool frame_wise = (FrameWise<Ss> && ...);
 
   /// For streaming: each stage's state.
-  using State = std::tuple<detail::StreamState<Ss>...>;
+  using State = std::tuple<StreamState<Ss>...>;
 
   Chain() = default;
 
@@ -136,30 +78,30 @@ class Chain {
   }
 
   /// Sends `x` through the stages. An `over<...>` goes to the stages that take one.
-  template <detail::AnyTensor X, detail::AnyOver... O>
+  template <AnyTensor X, AnyOver... O>
   typename Rule<X, O...>::Result operator()(X&& x, O...) const {
     return stages_.apply(detail::run_in_turn<O...>(std::forward<X>(x)));
   }
-  template <detail::AnyTensor X, detail::AnyOver... O>
+  template <AnyTensor X, AnyOver... O>
   typename Rule<X, O...>::Error operator()(X&&, O...) const;
 
   /// The state for the start of a stream.
   State initial_state() const {
-    return stages_.apply([](const Ss&... stages) { return State{detail::first_state(stages)...}; });
+    return stages_.apply([](const Ss&... stages) { return State{initial_state_of(stages)...}; });
   }
 
   /// Streams a chunk, which has Batch first, through the stages. End the stream with `rt::flush`.
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename StreamRule<X, Over<Time>>::Result operator()(X&& chunk, Over<Time>, State& state) const {
     return stages_.apply_with(state, detail::stream_each, detail::run_in_turn<Over<Time>>(std::forward<X>(chunk)));
   }
-  template <detail::AnyTensor X, class Time>
+  template <AnyTensor X, class Time>
   typename StreamRule<X, Over<Time>>::Error operator()(X&&, Over<Time>, State&) const;
 
   /// One frame of each sequence, through stages that give one frame for each that they get.
   template <class E, class... Ds>
   auto step(const Tensor<E, Batch, Ds...>& x, State& state) const {
-    return detail::single_step(*this, x, state);
+    return single_step(*this, x, state);
   }
 
   /// The state for real-time `step`s. It allocates, and copies the weights.
@@ -177,7 +119,7 @@ class Chain {
   template <std::size_t I, class X, class FrameState>
   auto step_from(const X& x, FrameState& state) const noexcept {
     if constexpr (I == sizeof...(Ss)) return x;
-    else return step_from<I + 1>(detail::step_stage(stage<I>(), x, std::get<I>(state)), state);
+    else return step_from<I + 1>(step_stage(stage<I>(), x, std::get<I>(state)), state);
   }
 
   detail::Stages<Ss...> stages_;
@@ -185,7 +127,7 @@ class Chain {
 
 /// The chain that gives `b(a(x))`. A stage is a module or an element-wise function; one with parameters must be a
 /// temporary, moved or cloned. Chains are flattened, so `a | b | c` has three stages.
-template <detail::Stage A, detail::Stage B>
+template <AnyStage A, AnyStage B>
 typename detail::PipeRule<A, B>::Result operator|(A&& a, B&& b) {
   return detail::with_parts(std::forward<A>(a), [&](auto&&... left) {
     return detail::with_parts(std::forward<B>(b), [&](auto&&... right) {
@@ -194,7 +136,7 @@ typename detail::PipeRule<A, B>::Result operator|(A&& a, B&& b) {
     });
   });
 }
-template <detail::Stage A, detail::Stage B>
+template <AnyStage A, AnyStage B>
 typename detail::PipeRule<A, B>::Error operator|(A&&, B&&);
 
 }  // namespace RAGTAG_NAMESPACE

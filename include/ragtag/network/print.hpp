@@ -15,8 +15,8 @@ struct Print {
   RAGTAG_MODULE(title);
 
   /// Prints `x`, and returns it.
-  template <detail::AnyTensor X>
-  detail::PlainTensor<X> operator()(const X& x) const {
+  template <AnyTensor X>
+  PlainTensor<X> operator()(const X& x) const {
     std::fprintf(stderr, "%s%s%s\n", title.c_str(), title.empty() ? "" : ": ", to_string(x).c_str());
     return x;
   }

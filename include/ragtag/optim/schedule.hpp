@@ -83,7 +83,7 @@ inline double cosine_anneal(double from, double to, double position, double end)
 /// From `peak` down to `last` in `steps` steps, along half a cosine, and `last` from then on. Over those steps it is
 /// PyTorch's `CosineAnnealingLR`.
 inline Schedule cosine_decay(double peak, std::int64_t steps, double last = 0) {
-  detail::check_positive("cosine_decay", "the number of steps", steps);
+  check_positive("cosine_decay", "the number of steps", steps);
   const auto end = static_cast<double>(steps);
   const auto rate_at = [=](std::int64_t step) {
     return detail::cosine_anneal(peak, last, static_cast<double>(step), end);
@@ -93,7 +93,7 @@ inline Schedule cosine_decay(double peak, std::int64_t steps, double last = 0) {
 
 /// `rate`, multiplied by `factor` after every `steps` steps. PyTorch's `StepLR`.
 inline Schedule step_decay(double rate, std::int64_t steps, double factor) {
-  detail::check_positive("step_decay", "the number of steps", steps);
+  check_positive("step_decay", "the number of steps", steps);
   const auto rate_at = [=](std::int64_t step) {
     const std::int64_t decays = step / steps;
     return rate * std::pow(factor, static_cast<double>(decays));
@@ -104,7 +104,7 @@ inline Schedule step_decay(double rate, std::int64_t steps, double factor) {
 
 /// Rises linearly to the first rate of `then` in `steps` steps, and then follows `then` from its start.
 inline Schedule warmup(std::int64_t steps, Schedule then) {
-  detail::check_positive("warmup", "the number of steps", steps);
+  check_positive("warmup", "the number of steps", steps);
   const auto call = detail::schedule_call("warmup", std::to_string(steps) + ", " + description_of(then));
   const auto rate_at = [steps, then = std::move(then)](std::int64_t step) {
     return step < steps ? then(0) * static_cast<double>(step + 1) / static_cast<double>(steps) : then(step - steps);
@@ -114,8 +114,8 @@ inline Schedule warmup(std::int64_t steps, Schedule then) {
 
 /// PyTorch's OneCycleLR: from peak / 25 up to `peak` in the first `rising_share` of the steps, then to nearly 0.
 inline Schedule one_cycle(double peak, std::int64_t steps, double rising_share = 0.3) {
-  detail::check_positive("one_cycle", "the number of steps", steps);
-  detail::check_probability("one_cycle", "the rising share", rising_share);
+  check_positive("one_cycle", "the number of steps", steps);
+  check_probability("one_cycle", "the rising share", rising_share);
   const double peak_step = rising_share * static_cast<double>(steps) - 1;
   const double end = static_cast<double>(steps) - 1;
   const auto rate_at = [=](std::int64_t step) {

@@ -38,7 +38,7 @@ auto log_scores(const Step& step, const Tensor<Index<Vocab>, Batch>& labels, S& 
 /// A step over a pair of states, whose score is the first model's log probability plus `weight` times the second's.
 template <class First, class Second>
 auto shallow_fusion(First first, Second second, double weight) {
-  detail::check_not_negative("shallow_fusion", "the weight", weight);
+  check_not_negative("shallow_fusion", "the weight", weight);
   return LogScores{[=]<class Vocab>(const Tensor<Index<Vocab>, Batch>& labels, auto& states) {
     const auto main = detail::log_scores(first, labels, std::get<0>(states));
     const auto other = detail::log_scores(second, labels, std::get<1>(states));
@@ -74,7 +74,7 @@ Hypotheses<Vocab, Words> grow_hypotheses(const char* op, Beam beam, const Array<
 /// Batch and gives logits over Batch and `Vocab`. `prompt` is each source's first label, over Batch, or its first
 /// labels, over Batch and one more dim. `state` has a row for each source. The results hold neither the prompt nor the
 /// end label, but the score counts the latter.
-template <detail::RaggedDim Words, class Vocab, class... Positions, class S, class Step>
+template <RaggedDim Words, class Vocab, class... Positions, class S, class Step>
   requires(sizeof...(Positions) <= 1)
 Hypotheses<Vocab, Words> beam_search(const Tensor<Index<Vocab>, Batch, Positions...>& prompt, S state, const Step& step,
                                      const BeamOptions& options) {
@@ -86,7 +86,7 @@ Hypotheses<Vocab, Words> beam_search(const Tensor<Index<Vocab>, Batch, Positions
 }
 
 /// Takes the best label at each step: `rt::beam_search` with a beam of 1.
-template <detail::RaggedDim Words, class Prompt, class S, class Step>
+template <RaggedDim Words, class Prompt, class S, class Step>
 auto greedy_search(const Prompt& prompt, S state, const Step& step, BeamOptions options) {
   options.beam = options.n_best = 1;
   return beam_search<Words>(prompt, std::move(state), step, options);
@@ -94,15 +94,15 @@ auto greedy_search(const Prompt& prompt, S state, const Step& step, BeamOptions 
 
 /// Draws each label from the model, with arguments as for `rt::beam_search`. The scores are the model's own, whatever
 /// the temperature.
-template <detail::RaggedDim Words, class Vocab, class... Positions, class S, class Step>
+template <RaggedDim Words, class Vocab, class... Positions, class S, class Step>
   requires(sizeof...(Positions) <= 1)
 Hypotheses<Vocab, Words> sample(const Tensor<Index<Vocab>, Batch, Positions...>& prompt, S state, const Step& step,
                                 Rng& rng, const SampleOptions& options) {
   constexpr const char* op = "sample";
-  detail::check_positive(op, "samples", options.samples);
-  detail::check_positive(op, "the temperature", options.temperature);
-  detail::check_positive(op, "top_k", options.top_k);
-  detail::check_probability(op, "top_p", options.top_p);
+  check_positive(op, "samples", options.samples);
+  check_positive(op, "the temperature", options.temperature);
+  check_positive(op, "top_k", options.top_k);
+  check_probability(op, "top_p", options.top_p);
   const auto& prompts = detail::array_of(prompt);
   const BeamOptions rows{.end = options.end,
                          .max_length = options.max_length,

@@ -103,13 +103,13 @@ HypothesesBuilder search_prefixes(const Array<E>& logits, Label blank, const Ctc
 
 template <class Words, class Logits, class Rules = CtcGreedyRules<Words, Logits, true>>
 using CtcBeamRule =
-    Rule<Hypotheses<typename BlankTraits<typename Rules::Classes>::Labels, Words>, typename Rules::Type>;
+    DimRule<Hypotheses<typename BlankTraits<typename Rules::Classes>::Labels, Words>, typename Rules::Type>;
 
 }  // namespace detail
 
 /// CTC prefix beam search on logits over Batch, time and the classes. The hypotheses' labels are over Batch and the
 /// ragged dim `Words`, and each score is the sum over the alignments that the beam kept.
-template <class Words, detail::AnyTensor Logits>
+template <class Words, AnyTensor Logits>
 typename detail::CtcBeamRule<Words, Logits>::Result ctc_beam_search(const Logits& logits,
                                                                     const CtcBeamOptions& options = {}) {
   using Rules = detail::CtcGreedyRules<Words, Logits, true>;
@@ -120,7 +120,7 @@ typename detail::CtcBeamRule<Words, Logits>::Result ctc_beam_search(const Logits
   return detail::search_prefixes(ordered, blank, options)
       .template typed<typename Traits::Labels, Words>(classes - (Traits::has_blank ? 1 : 0));
 }
-template <class Words, detail::AnyTensor Logits>
+template <class Words, AnyTensor Logits>
 typename detail::CtcBeamRule<Words, Logits>::Error ctc_beam_search(const Logits&, const CtcBeamOptions& = {});
 
 }  // namespace RAGTAG_NAMESPACE

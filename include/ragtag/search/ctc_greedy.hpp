@@ -44,7 +44,7 @@ struct CtcGreedyRules {
 
 /// Takes each frame's best class, merges repeats and drops blanks. From logits over Batch, time and the classes to
 /// labels over Batch and the ragged dim `Words`.
-template <class Words, detail::AnyTensor Logits>
+template <class Words, AnyTensor Logits>
 typename detail::CtcGreedyRules<Words, Logits, true>::Type::Result ctc_greedy_search(const Logits& logits,
                                                                                      const CtcGreedyOptions& options) {
   using Rules = detail::CtcGreedyRules<Words, Logits, true>;
@@ -56,16 +56,16 @@ typename detail::CtcGreedyRules<Words, Logits, true>::Type::Result ctc_greedy_se
   labels.classes = detail::BlankTraits<Classes>::has_blank ? classes - 1 : classes;
   return detail::ResultOf<typename Rules::Type>(std::move(labels));
 }
-template <class Words, detail::AnyTensor Logits>
+template <class Words, AnyTensor Logits>
 typename detail::CtcGreedyRules<Words, Logits, true>::Type::Error ctc_greedy_search(const Logits&,
                                                                                     const CtcGreedyOptions&);
 
 /// The same for logits whose classes are an `rt::WithBlank`.
-template <class Words, detail::AnyTensor Logits>
+template <class Words, AnyTensor Logits>
 typename detail::CtcGreedyRules<Words, Logits, false>::Type::Result ctc_greedy_search(const Logits& logits) {
   return ctc_greedy_search<Words>(logits, {});
 }
-template <class Words, detail::AnyTensor Logits>
+template <class Words, AnyTensor Logits>
 typename detail::CtcGreedyRules<Words, Logits, false>::Type::Error ctc_greedy_search(const Logits&);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -17,7 +17,7 @@ struct Hypotheses {
   std::vector<bool> truncated{};              ///< whether a limit on its labels cut the row short, and not the model
 
   /// From a value for each row, to those of each source along the ragged dim `Beam`.
-  template <detail::RaggedDim Beam, class E>
+  template <RaggedDim Beam, class E>
   Tensor<E, Batch, Beam> grouped(const Tensor<E, Batch>& values) const {
     const auto& array = detail::array_of(values);
     detail::check_same("grouped", array.shape[0], {{}, std::ssize(sources)});

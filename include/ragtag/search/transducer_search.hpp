@@ -137,7 +137,7 @@ class TransducerSearch {
         beam_(detail::array_of(start).size()),
         predicted_(predicted(start, std::move(state))) {
     detail::check_beam(name, options.beam, options.n_best);
-    detail::check_positive(name, "max_symbols", options.max_symbols);
+    check_positive(name, "max_symbols", options.max_symbols);
   }
 
   /// Takes the encoder's next frames of each source.
@@ -159,7 +159,7 @@ class TransducerSearch {
   }
 
   /// The best so far. More frames may change them.
-  template <detail::RaggedDim Words>
+  template <RaggedDim Words>
   Hypotheses<Vocab, Words> best() const {
     detail::HypothesesBuilder found;
     for (const auto& own : beam_.sources) {
@@ -191,9 +191,8 @@ class TransducerSearch {
       }
     }
     const auto logits = join_(detail::taken(all, frames), detail::taken(predicted_.first, rows));
-    using E = detail::ElementOf<decltype(logits)>;
-    static_assert(
-        sizeof(detail::Verdict<detail::SameDims<detail::Types<Batch, Classes>, detail::DimsOf<decltype(logits)>>>) > 0);
+    using E = ElementOf<decltype(logits)>;
+    static_assert(sizeof(Verdict<SameDims<Types<Batch, Classes>, DimsOf<decltype(logits)>>>) > 0);
     const auto log_p = detail::log_softmax_last(detail::array_of(Tensor<E, Batch, Classes>(logits)));
     detail::check_same(name, log_p.shape, detail::Shape({{{}, rows.size()}, {{}, classes_}}));
     beam_.expand(detail::download<E>(log_p.storage, log_p.size()).data(), classes_, blank_, options_.beam, may_emit);

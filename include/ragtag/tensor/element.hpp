@@ -4,7 +4,7 @@
 #include <iterator>
 #include <limits>
 
-#include "ragtag/dims/mistakes.hpp"
+#include "ragtag/dims/rule.hpp"
 #include "ragtag/tensor/array.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
@@ -49,7 +49,7 @@ using Labelling = Need<LabelElement<E>, expected_labels<but_got<E>>>;
 /// Labels over Batch and one more dim: a transcript for each sequence.
 template <class X>
 using LabelSequences =
-    All<Labelling<typename X::Element>, Has<typename X::Dims, Batch>,
+    All<Labelling<typename X::Element>, HasDims<typename X::Dims, Batch>,
         Need<X::rank == 2, expected_dims<dims<Batch, one_more_dim>, typename X::Dims::template Into<but_got>>>>;
 
 template <class Range>
@@ -73,6 +73,13 @@ Array<E> from_values(const Shape& shape, const Range& values) {
   for (const auto value : values) *out++ = static_cast<T>(value);
   if constexpr (HostElement<E>) return host;
   else return {shape, upload<E>(host.read(), shape.size())};
+}
+
+/// The same values in another precision or on another backend. Not recorded.
+template <class To, class From>
+Array<To> convert_values(const Array<From>& x) {
+  if constexpr (std::is_same_v<To, From>) return x.detached();
+  else return from_values<To>(x.shape, download<From>(x.storage, x.size()));
 }
 
 template <class Range>

@@ -1,8 +1,7 @@
 // `Frame<T, D>`: one frame as a plain array, for real-time code that must not touch the heap.
 #pragma once
 
-#include "ragtag/dims/dim.hpp"
-#include "ragtag/dims/mistakes.hpp"
+#include "ragtag/dims/rule.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -10,7 +9,7 @@ namespace RAGTAG_NAMESPACE {
 /// gives. `+ - * /`, the activations and `rt::fuse` work on it, and none touches the heap.
 template <std::floating_point T, class D>
 struct Frame {
-  static_assert(sizeof(detail::Verdict<detail::Need<(D::extent > 0), frame_needs_a_fixed_size<D>>>) > 0);
+  static_assert(sizeof(Verdict<Need<(D::extent > 0), frame_needs_a_fixed_size<D>>>) > 0);
 
   T values[static_cast<std::size_t>(detail::larger(D::extent, 1))];
 

@@ -9,10 +9,10 @@ namespace RAGTAG_NAMESPACE {
 namespace detail {
 
 template <class D, class E, class... Ds>
-using SizeRule = Rule<Int, Has<Join<Types<Ds...>, typename ElementTraits<E>::ClassDims>, D>, NotRagged<D>>;
+using SizeRule = DimRule<Int, HasDims<Join<Types<Ds...>, typename ElementTraits<E>::ClassDims>, D>, NotRagged<D>>;
 
 template <class D, class... Ds>
-using LengthsRule = Rule<Lengths<D>, Has<Types<Ds...>, D>, Need<RaggedDim<D>, dim_must_be_ragged<D>>>;
+using LengthsRule = DimRule<Lengths<D>, HasDims<Types<Ds...>, D>, Need<RaggedDim<D>, dim_must_be_ragged<D>>>;
 
 template <class E>
 std::string printout(const Array<E>& x) {
@@ -28,8 +28,7 @@ std::string printout(const Array<E>& x) {
 /// The size of a dim of `x`, or of the dim that its labels index.
 template <class D, class E, class... Ds>
 typename detail::SizeRule<D, E, Ds...>::Result size(const Tensor<E, Ds...>& x) {
-  if constexpr (detail::Types<Ds...>::template has<D>)
-    return detail::array_of(x).shape[detail::axis_of<D, detail::Types<Ds...>>].size;
+  if constexpr (Types<Ds...>::template has<D>) return detail::array_of(x).shape[detail::axis_of<D, Types<Ds...>>].size;
   else return detail::array_of(x).classes;
 }
 template <class D, class E, class... Ds>
@@ -38,7 +37,7 @@ typename detail::SizeRule<D, E, Ds...>::Error size(const Tensor<E, Ds...>&);
 /// Each sequence's length along the ragged dim `D` of `x`.
 template <class D, class E, class... Ds>
 typename detail::LengthsRule<D, Ds...>::Result lengths(const Tensor<E, Ds...>& x) {
-  return Lengths<D>(detail::array_of(x).shape[detail::axis_of<D, detail::Types<Ds...>>].lengths);
+  return Lengths<D>(detail::array_of(x).shape[detail::axis_of<D, Types<Ds...>>].lengths);
 }
 template <class D, class E, class... Ds>
 typename detail::LengthsRule<D, Ds...>::Error lengths(const Tensor<E, Ds...>&);

@@ -51,12 +51,12 @@ template <class E, class... Ds>
 class Tensor {
   using Array = detail::Array<detail::Core<E>>;
   using Literal = std::conditional_t<std::is_integral_v<detail::Core<E>>, std::int64_t, double>;
-  static_assert(sizeof(detail::Verdict<detail::ValidLayout<detail::Types<Ds...>>>) > 0);
+  static_assert(sizeof(Verdict<detail::ValidLayout<Types<Ds...>>>) > 0);
   static_assert(sizeof...(Ds) <= detail::max_rank, "a tensor has at most 8 dims");
 
  public:
   using Element = E;                                   ///< the first template argument
-  using Dims = detail::Types<Ds...>;                   ///< the dims, in order
+  using Dims = Types<Ds...>;                           ///< the dims, in order
   using value_type = detail::Scalar<detail::Core<E>>;  ///< the type of one value in memory
   static constexpr int rank = sizeof...(Ds);           ///< the number of dims
 
@@ -66,29 +66,29 @@ class Tensor {
   /// From packed row-major values, with a `Size` for each run-time dim and `Lengths` for each ragged one.
   template <detail::ValueRange Range, detail::Extent... Given>
   explicit Tensor(const Range& values, const Given&... given) : array_(build(values, given...)) {
-    static_assert(sizeof(detail::Verdict<Settled<Given...>>) > 0);
+    static_assert(sizeof(Verdict<Settled<Given...>>) > 0);
   }
 
   /// The same from a list in braces: `Tensor<float, Batch, Time>{{1, 2, 3}, rt::Lengths<Time>{2, 1}}`.
   template <detail::Extent... Given>
   Tensor(std::initializer_list<Literal> values, const Given&... given) : array_(build(values, given...)) {
-    static_assert(sizeof(detail::Verdict<Settled<Given...>>) > 0);
+    static_assert(sizeof(Verdict<Settled<Given...>>) > 0);
   }
 
   /// From a list in braces, if all sizes are fixed.
   Tensor(std::initializer_list<Literal> values) : array_(build(values)) {
-    static_assert(sizeof(detail::Verdict<Settled<>>) > 0);
+    static_assert(sizeof(Verdict<Settled<>>) > 0);
   }
 
   /// The same dims in another order convert implicitly.
   template <class... Others>
-    requires(detail::same_set<Dims, detail::Types<Others...>> && !std::is_same_v<Dims, detail::Types<Others...>>)
+    requires(detail::same_set<Dims, Types<Others...>> && !std::is_same_v<Dims, Types<Others...>>)
   Tensor(const Tensor<E, Others...>& other)
-      : array_(detail::permute(detail::array_of(other), detail::axes_of<Dims, detail::Types<Others...>>)) {}
+      : array_(detail::permute(detail::array_of(other), detail::axes_of<Dims, Types<Others...>>)) {}
 
   /// Other dims do not convert, nor do other element types: use rt::rename or rt::to.
   template <class OtherElement, class... Others>
-    requires(!std::is_same_v<E, OtherElement> || !detail::same_set<Dims, detail::Types<Others...>>)
+    requires(!std::is_same_v<E, OtherElement> || !detail::same_set<Dims, Types<Others...>>)
   Tensor(const Tensor<OtherElement, Others...>&) = delete;
 
   /// Shares the values, and the place on the tape.
@@ -166,33 +166,54 @@ namespace detail {
 template <class E, class... Ds>
 Tensor<E, Ds...> tensor_base(const Tensor<E, Ds...>&);
 
-/// A tensor, or a parameter or buffer.
-template <class X>
-concept AnyTensor = requires(const std::remove_reference_t<X>& x) { tensor_base(x); };
+}  // namespace detail
 
+/// A tensor, a parameter or a buffer, or a reference to one.
+template <class X>
+concept AnyTensor = requires(const std::remove_reference_t<X>& x) { detail::tensor_base(x); };
+
+/// The element type of the tensor `X`.
 template <class X>
 using ElementOf = typename std::remove_cvref_t<X>::Element;
+
+/// The dims of the tensor `X`, as an `rt::Types`.
 template <class X>
 using DimsOf = typename std::remove_cvref_t<X>::Dims;
+
+/// The tensor with the dims of an `rt::Types`.
 template <class E, class Dims>
 using TensorOf = typename Dims::template Into<Tensor, E>;
+
+/// The `rt::Tensor` that `X` is, refers to or derives from.
 template <class X>
 using PlainTensor = TensorOf<ElementOf<X>, DimsOf<X>>;
 
+/// The tensor `X` with the dims `Tail` last, where a kernel wants them. `X` converts to it.
+template <class X, class... Tail>
+using MovedLast = TensorOf<ElementOf<X>, detail::Join<detail::Without<DimsOf<X>, Types<Tail...>>, Types<Tail...>>>;
+
+/// The `DimRule` of a layer with elements `E` that turns the dim `In` of its input `X` into `Out`.
+template <class In, class Out, class E, class X, class... Checks>
+using FeatureRule = DimRule<TensorOf<E, typename DimsOf<X>::template Replace<In, Out>>,
+                            detail::LayerInput<In, DimsOf<X>>, SameElement<E, ElementOf<X>>, Checks...,
+                            detail::ValidLayout<typename DimsOf<X>::template Replace<In, Out>>>;
+
+/// The `FeatureRule` of a layer that also runs along the dim `Time`.
+template <class In, class Out, class E, class X, class Time, class... Checks>
+using SequenceRule = FeatureRule<In, Out, E, X, RunsOver<Time, DimsOf<X>, In>, Checks...>;
+
+/// The return type of an overload that refuses a call without `rt::over<...>`.
+template <class X>
+using NeedsOver = layer_needs_over<detail::InputHas<DimsOf<X>>>;
+
+namespace detail {
+
 /// A rule whose result is a tensor, which must be a valid one.
 template <class E, class Dims, class... Checks>
-using Gives = Rule<TensorOf<E, Dims>, Checks..., ValidLayout<Dims>>;
-
-/// The rule of a layer that turns the feature dim `In` into `Out`.
-template <class In, class Out, class E, class X, class... Checks>
-using FeatureRule = Gives<E, typename DimsOf<X>::template Replace<In, Out>, LayerInput<In, DimsOf<X>>,
-                          SameElement<E, ElementOf<X>>, Checks...>;
+using Gives = DimRule<TensorOf<E, Dims>, Checks..., ValidLayout<Dims>>;
 
 template <class R>
 using ResultOf = typename R::Result;
-
-template <class X, class... Tail>
-using MovedLast = TensorOf<ElementOf<X>, Join<Without<DimsOf<X>, Types<Tail...>>, Types<Tail...>>>;
 
 /// `x` with the dims `Tail` last, where kernels want them: `x` itself if they are there already.
 template <class... Tail, class E, class... Ds>
@@ -236,7 +257,7 @@ struct Changed {
 /// The rule of an op that changes the sizes of dims, each given as itself or as a `To`.
 template <class X, class... Changes>
 using ResizeRule =
-    Gives<ElementOf<X>, typename Changed<DimsOf<X>, Changes...>::Type, Has<DimsOf<X>, FromDim<Changes>...>,
+    Gives<ElementOf<X>, typename Changed<DimsOf<X>, Changes...>::Type, HasDims<DimsOf<X>, FromDim<Changes>...>,
           CanMoveLast<FromDim<Changes>, DimsOf<X>>...,
           Need<!RaggedDim<FromDim<Changes>> || RaggedDim<ToDim<Changes>>, dim_must_be_ragged<ToDim<Changes>>>...>;
 

@@ -81,6 +81,14 @@ class Trace {
     return trace;
   }
 
+  /// For a stand-in of a buffer, whose requests for change must reach the buffer itself.
+  static Trace of_buffer(const Trace& original) {
+    Trace trace;
+    trace.leaf_ = original.leaf_;
+    trace.role_ = Role::frozen;
+    return trace;
+  }
+
   static Trace of_watched(const RecordingBase& tape) {
     Trace trace;
     trace.leaf_ = ++leaves_made;

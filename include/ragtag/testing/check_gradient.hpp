@@ -110,7 +110,7 @@ concept FloatTensor = AnyTensor<X> && !Broken<Numbers<ElementOf<X>>>;
 template <class X>
 auto own_copy(const X& x) {
   if constexpr (AnyTensor<X>) return detach(x);
-  else return cloned(x);
+  else return clone(x);
 }
 
 }  // namespace detail

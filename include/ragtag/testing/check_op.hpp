@@ -2,6 +2,9 @@
 #pragma once
 
 #include "ragtag/expr/operators.hpp"
+#include "ragtag/module/convert.hpp"
+#include "ragtag/module/make.hpp"
+#include "ragtag/network/stage.hpp"
 #include "ragtag/ops/indexing/gather.hpp"
 #include "ragtag/ops/indexing/take_sequences.hpp"
 #include "ragtag/ops/shape/convert.hpp"
@@ -137,16 +140,8 @@ class OpChecker {
     // Lengths 0, 1 and 2 are shorter than most kernels.
     const X x = draw({max_length_, 0, 1, 2, 3 + rng_.below(larger(max_length_ - 2, 1))});
     const Outcome whole = outcome(f, x);
-    using Exact = Tensor<double, Batch, Ds...>;
-    const Exact exact = to<double>(x);
-    if constexpr (!std::is_same_v<E, double>) compare("it differs from double on the host", whole, outcome(f, exact));
-    LeafChecker<double> leaves(array_of(exact),
-                               [&](Array<double>& in_and_out) { in_and_out = array_of(f(Exact(in_and_out))); });
-    if constexpr (std::is_same_v<E, double> && holds_leaves<F>()) {
-      for_each_stored(f, "check_op", [&](const std::string& name, const auto& leaf) { leaves.add(name, leaf); });
-    }
-    if (const GradientCheck gradient = leaves.check(); !gradient)
-      fail_with(text("the gradient is wrong: ", gradient.message));
+    if constexpr (std::is_same_v<E, double> || !holds_leaves<F>()) check_in_double(f, x, whole);
+    else check_in_double(to<double>(f), x, whole);
 
     for (const Int sequence : {0, 1, 2, 3, 4}) {
       const Outcome alone = outcome(f, take(x, List<Int>{sequence}));
@@ -166,6 +161,20 @@ class OpChecker {
     Doubles values;
     Doubles gradient;
   };
+
+  template <class F>
+  void check_in_double(const F& f, const X& x, [[maybe_unused]] const Outcome& whole) {
+    using Exact = Tensor<double, Batch, Ds...>;
+    const Exact exact = to<double>(x);
+    if constexpr (!std::is_same_v<E, double>) compare("it differs from double on the host", whole, outcome(f, exact));
+    LeafChecker<double> leaves(array_of(exact),
+                               [&](Array<double>& in_and_out) { in_and_out = array_of(f(Exact(in_and_out))); });
+    if constexpr (holds_leaves<F>()) {
+      for_each_stored(f, "check_op", [&](const std::string& name, const auto& leaf) { leaves.add(name, leaf); });
+    }
+    if (const GradientCheck gradient = leaves.check(); !gradient)
+      fail_with(text("the gradient is wrong: ", gradient.message));
+  }
 
   template <class D, class Sizes>
   static Axis fixed_axis(const Sizes& sizes) {
@@ -230,19 +239,29 @@ class OpChecker {
   std::string problem_;
 };
 
+template <class F, class X, class... Given>
+using CheckOpRule =
+    DimRule<OpCheck, StageRule<F, X>,
+            decltype(knows_all<Extents<Given...>>(Without<DimsOf<X>, Join<Types<Batch>, RaggedDims<DimsOf<X>>>>{}))>;
+
 }  // namespace detail
 
 /// Calls `f` on random tensors of `E` over Batch and `Ds...`, with a `Size` for each run-time dim. Its result must
-/// have Batch too. `f` must also take those dims in another order, and in double. Labels or other inputs for each
-/// sequence can be made from its own values, as by `rt::argmax`. The checks are:
+/// have Batch too. `f` must also take those dims in another order, and in double; a module is converted for that.
+/// Labels or other inputs for each sequence can be made from its own values, as by `rt::argmax`. The checks are:
 ///  - in double, the gradients of the input and of the parameters that `f` holds or refers to, against differences;
 ///  - for any other `E`, value and gradient against double;
 ///  - a sequence alone equals itself between neighbours full of NaN, in value and gradient;
 ///  - lengths 0, 1 and 2, and an empty batch;
 ///  - permuted dims give the same.
 template <class E, class... Ds, class F, class... Sized>
-OpCheck check_op(const F& f, const OpCheckOptions& options = {}, const Size<Sized>&... sizes) {
+typename detail::CheckOpRule<F, Tensor<E, Batch, Ds...>, Size<Sized>...>::Result check_op(
+    const F& f, const OpCheckOptions& options = {}, const Size<Sized>&... sizes) {
   return detail::OpChecker<E, Ds...>(options, detail::Extents<Size<Sized>...>(sizes...)).run(f);
 }
+template <class E, class... Ds, class F, class... Sized>
+typename detail::CheckOpRule<F, Tensor<E, Batch, Ds...>, Size<Sized>...>::Error check_op(const F&,
+                                                                                         const OpCheckOptions& = {},
+                                                                                         const Size<Sized>&...);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -53,15 +53,15 @@ struct FrameStatistics {
 
 /// Frame errors, cross-entropy, perplexity and a histogram, for the frames whose label is `silence_label` and for the
 /// rest. The logits are over `..., V`, and the labels of `V` over `...`.
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
-typename detail::Rule<FrameStatistics, detail::FrameErrorRule<Logits, Labels>>::Result frame_statistics(
+template <AnyTensor Logits, AnyTensor Labels>
+typename DimRule<FrameStatistics, detail::FrameErrorRule<Logits, Labels>>::Result frame_statistics(
     const Logits& logits, const Labels& labels, std::int64_t silence_label) {
   const Inference inference;
   const auto errors = frame_errors(logits, labels);
-  const detail::TensorOf<detail::ElementOf<Logits>, detail::DimsOf<Labels>> loss = cross_entropy(logits, labels);
+  const TensorOf<ElementOf<Logits>, DimsOf<Labels>> loss = cross_entropy(logits, labels);
   FrameStatistics statistics;
   const auto losses =
-      detail::download<detail::ElementOf<Logits>>(detail::array_of(loss).storage, detail::array_of(loss).size());
+      detail::download<ElementOf<Logits>>(detail::array_of(loss).storage, detail::array_of(loss).size());
   for (std::size_t i = 0; const double frame_loss : losses) {
     FrameCounts frame{.frames = 1, .errors = errors.values()[i] > 0 ? 1 : 0, .summed_cross_entropy = frame_loss};
     const double bin = std::round(FrameCounts::bins * std::exp(-frame_loss));
@@ -73,7 +73,7 @@ typename detail::Rule<FrameStatistics, detail::FrameErrorRule<Logits, Labels>>::
   }
   return statistics;
 }
-template <detail::AnyTensor Logits, detail::AnyTensor Labels>
+template <AnyTensor Logits, AnyTensor Labels>
 typename detail::FrameErrorRule<Logits, Labels>::Error frame_statistics(const Logits&, const Labels&, std::int64_t);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -30,7 +30,7 @@ class Losses {
   /// Adds a loss over any dims. It is normalised by the count of its values: frames, or sequences.
   template <class... Ds>
   void add(std::string name, const Tensor<E, Ds...>& loss, const LossOptions& options = {}) {
-    detail::check_not_negative("Losses", "the normalizer", options.normalizer.value_or(0));
+    check_not_negative("Losses", "the normalizer", options.normalizer.value_or(0));
     if (std::ranges::find(figures_, name, &Figure::name) != figures_.end())
       detail::fail("Losses: '", name, "' was added twice");
     const auto count = static_cast<double>(detail::array_of(loss).size());
@@ -38,7 +38,7 @@ class Losses {
     terms_.push_back({.total = sum(loss),
                       .options = options,
                       .values = detail::array_of(loss).detached(),
-                      .by_sequence = std::is_same_v<detail::First<detail::Types<Ds...>>, Batch>});
+                      .by_sequence = std::is_same_v<detail::First<Types<Ds...>>, Batch>});
   }
 
   /// Adds a loss that is normalised by the count of the labels, as is usual for CTC.

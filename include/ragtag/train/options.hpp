@@ -65,7 +65,7 @@ inline BatchPlan plan_of_epoch(const std::vector<SequenceInfo>& sequences, const
 /// The number of updates that `rt::train` will make, for a schedule.
 template <class B>
 std::int64_t planned_steps(const Dataset<B>& data, const TrainOptions& options) {
-  detail::check_positive("train", "accumulate", options.accumulate);
+  check_positive("train", "accumulate", options.accumulate);
   const auto steps_in = [&](std::int64_t epoch) {
     return detail::ceil_div(std::ssize(detail::plan_of_epoch(data.sequences(), options, epoch)), options.accumulate);
   };

@@ -65,7 +65,7 @@ TEST_CASE("a file of other sizes is skipped, or copied gate by gate") {
 TEST_CASE("weights of another size overlap as queries, keys and values") {
   const ScratchFolder folder;
   auto small = rt::make(rt::SelfAttention<One, One>{}, seed);
-  small.in_proj_bias = Tensor<float, rt::detail::Times<One, 3>>{1, 2, 3};
+  small.in_proj_bias = Tensor<float, rt::Times<One, 3>>{1, 2, 3};
   rt::save(small, folder / "small");
   auto grown = rt::make(rt::SelfAttention<C, One>{}, seed);
   rt::load(grown, folder / "small", {.misshapen = rt::Misshapen::overlap});

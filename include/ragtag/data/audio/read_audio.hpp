@@ -18,7 +18,7 @@ inline int audio_sample_rate(const std::filesystem::path& path) { return detail:
 /// cut short, or if it lacks the part.
 inline std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate, const TimeSpan& part = {}) {
   constexpr double most_overshoot = 0.5;  // in seconds, since the end of a last segment is often rounded up
-  detail::check_positive("read_audio", "the sample rate", sample_rate);
+  check_positive("read_audio", "the sample rate", sample_rate);
   if (!(part.start >= 0 && part.start <= part.end))
     detail::fail("read_audio: a part cannot go from ", part.start, " s to ", part.end, " s");
 

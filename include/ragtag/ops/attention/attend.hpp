@@ -107,9 +107,9 @@ Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relat
 
 /// Queries over `Time` and keys over `Keys`, with the same other dims. The two may be one tag with other lengths.
 template <class D, class Memory, class Time, class Keys, class Q, class K>
-using AttentionRule = Rule<PlainTensor<Q>, Alike<Q, K>, LayerInput<D, DimsOf<Q>>, LayerInput<Memory, DimsOf<K>>,
-                           NotRagged<D>, RunsOver<Time, DimsOf<Q>, D>, RunsOver<Keys, DimsOf<K>, Memory>,
-                           SameDims<Without<DimsOf<Q>, Types<Time, D>>, Without<DimsOf<K>, Types<Keys, Memory>>>>;
+using AttentionRule = DimRule<PlainTensor<Q>, Alike<Q, K>, LayerInput<D, DimsOf<Q>>, LayerInput<Memory, DimsOf<K>>,
+                              NotRagged<D>, RunsOver<Time, DimsOf<Q>, D>, RunsOver<Keys, DimsOf<K>, Memory>,
+                              SameDims<Without<DimsOf<Q>, Types<Time, D>>, Without<DimsOf<K>, Types<Keys, Memory>>>>;
 
 /// The keys' tensor in the order that goes with the queries'.
 template <class Q, class Time, class D, class Keys, class Memory>
@@ -120,10 +120,9 @@ using KeyOrder = TensorOf<ElementOf<Q>, Join<Without<DimsOf<Q>, Types<Time, D>>,
 /// Scaled dot-product attention: `rt::attend<D>(q, k, v, rt::over<Time, Keys>, {.heads = 4})`. Queries are over `...,
 /// Time, D`, keys and values over `..., Keys, D`, and the result has the queries' dims. A query with no key to see
 /// gives zeros.
-template <class D, class Time, class Keys, detail::AnyTensor Q, detail::AnyTensor K>
+template <class D, class Time, class Keys, AnyTensor Q, AnyTensor K>
 typename detail::AttentionRule<D, D, Time, Keys, Q, K>::Result attend(const Q& queries, const K& keys,
-                                                                      const detail::PlainTensor<K>& values,
-                                                                      Over<Time, Keys>,
+                                                                      const PlainTensor<K>& values, Over<Time, Keys>,
                                                                       const AttendOptions& options = {}) {
   using Ordered = detail::KeyOrder<Q, Time, D, Keys, D>;
   const auto q = detail::array_of(detail::moved_last<Time, D>(queries));
@@ -131,16 +130,15 @@ typename detail::AttentionRule<D, D, Time, Keys, Q, K>::Result attend(const Q& q
   const auto v = detail::array_of(Ordered(values));
   detail::check_same("attend", k.shape, v.shape);
   detail::check_same("attend", q.shape.back(), k.shape.back());
-  detail::AttentionInputs<detail::ElementOf<Q>> inputs{.arrays = {q, k, v},
-                                                       .queries = {.array = 0},
-                                                       .keys = {.array = 1},
-                                                       .values = {.array = 2},
-                                                       .width = q.shape.back().size};
-  return detail::moved_back<detail::PlainTensor<Q>, Time, D>(
-      detail::attend("attend", std::move(inputs), {}, options, {}));
+  detail::AttentionInputs<ElementOf<Q>> inputs{.arrays = {q, k, v},
+                                               .queries = {.array = 0},
+                                               .keys = {.array = 1},
+                                               .values = {.array = 2},
+                                               .width = q.shape.back().size};
+  return detail::moved_back<PlainTensor<Q>, Time, D>(detail::attend("attend", std::move(inputs), {}, options, {}));
 }
-template <class D, class Time, class Keys, detail::AnyTensor Q, detail::AnyTensor K>
-typename detail::AttentionRule<D, D, Time, Keys, Q, K>::Error attend(const Q&, const K&, const detail::PlainTensor<K>&,
+template <class D, class Time, class Keys, AnyTensor Q, AnyTensor K>
+typename detail::AttentionRule<D, D, Time, Keys, Q, K>::Error attend(const Q&, const K&, const PlainTensor<K>&,
                                                                      Over<Time, Keys>, const AttendOptions& = {});
 
 }  // namespace RAGTAG_NAMESPACE

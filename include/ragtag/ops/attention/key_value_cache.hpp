@@ -197,14 +197,14 @@ class KeyValueCache {
 };
 
 /// Attention from queries over Batch, `Time` and `D` to the keys and values of a cache.
-template <class D, class Time, detail::AnyTensor Q, class E>
+template <class D, class Time, AnyTensor Q, class E>
 typename detail::CachedRule<D, Time, E, Q>::Result attend(const Q& queries, const KeyValueCache<E>& cache, Over<Time>,
                                                           const AttendOptions& options = {}) {
   const Tensor<E, Batch, Time, D>& ordered = queries;
   const auto& array = detail::array_of(ordered);
   return Tensor<E, Batch, Time, D>(store_of(cache).attend_from("attend", array, array.shape[2].size, {}, options, {}));
 }
-template <class D, class Time, detail::AnyTensor Q, class E>
+template <class D, class Time, AnyTensor Q, class E>
 typename detail::CachedRule<D, Time, E, Q>::Error attend(const Q&, const KeyValueCache<E>&, Over<Time>,
                                                          const AttendOptions& = {});
 

@@ -121,25 +121,25 @@ using PositionRule =
 
 /// Adds sines of the position along `Time` to the even entries of `D`, and cosines to the odd ones (Vaswani and others,
 /// 2017). The result has the dims of `x`.
-template <class D, class Time, detail::AnyTensor X>
+template <class D, class Time, AnyTensor X>
 typename detail::PositionRule<D, Time, X>::Result add_sinusoidal_positions(const X& x, Over<Time>,
                                                                            double base = 10000) {
-  return detail::moved_back<detail::PlainTensor<X>, Time, D>(
+  return detail::moved_back<PlainTensor<X>, Time, D>(
       detail::add_sinusoids(detail::array_of(detail::moved_last<Time, D>(x)), base));
 }
-template <class D, class Time, detail::AnyTensor X>
+template <class D, class Time, AnyTensor X>
 typename detail::PositionRule<D, Time, X>::Error add_sinusoidal_positions(const X&, Over<Time>, double = 0);
 
 /// Rotary positional encoding (RoPE; Su and others, 2021): rotates each head's first half of `D` against its second, by
 /// the position along `Time`. The result has the dims of `x`.
-template <class D, class Time, detail::AnyTensor X>
+template <class D, class Time, AnyTensor X>
 typename detail::PositionRule<D, Time, X>::Result rotate_by_position(const X& x, Over<Time>, std::int64_t heads = 1,
                                                                      double base = 10000) {
-  detail::check_positive("rotate_by_position", "the base", base);
-  return detail::moved_back<detail::PlainTensor<X>, Time, D>(
+  check_positive("rotate_by_position", "the base", base);
+  return detail::moved_back<PlainTensor<X>, Time, D>(
       detail::rotate("rotate_by_position", detail::array_of(detail::moved_last<Time, D>(x)), heads, heads, base));
 }
-template <class D, class Time, detail::AnyTensor X>
+template <class D, class Time, AnyTensor X>
 typename detail::PositionRule<D, Time, X>::Error rotate_by_position(const X&, Over<Time>, std::int64_t = 1, double = 0);
 
 }  // namespace RAGTAG_NAMESPACE

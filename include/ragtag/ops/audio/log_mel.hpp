@@ -148,7 +148,7 @@ using LogMelRule = Gives<ElementOf<X>, Join<Without<DimsOf<X>, Types<Time>>, Typ
 
 /// Samples along `Time` become frames along `Time`, with the new dim `Mel` last. Frames are centred as in
 /// torch.stft: n samples give 1 + n / hop of them. A run-time `Mel` takes its `Size` as a last argument.
-template <class Mel, class Time, detail::AnyTensor X, detail::Extent... Given>
+template <class Mel, class Time, AnyTensor X, detail::Extent... Given>
 typename detail::LogMelRule<Mel, Time, X, Given...>::Result log_mel(const X& samples, Over<Time>,
                                                                     LogMelOptions options = {}, const Given&... size) {
   options = detail::checked(options);
@@ -159,7 +159,7 @@ typename detail::LogMelRule<Mel, Time, X, Given...>::Result log_mel(const X& sam
   return detail::ResultOf<detail::LogMelRule<Mel, Time, X, Given...>>(
       detail::log_mel_last(array, time, bands, options));
 }
-template <class Mel, class Time, detail::AnyTensor X, detail::Extent... Given>
+template <class Mel, class Time, AnyTensor X, detail::Extent... Given>
 typename detail::LogMelRule<Mel, Time, X, Given...>::Error log_mel(const X&, Over<Time>, LogMelOptions = {},
                                                                    const Given&...);
 

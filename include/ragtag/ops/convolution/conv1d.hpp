@@ -21,8 +21,8 @@ Tensor<E, Batch, Time, Out> conv1d(const Tensor<E, Batch, Time, In>& x, const Te
   constexpr const char* op = "conv1d";
   const detail::Shape& shape = detail::array_of(weight).shape;
   const detail::Int inputs = detail::array_of(x).shape[2].size;
-  detail::check_divides(op, "the inputs of a group", shape[1].size, detail::type_name<In>, inputs);
-  detail::check_divides(op, "groups", inputs / shape[1].size, detail::type_name<Out>, shape[0].size);
+  check_divides(op, "the inputs of a group", shape[1].size, detail::type_name<In>, inputs);
+  check_divides(op, "groups", inputs / shape[1].size, detail::type_name<Out>, shape[0].size);
   detail::check_same(op, shape[0], detail::array_of(bias).shape[0]);
   const detail::Convolution plan{
       .name = op,

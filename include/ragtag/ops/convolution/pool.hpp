@@ -60,8 +60,8 @@ Array<E> pool_last(const char* op, const Array<E>& x, int first, int dim_count, 
 }
 
 template <class X, class... Spatial>
-using PoolRule = Rule<TensorOf<ElementOf<X>, typename Changed<DimsOf<X>, Spatial...>::Type>, Numbers<ElementOf<X>>,
-                      ResizeRule<X, Spatial...>>;
+using PoolRule = DimRule<TensorOf<ElementOf<X>, typename Changed<DimsOf<X>, Spatial...>::Type>, Numbers<ElementOf<X>>,
+                         ResizeRule<X, Spatial...>>;
 
 template <bool is_max, class... Spatial, class X>
 ResultOf<PoolRule<X, Spatial...>> pool(const char* op, const X& x, const PoolOptions& options) {
@@ -85,21 +85,21 @@ struct WindowRules {
 
 /// The maximum of each window over one to three dims: `rt::max_pool(x, rt::over<Time>, {.kernel = 3})`. The dims stay,
 /// and shrink; one of a fixed size is written `rt::To<Mel, Mel2>`. The gradient goes to the first of equal maxima.
-template <class... Spatial, detail::AnyTensor X>
+template <class... Spatial, AnyTensor X>
 typename detail::PoolRule<X, Spatial...>::Result max_pool(const X& x, Over<Spatial...>,
                                                           const PoolOptions& options = {}) {
   return detail::pool<true, Spatial...>("max_pool", x, options);
 }
-template <class... Spatial, detail::AnyTensor X>
+template <class... Spatial, AnyTensor X>
 typename detail::PoolRule<X, Spatial...>::Error max_pool(const X&, Over<Spatial...>, const PoolOptions& = {});
 
 /// The mean of the real values in each window, with dims as for `rt::max_pool`.
-template <class... Spatial, detail::AnyTensor X>
+template <class... Spatial, AnyTensor X>
 typename detail::PoolRule<X, Spatial...>::Result mean_pool(const X& x, Over<Spatial...>,
                                                            const PoolOptions& options = {}) {
   return detail::pool<false, Spatial...>("mean_pool", x, options);
 }
-template <class... Spatial, detail::AnyTensor X>
+template <class... Spatial, AnyTensor X>
 typename detail::PoolRule<X, Spatial...>::Error mean_pool(const X&, Over<Spatial...>, const PoolOptions& = {});
 
 /// The options of `rt::windows`.
@@ -129,7 +129,7 @@ Array<E> windows_along(const Array<E>& x, int axis, const SlidingWindow& window)
 }  // namespace detail
 
 /// Adds the dim `Window` after `D`: the entries around each position, with zeros outside the sequence.
-template <class Window, class D, detail::AnyTensor X>
+template <class Window, class D, AnyTensor X>
 typename detail::WindowRules<Window, D, X>::Type::Result windows(const X& x, Over<D>,
                                                                  const WindowOptions& options = {}) {
   using Rules = detail::WindowRules<Window, D, X>;
@@ -138,7 +138,7 @@ typename detail::WindowRules<Window, D, X>::Type::Result windows(const X& x, Ove
       "windows",
       detail::windows_along(detail::array_of(ordered), Rules::Layout::first, detail::window_of<Window>(options)));
 }
-template <class Window, class D, detail::AnyTensor X>
+template <class Window, class D, AnyTensor X>
 typename detail::WindowRules<Window, D, X>::Type::Error windows(const X&, Over<D>, const WindowOptions& = {});
 
 }  // namespace RAGTAG_NAMESPACE

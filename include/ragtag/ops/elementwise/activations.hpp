@@ -8,17 +8,6 @@ namespace RAGTAG_NAMESPACE {
 
 /// An activation as a layer's option. (It is declared before the functions, or g++ says that its names shadow them.)
 enum class Activation : std::uint8_t { relu, gelu };
-namespace detail {
-
-struct Unchanged {
-  template <Formula A>
-  constexpr A operator()(const A& a) const {
-    return a;
-  }
-};
-
-}  // namespace detail
-
 /// x itself. Like each function below, it keeps the dims.
 inline constexpr Elementwise<detail::Unchanged> identity{};
 

@@ -68,13 +68,13 @@ Tensor<Mask<E>, Ds...> operator!(const Tensor<Mask<E>, Ds...>& mask) {
 }
 
 /// `a` where the mask is true, and `b` elsewhere. Either may be a number.
-template <detail::AnyTensor M, detail::TensorOrNumber A, detail::TensorOrNumber B>
+template <AnyTensor M, detail::TensorOrNumber A, detail::TensorOrNumber B>
 typename detail::WhereRule<M, A, B>::Result where(const M& mask, const A& a, const B& b) {
   using Select = detail::Where<detail::Argument<2>, detail::Argument<0>, detail::Argument<1>>;
   return detail::fuse_into<detail::ResultOf<detail::WhereRule<M, A, B>>>(
       "where", [](auto...) { return Select{}; }, detail::as_operand<M>(a), detail::as_operand<M>(b), mask);
 }
-template <detail::AnyTensor M, detail::TensorOrNumber A, detail::TensorOrNumber B>
+template <AnyTensor M, detail::TensorOrNumber A, detail::TensorOrNumber B>
 typename detail::WhereRule<M, A, B>::Error where(const M&, const A&, const B&);
 
 /// The same inside `rt::fuse`.

@@ -25,8 +25,8 @@ inline auto dropout_factor(double rate, const RandomKey& key) {
 using Dropped = Binary<Multiply, Argument<0>, decltype(dropout_factor(0, {}))>;
 
 template <class X, class... Varying>
-using DropoutRule = Rule<PlainTensor<X>, Numbers<ElementOf<X>>, Has<DimsOf<X>, Varying...>,
-                         ValidLayout<Shared<DimsOf<X>, Types<Varying...>>>>;
+using DropoutRule = DimRule<PlainTensor<X>, Numbers<ElementOf<X>>, HasDims<DimsOf<X>, Varying...>,
+                            ValidLayout<Shared<DimsOf<X>, Types<Varying...>>>>;
 
 /// The mask varies over the given dims, or over all.
 template <class... Varying, class X>
@@ -52,11 +52,11 @@ PlainTensor<X> drop(X&& x, double rate, const RandomKey& key) {
 /// In training, zeroes each value with probability `rate` and scales the rest up. With dims named, one mask over
 /// those serves all others. These calls share one stream, so their masks depend on their order; those of
 /// `rt::Dropout` layers do not.
-template <class... Varying, detail::AnyTensor X>
+template <class... Varying, AnyTensor X>
 typename detail::DropoutRule<X, Varying...>::Result dropout(X&& x, double rate) {
   return detail::drop<Varying...>(std::forward<X>(x), rate, RandomKey{});
 }
-template <class... Varying, detail::AnyTensor X>
+template <class... Varying, AnyTensor X>
 typename detail::DropoutRule<X, Varying...>::Error dropout(X&&, double);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -9,11 +9,11 @@ namespace RAGTAG_NAMESPACE {
 /// 0, 1, 2, ... along `D`, and for a ragged `D` in each sequence.
 template <class E, class D, detail::Extent... Given>
 auto arange(const Given&... given) {
-  using Result = std::conditional_t<detail::RaggedDim<D>, Tensor<E, Batch, D>, Tensor<E, D>>;
-  static_assert(sizeof(detail::Verdict<typename detail::Extents<Given...>::template Knows<D>>) > 0);
-  const detail::Shape shape = [&]<class... Ds>(detail::Types<Ds...>) {
+  using Result = std::conditional_t<RaggedDim<D>, Tensor<E, Batch, D>, Tensor<E, D>>;
+  static_assert(sizeof(Verdict<typename detail::Extents<Given...>::template Knows<D>>) > 0);
+  const detail::Shape shape = [&]<class... Ds>(Types<Ds...>) {
     return detail::Extents<Given...>(given...).template shape<Ds...>();
-  }(detail::DimsOf<Result>{});
+  }(DimsOf<Result>{});
   detail::Array<E> positions(shape);
   assign(detail::rows_of<E>(shape), positions.write(), detail::ColumnNumber{});
   return Result(std::move(positions));
@@ -29,7 +29,7 @@ Tensor<E, Batch> to(const Lengths<D>& lengths) {
 template <class D, class E, class... Ds, detail::Extent... Given>
   requires std::is_integral_v<detail::Core<E>>
 Tensor<Index<D>, Ds...> as_labels(const Tensor<E, Ds...>& numbers, const Given&... size) {
-  static_assert(sizeof(detail::Verdict<typename detail::Extents<Given...>::template Knows<D>>) > 0);
+  static_assert(sizeof(Verdict<typename detail::Extents<Given...>::template Knows<D>>) > 0);
   return Tensor<Index<D>, Ds...>(detail::from_labels(detail::array_of(numbers).shape, numbers.values(),
                                                      detail::Extents<Given...>(size...).template axis<D>()));
 }

@@ -46,7 +46,7 @@ struct GatherRules {
   using Picks = Join<Common, Without<DimsOf<Labels>, Common>>;
   using Rest = Without<DimsOf<X>, Join<Common, Types<D>>>;
   using Source = Join<Common, Types<D>, Rest>;
-  using Type = Gives<ElementOf<X>, Join<Picks, Rest>, Labelling<ElementOf<Labels>>, Has<DimsOf<X>, D>,
+  using Type = Gives<ElementOf<X>, Join<Picks, Rest>, Labelling<ElementOf<Labels>>, HasDims<DimsOf<X>, D>,
                      CanMoveLast<D, DimsOf<X>>, ValidLayout<Picks>, ValidLayout<Source>>;
 };
 
@@ -57,7 +57,7 @@ struct ScatterRules {
   using Rest = Without<DimsOf<X>, DimsOf<Labels>>;
   using Type = Gives<ElementOf<X>, Join<Without<DimsOf<Labels>, Types<Last<DimsOf<Labels>>>>, Types<D>, Rest>,
                      Numbers<ElementOf<X>>, Labelling<ElementOf<Labels>>, NotRagged<D>,
-                     Has<DimsOf<X>, Last<DimsOf<Labels>>>, typename HasAll<DimsOf<X>, DimsOf<Labels>>::Type>;
+                     HasDims<DimsOf<X>, Last<DimsOf<Labels>>>, typename HasAll<DimsOf<X>, DimsOf<Labels>>::Type>;
 };
 
 /// The positions of the `k` largest entries along the last axis, largest first. NaN is larger than any number.
@@ -91,8 +91,8 @@ Array<Label> largest_positions(const Array<E>& x, Int k) {
 }
 
 template <class K, class D, class X, class Dims = Join<Without<DimsOf<X>, Types<D>>, Types<K>>>
-using TopKRule = Rule<TopK<TensorOf<ElementOf<X>, Dims>, TensorOf<Index<D>, Dims>>, Numbers<ElementOf<X>>,
-                      Has<DimsOf<X>, D>, CanMoveLast<D, DimsOf<X>>, NotRagged<K>, ValidLayout<Dims>>;
+using TopKRule = DimRule<TopK<TensorOf<ElementOf<X>, Dims>, TensorOf<Index<D>, Dims>>, Numbers<ElementOf<X>>,
+                         HasDims<DimsOf<X>, D>, CanMoveLast<D, DimsOf<X>>, NotRagged<K>, ValidLayout<Dims>>;
 
 /// Keeps the entries of `axis` where `keep` is not 0. `keep` is over that axis, or over the batch and that axis.
 template <class E, class T>
@@ -116,21 +116,21 @@ Array<E> compress_along(const Array<E>& x, int axis, const Shape& mask, const Li
 }
 
 template <class Out, class X, class M, class D = Last<DimsOf<M>>>
-using MaskSelectRule =
-    Rule<TensorOf<ElementOf<X>, typename DimsOf<X>::template Replace<D, Out>>,
-         Need<MaskElement<ElementOf<M>>, expected_mask<but_got<ElementOf<M>>>>, ResizeRule<X, To<D, Out>>,
-         std::conditional_t<M::rank == 1, Fine<>,
-                            All<SameDims<Types<Batch, D>, DimsOf<M>>, Need<RaggedDim<Out>, dim_must_be_ragged<Out>>>>>;
+using MaskSelectRule = DimRule<
+    TensorOf<ElementOf<X>, typename DimsOf<X>::template Replace<D, Out>>,
+    Need<MaskElement<ElementOf<M>>, expected_mask<but_got<ElementOf<M>>>>, ResizeRule<X, To<D, Out>>,
+    std::conditional_t<M::rank == 1, Fine<>,
+                       All<SameDims<Types<Batch, D>, DimsOf<M>>, Need<RaggedDim<Out>, dim_must_be_ragged<Out>>>>>;
 
 }  // namespace detail
 
 /// The entries of `x` that the labels name. Dims that both have are matched; the result has the labels' dims
 /// (the shared ones first), then the rest of `x`'s.
-template <detail::AnyTensor X, detail::AnyTensor Labels>
+template <AnyTensor X, AnyTensor Labels>
 typename detail::GatherRules<X, Labels>::Type::Result gather(const X& x, const Labels& labels) {
   using Rules = detail::GatherRules<X, Labels>;
-  const detail::TensorOf<detail::ElementOf<X>, typename Rules::Source>& ordered = x;
-  const detail::TensorOf<detail::ElementOf<Labels>, typename Rules::Picks>& picks = labels;
+  const TensorOf<ElementOf<X>, typename Rules::Source>& ordered = x;
+  const TensorOf<ElementOf<Labels>, typename Rules::Picks>& picks = labels;
   const auto& from = detail::array_of(ordered);
   const detail::Shape& picked = detail::array_of(picks).shape;
   constexpr int shared = Rules::Common::size;
@@ -138,14 +138,14 @@ typename detail::GatherRules<X, Labels>::Type::Result gather(const X& x, const L
   return detail::ResultOf<typename Rules::Type>(detail::sparse_map(
       std::move(map), from, shared + 1, from.shape.spliced(0, shared + 1, picked.axes()), picked.rank()));
 }
-template <detail::AnyTensor X, detail::AnyTensor Labels>
+template <AnyTensor X, AnyTensor Labels>
 typename detail::GatherRules<X, Labels>::Type::Error gather(const X&, const Labels&);
 
 /// The reverse of `gather`: adds up the entries along the labels' last dim that have the same label.
-template <detail::AnyTensor X, detail::AnyTensor Labels>
+template <AnyTensor X, AnyTensor Labels>
 typename detail::ScatterRules<X, Labels>::Type::Result scatter_add(const X& x, const Labels& labels) {
   using Rules = detail::ScatterRules<X, Labels>;
-  const detail::TensorOf<detail::ElementOf<X>, detail::Join<detail::DimsOf<Labels>, typename Rules::Rest>>& ordered = x;
+  const TensorOf<ElementOf<X>, detail::Join<DimsOf<Labels>, typename Rules::Rest>>& ordered = x;
   const auto& from = detail::array_of(ordered);
   const auto& picks = detail::array_of(labels);
   constexpr int rank = Labels::rank;
@@ -154,11 +154,11 @@ typename detail::ScatterRules<X, Labels>::Type::Result scatter_add(const X& x, c
   auto map = detail::rows_of_labels("scatter_add", picks, shape, rank - 1).transposed(shape.rows(rank));
   return detail::ResultOf<typename Rules::Type>(detail::sparse_map(std::move(map), from, rank, shape, rank));
 }
-template <detail::AnyTensor X, detail::AnyTensor Labels>
+template <AnyTensor X, AnyTensor Labels>
 typename detail::ScatterRules<X, Labels>::Type::Error scatter_add(const X&, const Labels&);
 
 /// `auto [values, indices] = rt::top_k<K, D>(x)`: the `k` largest along `D`, largest first, as the new last dim `K`.
-template <class K, class D, detail::AnyTensor X>
+template <class K, class D, AnyTensor X>
 typename detail::TopKRule<K, D, X>::Result top_k(const X& x, std::int64_t k = K::extent) {
   using Result = detail::ResultOf<detail::TopKRule<K, D, X>>;
   detail::check_size_given<K>("top_k", k);
@@ -166,24 +166,24 @@ typename detail::TopKRule<K, D, X>::Result top_k(const X& x, std::int64_t k = K:
       "top_k", detail::largest_positions(detail::array_of(detail::moved_last<D>(x)), k));
   return {gather(x, indices), indices};
 }
-template <class K, class D, detail::AnyTensor X>
+template <class K, class D, AnyTensor X>
 typename detail::TopKRule<K, D, X>::Error top_k(const X&, std::int64_t = 0);
 
 /// The entries where the mask is true, along the mask's last dim, which becomes `Out`. The mask has that dim
 /// alone, or Batch and that dim; then `Out` is ragged.
-template <class Out, detail::AnyTensor X, detail::AnyTensor M>
+template <class Out, AnyTensor X, AnyTensor M>
 typename detail::MaskSelectRule<Out, X, M>::Result mask_select(const X& x, const M& mask) {
   const auto& flags = detail::array_of(mask);
-  const auto keep = detail::download<detail::Core<detail::ElementOf<M>>>(flags.storage, flags.size());
-  return detail::resized<To<detail::Last<detail::DimsOf<M>>, Out>>("mask_select", x, [&](const auto& array, int axis) {
+  const auto keep = detail::download<detail::Core<ElementOf<M>>>(flags.storage, flags.size());
+  return detail::resized<To<detail::Last<DimsOf<M>>, Out>>("mask_select", x, [&](const auto& array, int axis) {
     return detail::compress_along(array, axis, flags.shape, keep);
   });
 }
-template <class Out, detail::AnyTensor X, detail::AnyTensor M>
+template <class Out, AnyTensor X, AnyTensor M>
 typename detail::MaskSelectRule<Out, X, M>::Error mask_select(const X&, const M&);
 
 /// Label sequences without any `symbol`. The dims stay, and the lengths shrink.
-template <class V, detail::RaggedDim Words>
+template <class V, RaggedDim Words>
 Tensor<Index<V>, Batch, Words> remove_label(const Tensor<Index<V>, Batch, Words>& labels, std::int64_t symbol) {
   const auto& array = detail::array_of(labels);
   if (symbol < 0 || symbol >= array.classes)

@@ -47,12 +47,12 @@ Array<E> pad_along(const Array<E>& x, int axis, const PadOptions& options) {
 
 /// Lengthens the dim `D` at each sequence's own ends. The dims stay; one of a fixed size is written `rt::To<D,
 /// Result>`.
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::ResizeRule<X, D>::Result pad(const X& x, const PadOptions& options) {
   return detail::resized<D>("pad", x,
                             [&](const auto& array, int axis) { return detail::pad_along(array, axis, options); });
 }
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::ResizeRule<X, D>::Error pad(const X&, const PadOptions&);
 
 }  // namespace RAGTAG_NAMESPACE

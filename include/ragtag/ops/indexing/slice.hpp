@@ -62,24 +62,24 @@ using WindowAtRule =
 
 /// A part of the dim `D` of each sequence: `rt::slice<Time>(x, {.start = 1, .end = -1})`. The dims stay; one of a fixed
 /// size is written `rt::To<D, Result>`.
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::ResizeRule<X, D>::Result slice(const X& x, const Slice& range) {
   return detail::resized<D>("slice", x,
                             [&](const auto& array, int axis) { return detail::slice_along(array, axis, range); });
 }
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::ResizeRule<X, D>::Error slice(const X&, const Slice&);
 
 /// Reverses the dim `D`, within each sequence's own length.
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::ResizeRule<X, D>::Result flip(const X& x) {
   return slice<D>(x, {.step = -1});
 }
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::ResizeRule<X, D>::Error flip(const X&);
 
 /// Moves the entries of `D` by `amount` places towards the end. Dims and lengths stay, and the gap gets `fill`.
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::ResizeRule<X, D>::Result shift(const X& x, std::int64_t amount, double fill = 0) {
   return detail::resized<D>("shift", x, [&](const auto& array, int axis) {
     return detail::sparse_map_along(
@@ -87,22 +87,22 @@ typename detail::ResizeRule<X, D>::Result shift(const X& x, std::int64_t amount,
         fill);
   });
 }
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::ResizeRule<X, D>::Error shift(const X&, std::int64_t, double = 0);
 
 /// `size` entries of `D` from each sequence's own start, as the dim `Out`; zeros outside the sequence.
-template <class Out, class D, detail::AnyTensor X, detail::ValueRange Starts>
+template <class Out, class D, AnyTensor X, detail::ValueRange Starts>
 typename detail::WindowAtRule<Out, D, X>::Result slice_at(const X& x, const Starts& starts,
                                                           std::int64_t size = Out::extent) {
   detail::check_size_given<Out>("slice_at", size);
-  detail::check_not_negative("slice_at", "the size", size);
+  check_not_negative("slice_at", "the size", size);
   const auto& array = detail::array_of(x);
   const auto first = detail::per_sequence("slice_at", array.shape, starts);
   const auto plan = [&](const detail::OutputEntry& entry) { entry.take(first[entry.sequence] + entry.position); };
   return detail::typed<detail::ResultOf<detail::WindowAtRule<Out, D, X>>>(
-      "slice_at", detail::sparse_map_along(array, detail::axis_of<D, detail::DimsOf<X>>, {{}, size}, plan));
+      "slice_at", detail::sparse_map_along(array, detail::axis_of<D, DimsOf<X>>, {{}, size}, plan));
 }
-template <class Out, class D, detail::AnyTensor X, detail::ValueRange Starts>
+template <class Out, class D, AnyTensor X, detail::ValueRange Starts>
 typename detail::WindowAtRule<Out, D, X>::Error slice_at(const X&, const Starts&, std::int64_t = 0);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -125,7 +125,7 @@ S take(S state, const Rows& rows) {
   using Row = detail::ItemOf<Rows>;
   static_assert(std::is_integral_v<Row> && !std::is_same_v<Row, bool>,
                 "take needs the numbers of sequences, not a mask");
-  if constexpr (detail::AnyTensor<S>) static_assert(sizeof(detail::Verdict<detail::Has<detail::DimsOf<S>, Batch>>) > 0);
+  if constexpr (AnyTensor<S>) static_assert(sizeof(Verdict<HasDims<DimsOf<S>, Batch>>) > 0);
   detail::List<detail::Int> list;
   for (const auto row : rows) list.push_back(static_cast<detail::Int>(row));
   return detail::taken(std::move(state), list);

@@ -76,12 +76,12 @@ Array<E> upsample_along(const Array<E>& x, int axis, const UpsampleOptions& opti
 
 /// Lengthens the dim `D` by a whole factor. Entry i of the result lies at i / factor in the input. The dims stay; one
 /// of a fixed size is written `rt::To<D, Result>`.
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::ResizeRule<X, D>::Result upsample(const X& x, const UpsampleOptions& options) {
   return detail::resized<D>("upsample", x,
                             [&](const auto& array, int axis) { return detail::upsample_along(array, axis, options); });
 }
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::ResizeRule<X, D>::Error upsample(const X&, const UpsampleOptions&);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -84,8 +84,8 @@ struct StaircaseOptions {
 
 /// The positions 0 to `count` - 1 in order, of which some may be skipped.
 inline Automaton staircase_automaton(std::int64_t count, const StaircaseOptions& options = {}) {
-  detail::check_not_negative("staircase_automaton", "the count", count);
-  detail::check_not_negative("staircase_automaton", "max_skip", options.max_skip);
+  check_not_negative("staircase_automaton", "the count", count);
+  check_not_negative("staircase_automaton", "max_skip", options.max_skip);
   Automaton automaton;
   for (std::int64_t next = 0; next <= count; ++next) {
     if (options.loop && next > 0) automaton.arcs.push_back({.from = next, .to = next, .emission = next - 1});

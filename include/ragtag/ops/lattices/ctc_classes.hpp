@@ -13,9 +13,9 @@ struct BlankTraits {
   static constexpr bool has_blank = false;
 };
 template <DerivedDim D>
-  requires std::is_base_of_v<WithBlank<typename D::Base>, D>
+  requires std::is_base_of_v<WithBlank<First<typename D::Sources>>, D>
 struct BlankTraits<D> {
-  using Labels = typename D::Base;
+  using Labels = First<typename D::Sources>;
   static constexpr bool has_blank = true;
 };
 
@@ -26,7 +26,7 @@ struct CtcLogits {
   using Time = First<Without<Dims, Types<Batch, Classes>>>;
   using Ordered = Tensor<ElementOf<Logits>, Batch, Time, Classes>;
   using Check = All<
-      Numbers<ElementOf<Logits>>, Has<Dims, Batch>, NotRagged<Classes>,
+      Numbers<ElementOf<Logits>>, HasDims<Dims, Batch>, NotRagged<Classes>,
       Need<Dims::size == 3, expected_dims<dims<Batch, one_more_dim, Classes>, typename Dims::template Into<but_got>>>,
       Need<has_options || BlankTraits<Classes>::has_blank, ctc_needs_a_blank<WithBlank<Classes>, InputHas<Dims>>>>;
 };

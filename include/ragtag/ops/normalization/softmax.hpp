@@ -78,7 +78,7 @@ Array<E> logsumexp_last(const Array<E>& x) {
 }
 
 template <class D, class E, class... Ds>
-using SoftmaxRule = Rule<Tensor<E, Ds...>, Numbers<E>, Has<Types<Ds...>, D>, CanMoveLast<D, Types<Ds...>>>;
+using SoftmaxRule = DimRule<Tensor<E, Ds...>, Numbers<E>, HasDims<Types<Ds...>, D>, CanMoveLast<D, Types<Ds...>>>;
 
 template <class Reduced, class E, class... Ds>
 using LogSumExpRule = Gives<E, Without<Types<Ds...>, Reduced>, SoftmaxRule<First<Reduced>, E, Ds...>,
@@ -105,13 +105,13 @@ typename detail::SoftmaxRule<D, E, Ds...>::Error log_softmax(const Tensor<E, Ds.
 
 /// log(sum(exp(x))) over the named dims, which the result lacks. Name Batch after the ragged dims.
 template <class D, class... More, class E, class... Ds>
-typename detail::LogSumExpRule<detail::Types<D, More...>, E, Ds...>::Result logsumexp(const Tensor<E, Ds...>& x) {
-  detail::TensorOf<E, detail::Without<detail::Types<Ds...>, detail::Types<D>>> y(
+typename detail::LogSumExpRule<Types<D, More...>, E, Ds...>::Result logsumexp(const Tensor<E, Ds...>& x) {
+  TensorOf<E, detail::Without<Types<Ds...>, Types<D>>> y(
       detail::logsumexp_last(detail::array_of(detail::moved_last<D>(x))));
   if constexpr (sizeof...(More) == 0) return y;
   else return logsumexp<More...>(y);
 }
 template <class D, class... More, class E, class... Ds>
-typename detail::LogSumExpRule<detail::Types<D, More...>, E, Ds...>::Error logsumexp(const Tensor<E, Ds...>&);
+typename detail::LogSumExpRule<Types<D, More...>, E, Ds...>::Error logsumexp(const Tensor<E, Ds...>&);
 
 }  // namespace RAGTAG_NAMESPACE

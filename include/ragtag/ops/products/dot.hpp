@@ -28,23 +28,22 @@ template <class A, class B, class... Summed>
 using DotDims = BatchFirst<Without<Union<Shared<DimsOf<A>, DimsOf<B>>, DimsOf<A>, DimsOf<B>>, Types<Summed...>>>;
 
 template <class A, class B, class... Summed>
-using DotRule =
-    Gives<ElementOf<A>, DotDims<A, B, Summed...>, Alike<A, B>, Has<DimsOf<A>, Summed...>, Has<DimsOf<B>, Summed...>>;
+using DotRule = Gives<ElementOf<A>, DotDims<A, B, Summed...>, Alike<A, B>, HasDims<DimsOf<A>, Summed...>,
+                      HasDims<DimsOf<B>, Summed...>>;
 
 }  // namespace detail
 
 /// Multiplies `a` and `b` and sums over the named dims, which both must have: `rt::dot<Hidden>(a, b)`. Other dims that
 /// both have are batched, and any dim may be ragged. The result has the batched dims, then the rest of `a`'s, then the
 /// rest of `b`'s.
-template <class Summed, class... More, detail::AnyTensor A, detail::AnyTensor B>
+template <class Summed, class... More, AnyTensor A, AnyTensor B>
 typename detail::DotRule<A, B, Summed, More...>::Result dot(const A& a, const B& b) {
   using Result = detail::ResultOf<detail::DotRule<A, B, Summed, More...>>;
   using All = detail::AllDims<A, B>;
-  return Result(detail::dot_labelled(detail::array_of(a), detail::axes_of<detail::DimsOf<A>, All>, detail::array_of(b),
-                                     detail::axes_of<detail::DimsOf<B>, All>,
-                                     detail::axes_of<detail::DimsOf<Result>, All>));
+  return Result(detail::dot_labelled(detail::array_of(a), detail::axes_of<DimsOf<A>, All>, detail::array_of(b),
+                                     detail::axes_of<DimsOf<B>, All>, detail::axes_of<DimsOf<Result>, All>));
 }
-template <class Summed, class... More, detail::AnyTensor A, detail::AnyTensor B>
+template <class Summed, class... More, AnyTensor A, AnyTensor B>
 typename detail::DotRule<A, B, Summed, More...>::Error dot(const A&, const B&);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -66,7 +66,7 @@ class LoopInput {
   using Rest = Without<DimsOf<X>, Types<Batch, Time>>;
 
  public:
-  using Check = All<Has<DimsOf<X>, Batch>, RunsOver<Time, DimsOf<X>>>;
+  using Check = All<HasDims<DimsOf<X>, Batch>, RunsOver<Time, DimsOf<X>>>;
 
   LoopInput(const X& x, bool reverse)
       : reader_(array_of(TensorOf<ElementOf<X>, Join<Types<Batch, Time>, Rest>>(x)), reverse) {}
@@ -100,7 +100,7 @@ class LoopInput<Time, std::tuple<Xs...>> {
 /// What the steps returned: tensors, or tuples of them.
 template <class Y>
 class LoopOutput {
-  static_assert(sizeof(Verdict<Has<DimsOf<Y>, Batch>>) > 0);
+  static_assert(sizeof(Verdict<HasDims<DimsOf<Y>, Batch>>) > 0);
 
  public:
   void add(const BatchMajor<Y>& y) { steps_.push_back(array_of(y)); }
@@ -168,9 +168,9 @@ typename detail::LoopInput<Time, Xs>::Check::Error scan(const Xs&, const S&, det
 
 /// Calls `y = step(state)` up to `max_steps` times. A sequence ends with the step for which `done(y, state)`, a
 /// mask over Batch, is true.
-template <detail::RaggedDim Time, class S, class Step, class Done>
+template <RaggedDim Time, class S, class Step, class Done>
 auto scan_until(S state, const Step& step, const Done& done, std::int64_t max_steps) {
-  detail::check_positive("scan_until", "max_steps", max_steps);
+  check_positive("scan_until", "max_steps", max_steps);
   auto y = step(state);
   detail::LoopOutput<decltype(y)> output;
   output.add(y);
@@ -184,10 +184,10 @@ auto scan_until(S state, const Step& step, const Done& done, std::int64_t max_st
     if (rows.size() == max_steps) break;
     const auto mask = done(std::as_const(y), std::as_const(running.state));
     using Mask = decltype(mask);
-    static_assert(sizeof(detail::Verdict<detail::SameDims<detail::Types<Batch>, detail::DimsOf<Mask>>>) > 0);
+    static_assert(sizeof(Verdict<SameDims<Types<Batch>, DimsOf<Mask>>>) > 0);
     detail::check_same("scan_until", detail::array_of(mask).shape[0], {{}, running.rows->size()});
     const auto ended =
-        detail::download<detail::Core<detail::ElementOf<Mask>>>(detail::array_of(mask).storage, running.rows->size());
+        detail::download<detail::Core<ElementOf<Mask>>>(detail::array_of(mask).storage, running.rows->size());
     if (!running.keep([&](detail::Int i) { return ended[i] == 0; })) break;
     y = step(running.state);
     output.add(y);

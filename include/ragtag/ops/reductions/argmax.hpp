@@ -40,8 +40,8 @@ Array<Label> arg_extreme(const Array<E>& x) {
 }
 
 template <class D, class E, class... Ds>
-using ArgRule =
-    Gives<Index<D>, Without<Types<Ds...>, Types<D>>, Numbers<E>, Has<Types<Ds...>, D>, CanMoveLast<D, Types<Ds...>>>;
+using ArgRule = Gives<Index<D>, Without<Types<Ds...>, Types<D>>, Numbers<E>, HasDims<Types<Ds...>, D>,
+                      CanMoveLast<D, Types<Ds...>>>;
 
 template <class Op, class D, class E, class... Ds>
 auto arg_extreme_of(const Tensor<E, Ds...>& x) {

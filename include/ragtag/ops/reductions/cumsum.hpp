@@ -88,17 +88,16 @@ Array<E> cumsum_along(const Array<E>& x, int axis, const CumsumOptions& options,
 }
 
 template <class D, class X>
-using CumsumRule = Rule<PlainTensor<X>, Arithmetic<ElementOf<X>>, Has<DimsOf<X>, D>, CanMoveLast<D, DimsOf<X>>>;
+using CumsumRule = DimRule<PlainTensor<X>, Arithmetic<ElementOf<X>>, HasDims<DimsOf<X>, D>, CanMoveLast<D, DimsOf<X>>>;
 
 }  // namespace detail
 
 /// The running sum along `D`, within each sequence. The result has the dims of `x`.
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::CumsumRule<D, X>::Result cumsum(const X& x, const CumsumOptions& options = {}) {
-  return detail::PlainTensor<X>(
-      detail::cumsum_along(detail::array_of(x), detail::axis_of<D, detail::DimsOf<X>>, options));
+  return PlainTensor<X>(detail::cumsum_along(detail::array_of(x), detail::axis_of<D, DimsOf<X>>, options));
 }
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::CumsumRule<D, X>::Error cumsum(const X&, const CumsumOptions& = {});
 
 }  // namespace RAGTAG_NAMESPACE

@@ -70,53 +70,53 @@ using ReducedDims = std::conditional_t<sizeof...(Reduced) == 0, Dims, Types<Redu
 
 template <class E, class Dims, class... Reduced>
 using ReduceRule = Gives<
-    E, Without<Dims, ReducedDims<Dims, Reduced...>>, Numbers<E>, Has<Dims, Reduced...>,
+    E, Without<Dims, ReducedDims<Dims, Reduced...>>, Numbers<E>, HasDims<Dims, Reduced...>,
     Need<std::is_void_v<FirstRepeated<Reduced...>>, dim_occurs_twice<FirstRepeated<Reduced...>, dims<Reduced...>>>>;
 
 }  // namespace detail
 
 /// The sum over the named dims, which the result lacks: `rt::sum<Time>(x)`. With none named, it is over all.
 template <class... Reduced, class E, class... Ds>
-typename detail::ReduceRule<E, detail::Types<Ds...>, Reduced...>::Result sum(const Tensor<E, Ds...>& x) {
-  using Dims = detail::Types<Ds...>;
+typename detail::ReduceRule<E, Types<Ds...>, Reduced...>::Result sum(const Tensor<E, Ds...>& x) {
+  using Dims = Types<Ds...>;
   constexpr auto axes = detail::axes_of<detail::ReducedDims<Dims, Reduced...>, Dims>;
   return detail::ResultOf<detail::ReduceRule<E, Dims, Reduced...>>(detail::sum_over(detail::array_of(x), axes));
 }
 template <class... Reduced, class E, class... Ds>
-typename detail::ReduceRule<E, detail::Types<Ds...>, Reduced...>::Error sum(const Tensor<E, Ds...>&);
+typename detail::ReduceRule<E, Types<Ds...>, Reduced...>::Error sum(const Tensor<E, Ds...>&);
 
 /// The mean over the named dims, or over all, which the result lacks. It counts only real values; of none it is 0.
 template <class... Reduced, class E, class... Ds>
-typename detail::ReduceRule<E, detail::Types<Ds...>, Reduced...>::Result mean(const Tensor<E, Ds...>& x) {
-  using Dims = detail::Types<Ds...>;
+typename detail::ReduceRule<E, Types<Ds...>, Reduced...>::Result mean(const Tensor<E, Ds...>& x) {
+  using Dims = Types<Ds...>;
   constexpr auto axes = detail::axes_of<detail::ReducedDims<Dims, Reduced...>, Dims>;
   constexpr bool of_everything = sizeof...(Reduced) == 0;
   return detail::ResultOf<detail::ReduceRule<E, Dims, Reduced...>>(
       detail::mean_of<of_everything>(detail::array_of(x), axes));
 }
 template <class... Reduced, class E, class... Ds>
-typename detail::ReduceRule<E, detail::Types<Ds...>, Reduced...>::Error mean(const Tensor<E, Ds...>&);
+typename detail::ReduceRule<E, Types<Ds...>, Reduced...>::Error mean(const Tensor<E, Ds...>&);
 
 /// The maximum over the named dims, or over all, which the result lacks. Of no values it is minus infinity.
 template <class... Reduced, class E, class... Ds>
-typename detail::ReduceRule<E, detail::Types<Ds...>, Reduced...>::Result max(const Tensor<E, Ds...>& x) {
-  using Dims = detail::Types<Ds...>;
+typename detail::ReduceRule<E, Types<Ds...>, Reduced...>::Result max(const Tensor<E, Ds...>& x) {
+  using Dims = Types<Ds...>;
   constexpr auto axes = detail::axes_of<detail::ReducedDims<Dims, Reduced...>, Dims>;
   return detail::ResultOf<detail::ReduceRule<E, Dims, Reduced...>>(
       detail::extreme_over<detail::Maximum>(detail::array_of(x), axes));
 }
 template <class... Reduced, class E, class... Ds>
-typename detail::ReduceRule<E, detail::Types<Ds...>, Reduced...>::Error max(const Tensor<E, Ds...>&);
+typename detail::ReduceRule<E, Types<Ds...>, Reduced...>::Error max(const Tensor<E, Ds...>&);
 
 /// The minimum over the named dims, or over all, which the result lacks. Of no values it is plus infinity.
 template <class... Reduced, class E, class... Ds>
-typename detail::ReduceRule<E, detail::Types<Ds...>, Reduced...>::Result min(const Tensor<E, Ds...>& x) {
-  using Dims = detail::Types<Ds...>;
+typename detail::ReduceRule<E, Types<Ds...>, Reduced...>::Result min(const Tensor<E, Ds...>& x) {
+  using Dims = Types<Ds...>;
   constexpr auto axes = detail::axes_of<detail::ReducedDims<Dims, Reduced...>, Dims>;
   return detail::ResultOf<detail::ReduceRule<E, Dims, Reduced...>>(
       detail::extreme_over<detail::Minimum>(detail::array_of(x), axes));
 }
 template <class... Reduced, class E, class... Ds>
-typename detail::ReduceRule<E, detail::Types<Ds...>, Reduced...>::Error min(const Tensor<E, Ds...>&);
+typename detail::ReduceRule<E, Types<Ds...>, Reduced...>::Error min(const Tensor<E, Ds...>&);
 
 }  // namespace RAGTAG_NAMESPACE

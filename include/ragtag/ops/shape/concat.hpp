@@ -108,7 +108,7 @@ struct ConcatRules<Out, Types<As...>, Types<Xs...>> {
   using Aligned = TensorOf<E, typename Dims::template Replace<Out, A>>;
 
   using Type =
-      Gives<E, Dims, Has<DimsOf<Xs>, As>..., SameElement<E, ElementOf<Xs>>..., ValidLayout<Dims>,
+      Gives<E, Dims, HasDims<DimsOf<Xs>, As>..., SameElement<E, ElementOf<Xs>>..., ValidLayout<Dims>,
             SameDims<typename Dims::template Replace<Out, As>, DimsOf<Xs>>...,
             std::conditional_t<(RaggedDim<As> || ...), Need<RaggedDim<Out>, dim_must_be_ragged<Out>>, NotRagged<Out>>,
             Need<!all_static || Out::extent == (As::extent + ...), sizes_differ<Out, dims<As...>>>>;
@@ -122,16 +122,16 @@ using ConcatRule = typename ConcatRules<Out, Joined, Types<Xs...>>::Type;
 /// `rt::concat<Out, A, B>(a, b)` joins the dim `A` of `a` and the dim `B` of `b` into the dim `Out`, for any number of
 /// operands. Their other dims must be the same. Ragged dims are joined sequence by sequence, and along Batch the
 /// sequences follow each other.
-template <class Out, class... As, detail::AnyTensor X, detail::AnyTensor... Xs>
-typename detail::ConcatRule<Out, detail::Types<As...>, X, Xs...>::Result concat(const X& x, const Xs&... xs) {
-  using Rules = detail::ConcatRules<Out, detail::Types<As...>, detail::Types<X, Xs...>>;
+template <class Out, class... As, AnyTensor X, AnyTensor... Xs>
+typename detail::ConcatRule<Out, Types<As...>, X, Xs...>::Result concat(const X& x, const Xs&... xs) {
+  using Rules = detail::ConcatRules<Out, Types<As...>, Types<X, Xs...>>;
   const auto align = [](const typename Rules::template Aligned<As>&... aligned) {
     return detail::List<detail::Array<detail::Core<typename Rules::E>>>{detail::array_of(aligned)...};
   };
   return detail::typed<detail::ResultOf<typename Rules::Type>>(
       "concat", detail::concat_arrays(align(x, xs...), detail::axis_of<Out, typename Rules::Dims>));
 }
-template <class Out, class... As, detail::AnyTensor X, detail::AnyTensor... Xs>
-typename detail::ConcatRule<Out, detail::Types<As...>, X, Xs...>::Error concat(const X&, const Xs&...);
+template <class Out, class... As, AnyTensor X, AnyTensor... Xs>
+typename detail::ConcatRule<Out, Types<As...>, X, Xs...>::Error concat(const X&, const Xs&...);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -13,18 +13,16 @@ template <class From, class To, class E, class... Ds>
 using RenameRule =
     Gives<std::conditional_t<std::is_same_v<E, Index<From>>, Index<To>, E>,
           typename Types<Ds...>::template Replace<From, To>,
-          Has<Join<Types<Ds...>, typename ElementTraits<E>::ClassDims>, From>, SizesAgree<From, To>,
+          HasDims<Join<Types<Ds...>, typename ElementTraits<E>::ClassDims>, From>, SizesAgree<From, To>,
           std::conditional_t<RaggedDim<From>, Need<RaggedDim<To>, dim_must_be_ragged<To>>, NotRagged<To>>>;
 
 template <class To, class From>
 Array<To> converted(const Array<From>& x) {
   const TimedOp timed("to");
-  Array<To> y = from_values<To>(x.shape, download<From>(x.storage, x.size()));
+  Array<To> y = convert_values<To>(x);
   if constexpr (differentiable<From> && differentiable<To>) {
     if (const auto to_x = gradient_edge(x))
-      record(y, [to_x](const Array<To>& dy) {
-        to_x.add(from_values<From>(dy.shape, download<To>(dy.storage, dy.size())));
-      });
+      record(y, [to_x](const Array<To>& dy) { to_x.add(convert_values<From>(dy)); });
   }
   return y;
 }
@@ -36,8 +34,8 @@ template <class From, class To, class E, class... Ds>
 typename detail::RenameRule<From, To, E, Ds...>::Result rename(const Tensor<E, Ds...>& x) {
   auto array = detail::array_of(x);
   if constexpr (std::is_same_v<E, Index<From>>) detail::sized_axis<To>("rename", array.classes);
-  if constexpr (detail::Types<Ds...>::template has<From>) {
-    constexpr int axis = detail::axis_of<From, detail::Types<Ds...>>;
+  if constexpr (Types<Ds...>::template has<From>) {
+    constexpr int axis = detail::axis_of<From, Types<Ds...>>;
     array.shape = array.shape.with(axis, detail::axis_like<To>("rename", array.shape[axis]));
   }
   return detail::ResultOf<detail::RenameRule<From, To, E, Ds...>>(std::move(array));
@@ -47,15 +45,13 @@ typename detail::RenameRule<From, To, E, Ds...>::Error rename(const Tensor<E, Ds
 
 /// `x` with its dims in the order given.
 template <class... Order, class E, class... Ds>
-typename detail::Gives<E, detail::Types<Order...>,
-                       detail::SameDims<detail::Types<Order...>, detail::Types<Ds...>>>::Result
-permute(const Tensor<E, Ds...>& x) {
+typename detail::Gives<E, Types<Order...>, SameDims<Types<Order...>, Types<Ds...>>>::Result permute(
+    const Tensor<E, Ds...>& x) {
   return x;
 }
 template <class... Order, class E, class... Ds>
-typename detail::Gives<E, detail::Types<Order...>,
-                       detail::SameDims<detail::Types<Order...>, detail::Types<Ds...>>>::Error
-permute(const Tensor<E, Ds...>&);
+typename detail::Gives<E, Types<Order...>, SameDims<Types<Order...>, Types<Ds...>>>::Error permute(
+    const Tensor<E, Ds...>&);
 
 /// `x` in another precision or on another backend, with a gradient. Labels become their numbers.
 template <class To, class E, class... Ds>

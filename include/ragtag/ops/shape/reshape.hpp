@@ -22,14 +22,14 @@ struct MergeRules {
   using Together = typename Spliced<Apart, A, Types<A, More...>>::Type;
   /// With Batch, the result counts frames, and no longer sequences.
   static constexpr bool ragged = !std::is_same_v<A, Batch> && RaggedDims<Types<A, More...>>::size > 0;
-  using Type =
-      Gives<ElementOf<X>, typename Apart::template Replace<A, Out>, Has<DimsOf<X>, A, More...>, ValidLayout<Together>,
-            Need<!std::is_same_v<A, Batch> || RaggedDims<Apart>::size == (RaggedDim<A> ? 1 : 0),
-                 dim_must_not_be_ragged<First<RaggedDims<Apart>>>>,
-            Need<!ragged || RaggedDim<Out>, dim_must_be_ragged<Out>>,
-            Need<!(StaticDim<Out> && (StaticDim<A> && ... && StaticDim<More>)) ||
-                     Out::extent == (A::extent * ... * More::extent),
-                 sizes_differ<Out, dims<A, More...>>>>;
+  using Type = Gives<ElementOf<X>, typename Apart::template Replace<A, Out>, HasDims<DimsOf<X>, A, More...>,
+                     ValidLayout<Together>,
+                     Need<!std::is_same_v<A, Batch> || RaggedDims<Apart>::size == (RaggedDim<A> ? 1 : 0),
+                          dim_must_not_be_ragged<First<RaggedDims<Apart>>>>,
+                     Need<!ragged || RaggedDim<Out>, dim_must_be_ragged<Out>>,
+                     Need<!(StaticDim<Out> && (StaticDim<A> && ... && StaticDim<More>)) ||
+                              Out::extent == (A::extent * ... * More::extent),
+                          sizes_differ<Out, dims<A, More...>>>>;
 };
 
 inline Shape merged(const Shape& shape, int first, int last) {
@@ -75,7 +75,7 @@ struct SplitRules;
 template <class X, class D, class... Parts, class Given>
 struct SplitRules<X, D, Types<Parts...>, Given> {
   using Open = Join<KeepIf<!Given::template knows<Parts>(), Parts>...>;
-  using Type = Gives<ElementOf<X>, typename Spliced<DimsOf<X>, D, Types<Parts...>>::Type, Has<DimsOf<X>, D>,
+  using Type = Gives<ElementOf<X>, typename Spliced<DimsOf<X>, D, Types<Parts...>>::Type, HasDims<DimsOf<X>, D>,
                      CanMoveLast<D, DimsOf<X>>, Need<(Open::size <= 1), dim_needs_a_size<Last<Open>>>,
                      Need<(!RaggedDim<D> || ... || RaggedDim<Parts>), dim_must_be_ragged<First<Types<Parts...>>>>>;
 
@@ -119,68 +119,68 @@ struct ExpandRules<X, Types<New...>, Given> {
 };
 
 template <class D, class X>
-using SqueezeRule = Gives<ElementOf<X>, Without<DimsOf<X>, Types<D>>, Has<DimsOf<X>, D>, NotRagged<D>,
+using SqueezeRule = Gives<ElementOf<X>, Without<DimsOf<X>, Types<D>>, HasDims<DimsOf<X>, D>, NotRagged<D>,
                           Need<!StaticDim<D> || D::extent == 1, sizes_differ<D, Dim<1>>>>;
 
 }  // namespace detail
 
 /// The dims `A, More...` become `Out`, in the place of `A`, with the last varying fastest.
-template <class Out, class A, class... More, detail::AnyTensor X>
+template <class Out, class A, class... More, AnyTensor X>
 typename detail::MergeRules<Out, X, A, More...>::Type::Result merge(const X& x) {
   using Rules = detail::MergeRules<Out, X, A, More...>;
-  const detail::TensorOf<detail::ElementOf<X>, typename Rules::Together>& ordered = x;
+  const TensorOf<ElementOf<X>, typename Rules::Together>& ordered = x;
   const auto& array = detail::array_of(ordered);
   constexpr int first = detail::axis_of<A, typename Rules::Together>;
   return detail::typed<detail::ResultOf<typename Rules::Type>>(
       "merge", detail::reshape(array, detail::merged(array.shape, first, first + 1 + int{sizeof...(More)})));
 }
-template <class Out, class A, class... More, detail::AnyTensor X>
+template <class Out, class A, class... More, AnyTensor X>
 typename detail::MergeRules<Out, X, A, More...>::Type::Error merge(const X&);
 
 /// The dim `D` becomes `Parts...`. One of them may be left without a size or lengths, and gets what remains.
-template <class D, class... Parts, detail::AnyTensor X, detail::Extent... Given>
-typename detail::SplitRules<X, D, detail::Types<Parts...>, detail::Extents<Given...>>::Type::Result split(
+template <class D, class... Parts, AnyTensor X, detail::Extent... Given>
+typename detail::SplitRules<X, D, Types<Parts...>, detail::Extents<Given...>>::Type::Result split(
     const X& x, const Given&... given) {
-  using Rules = detail::SplitRules<X, D, detail::Types<Parts...>, detail::Extents<Given...>>;
+  using Rules = detail::SplitRules<X, D, Types<Parts...>, detail::Extents<Given...>>;
   const detail::Extents<Given...> extents(given...);
   const auto& array = detail::array_of(x);
   const detail::Shape shape =
-      detail::split_axis(array.shape, detail::axis_of<D, detail::DimsOf<X>>, {Rules::template axis<Parts>(extents)...});
+      detail::split_axis(array.shape, detail::axis_of<D, DimsOf<X>>, {Rules::template axis<Parts>(extents)...});
   return detail::typed<detail::ResultOf<typename Rules::Type>>("split", detail::reshape(array, shape));
 }
-template <class D, class... Parts, detail::AnyTensor X, detail::Extent... Given>
-typename detail::SplitRules<X, D, detail::Types<Parts...>, detail::Extents<Given...>>::Type::Error split(
-    const X&, const Given&...);
+template <class D, class... Parts, AnyTensor X, detail::Extent... Given>
+typename detail::SplitRules<X, D, Types<Parts...>, detail::Extents<Given...>>::Type::Error split(const X&,
+                                                                                                 const Given&...);
 
 /// Repeats `x` along new dims, which come first, after Batch.
-template <class... New, detail::AnyTensor X, detail::Extent... Given>
-typename detail::ExpandRules<X, detail::Types<New...>, detail::Extents<Given...>>::Type::Result expand(
-    const X& x, const Given&... given) {
-  using Rules = detail::ExpandRules<X, detail::Types<New...>, detail::Extents<Given...>>;
+template <class... New, AnyTensor X, detail::Extent... Given>
+typename detail::ExpandRules<X, Types<New...>, detail::Extents<Given...>>::Type::Result expand(const X& x,
+                                                                                               const Given&... given) {
+  using Rules = detail::ExpandRules<X, Types<New...>, detail::Extents<Given...>>;
   const auto& array = detail::array_of(x);
   const detail::Shape shape = Rules::shape(typename Rules::Dims{}, array.shape, detail::Extents<Given...>(given...));
   return detail::ResultOf<typename Rules::Type>(
-      detail::broadcast(array, detail::axes_of<detail::DimsOf<X>, typename Rules::Dims>, shape));
+      detail::broadcast(array, detail::axes_of<DimsOf<X>, typename Rules::Dims>, shape));
 }
-template <class... New, detail::AnyTensor X, detail::Extent... Given>
-typename detail::ExpandRules<X, detail::Types<New...>, detail::Extents<Given...>>::Type::Error expand(const X&,
-                                                                                                      const Given&...);
+template <class... New, AnyTensor X, detail::Extent... Given>
+typename detail::ExpandRules<X, Types<New...>, detail::Extents<Given...>>::Type::Error expand(const X&,
+                                                                                              const Given&...);
 
 /// Drops a dim of size 1.
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::SqueezeRule<D, X>::Result squeeze(const X& x) {
   const auto& array = detail::array_of(x);
-  constexpr int axis = detail::axis_of<D, detail::DimsOf<X>>;
+  constexpr int axis = detail::axis_of<D, DimsOf<X>>;
   detail::check_same("squeeze", array.shape[axis], detail::Axis{{}, 1});
   return detail::ResultOf<detail::SqueezeRule<D, X>>(detail::reshape(array, array.shape.spliced(axis, axis + 1, {})));
 }
-template <class D, detail::AnyTensor X>
+template <class D, AnyTensor X>
 typename detail::SqueezeRule<D, X>::Error squeeze(const X&);
 
 /// Compiles only if `x` has exactly these dims, in any order.
-template <class... Ds, detail::AnyTensor X>
-typename detail::SameDims<detail::Types<Ds...>, detail::DimsOf<X>>::Result expect_dims(const X&) {}
-template <class... Ds, detail::AnyTensor X>
-typename detail::SameDims<detail::Types<Ds...>, detail::DimsOf<X>>::Error expect_dims(const X&);
+template <class... Ds, AnyTensor X>
+typename SameDims<Types<Ds...>, DimsOf<X>>::Result expect_dims(const X&) {}
+template <class... Ds, AnyTensor X>
+typename SameDims<Types<Ds...>, DimsOf<X>>::Error expect_dims(const X&);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -12,9 +12,9 @@ using StackRule = FeatureRule<In, Out, ElementOf<X>, X, RunsOver<Time, DimsOf<X>
 }  // namespace detail
 
 /// Every `count` frames of `In` features become one frame of `Out` features. Frames left over are dropped.
-template <class Out, class In, class Time, detail::AnyTensor X>
+template <class Out, class In, class Time, AnyTensor X>
 typename detail::StackRule<Out, In, Time, X>::Result stack_frames(const X& x, Over<Time>, std::int64_t count) {
-  detail::check_positive("stack_frames", "the count", count);
+  check_positive("stack_frames", "the count", count);
   const auto& moved = detail::moved_last<Time, In>(x);
   const auto& array = detail::array_of(moved);
   constexpr int time = X::rank - 2;
@@ -25,7 +25,7 @@ typename detail::StackRule<Out, In, Time, X>::Result stack_frames(const X& x, Ov
   using Result = detail::ResultOf<detail::StackRule<Out, In, Time, X>>;
   return detail::moved_back<Result, Time, Out>(detail::reshape(detail::crop_or_pad(array, used), shape));
 }
-template <class Out, class In, class Time, detail::AnyTensor X>
+template <class Out, class In, class Time, AnyTensor X>
 typename detail::StackRule<Out, In, Time, X>::Error stack_frames(const X&, Over<Time>, std::int64_t);
 
 }  // namespace RAGTAG_NAMESPACE

@@ -41,7 +41,7 @@ inline void check_fits(std::string_view op, const Axis& ragged, const Axis& padd
 }
 
 template <class From, class To, class Time, class Padded, class E, class... Ds>
-using PaddingRule = Gives<E, typename Types<Ds...>::template Replace<From, To>, Has<Types<Ds...>, From>,
+using PaddingRule = Gives<E, typename Types<Ds...>::template Replace<From, To>, HasDims<Types<Ds...>, From>,
                           NotRagged<Padded>, Need<RaggedDim<Time>, dim_must_be_ragged<Time>>>;
 
 }  // namespace detail
@@ -50,7 +50,7 @@ using PaddingRule = Gives<E, typename Types<Ds...>::template Replace<From, To>, 
 template <class Padded, class Time, class E, class... Ds>
 typename detail::PaddingRule<Padded, Time, Time, Padded, E, Ds...>::Result from_padded(const Tensor<E, Ds...>& x,
                                                                                        const Lengths<Time>& lengths) {
-  constexpr int axis = detail::axis_of<Padded, detail::Types<Ds...>>;
+  constexpr int axis = detail::axis_of<Padded, Types<Ds...>>;
   const auto& array = detail::array_of(x);
   const detail::Shape shape = array.shape.with(axis, {detail::type_name<Time>, 0, length_list(lengths)});
   detail::check_fits("from_padded", shape[axis], array.shape[axis]);
@@ -64,13 +64,13 @@ typename detail::PaddingRule<Padded, Time, Time, Padded, E, Ds...>::Error from_p
 template <class Time, class Padded, class E, class... Ds>
 typename detail::PaddingRule<Time, Padded, Time, Padded, E, Ds...>::Result to_padded(const Tensor<E, Ds...>& x,
                                                                                      double padding = 0) {
-  constexpr int axis = detail::axis_of<Time, detail::Types<Ds...>>;
+  constexpr int axis = detail::axis_of<Time, Types<Ds...>>;
   const auto& array = detail::array_of(x);
   if (detail::LabelElement<E> && !(padding >= 0 && padding < static_cast<double>(array.classes))) {
     detail::fail<ShapeError>("to_padded: the padding ", padding, " is no label: there are ", array.classes, " classes");
   }
   const detail::Axis padded{detail::type_name<Padded>,
-                            detail::StaticDim<Padded> ? Padded::extent : array.shape[axis].longest()};
+                            StaticDim<Padded> ? Padded::extent : array.shape[axis].longest()};
   detail::check_fits("to_padded", array.shape[axis], padded);
   return detail::ResultOf<detail::PaddingRule<Time, Padded, Time, Padded, E, Ds...>>(
       detail::crop_or_pad(array, array.shape.with(axis, padded), padding));

@@ -1,136 +1,97 @@
-// What a streaming layer remembers of each sequence between chunks. Arrays have the batch first.
+// `rt::StreamBuffer`: what a streaming layer keeps of each sequence between chunks.
 #pragma once
 
-#include "ragtag/ops/convolution/geometry.hpp"
-#include "ragtag/ops/indexing/take_sequences.hpp"
+#include <array>
+#include <vector>
 
-namespace RAGTAG_NAMESPACE::detail {
+#include "ragtag/ops/streaming/kept_frames.hpp"
 
-/// The axis of `like` with a length for each sequence, which must be the same for all unless it is ragged.
-inline Axis with_lengths(const Axis& like, List<Int> lengths) {
-  if (like.ragged()) return {like.name, 0, share(std::move(lengths))};
-  for (const Int length : lengths) {
-    if (length != lengths[0])
-      fail<ShapeError>("the sequences of this stream have come unequally far, so ", like.name, " must be ragged");
-  }
-  return {like.name, lengths.empty() ? 0 : lengths[0]};
-}
+namespace RAGTAG_NAMESPACE {
 
-/// It has no element type, since a stage such as `rt::residual` knows none until it is called.
-class StreamBuffer {
- public:
-  bool ending = false;  ///< the next chunk is the last
-
-  /// How many frames each sequence had before this chunk, which is counted from now on.
-  List<Int> advance(std::string_view op, const Shape& chunk, int axis) {
-    if (seen_.empty()) seen_ = List<Int>(chunk[0].size);
-    check_same(op, chunk[0], Axis{{}, seen_.size()});
-    List<Int> before = seen_;
-    for (Int i = 0; i < seen_.size(); ++i) seen_[i] += chunk[axis].extent(i);
-    return before;
-  }
-
-  /// The frames that were kept, or at first `zeros` of zero, and then the chunk's.
-  template <class E>
-  Array<E> before(const Array<E>& chunk, int axis, Int zeros = 0) const {
-    if (!frames_ && zeros == 0) return chunk;
-    if (frames_ && (take_ != &take_frames<E> || frames_.shape.rank() != chunk.shape.rank()))
-      fail("this state belongs to a stream of another element type or of other dims");
-    const Array<E> kept =
-        frames_ ? Array<E>(frames_) : filled<E>(chunk.shape.with(axis, {chunk.shape[axis].name, zeros}), 0);
-    return concat_arrays(List<Array<E>>{kept, chunk}, axis);
-  }
-
-  template <class E>
-  void keep_last(const Array<E>& frames, int axis, Int count) {
-    keep(sparse_map_along(frames, axis, {frames.shape[axis].name, count},
-                          [&](const OutputEntry& entry) { entry.take(entry.length - count + entry.position); }));
-  }
-
-  /// Gives the first `counts` frames of each sequence, and keeps the rest.
-  template <class E>
-  Array<E> release(const Array<E>& frames, int axis, const List<Int>& counts) {
-    const Axis& time = frames.shape[axis];
-    List<Int> rest(counts.size());
-    for (Int i = 0; i < rest.size(); ++i) rest[i] = time.extent(i) - counts[i];
-    frames_ = {};
-    if (rest == List<Int>(rest.size())) return frames;
-    keep(sparse_map_along(frames, axis, with_lengths(time, rest),
-                          [&](const OutputEntry& entry) { entry.take(counts[entry.sequence] + entry.position); }));
-    return sparse_map_along(frames, axis, with_lengths(time, counts),
-                            [](const OutputEntry& entry) { entry.take(entry.position); });
-  }
-
-  /// The frames, padding included, under the windows that this chunk completes. Sliding over them without padding
-  /// gives the chunk's results.
-  template <class E>
-  Array<E> windowed(std::string_view op, const Array<E>& chunk, int axis, const SlidingWindow& window) {
-    if (window.rule == same_tensorflow && window.stride > 1)
-      fail(op, ": with a stride, same_tensorflow pads by the whole length, so it cannot stream");
-    const Int span = window.span();
-    const Int front = window.left_padding(1);
-    const auto complete = [&](Int n) {
-      return smaller(window.output_length(n), ceil_div(larger(0, n + front - span), window.stride));
-    };
-    const List<Int> earlier = advance(op, chunk.shape, axis);
-    const Array<E> frames = before(chunk, axis, span);
-    keep_last(frames, axis, span);
-
-    List<Int> firsts;
-    List<Int> lengths;
-    for (Int i = 0; i < earlier.size(); ++i) {
-      const Int done = complete(earlier[i]);
-      const Int count = (ending ? window.output_length(seen_[i]) : complete(seen_[i])) - done;
-      firsts.push_back(done * window.stride - front - (earlier[i] - span));
-      lengths.push_back(count > 0 ? (count - 1) * window.stride + span + 1 : 0);
-    }
-    return sparse_map_along(frames, axis, with_lengths(chunk.shape[axis], std::move(lengths)),
-                            [&](const OutputEntry& entry) { entry.take(firsts[entry.sequence] + entry.position); });
-  }
-
-  void take(const List<Int>& rows) {
-    if (!seen_.empty()) seen_ = picked(seen_, rows);
-    if (frames_) frames_ = take_(frames_, rows);
-  }
-
-  void join(Int count, const StreamBuffer& other, Int other_count) {
-    seen_.resize(count);
-    seen_.append(other.seen_.begin(), other.seen_.end());
-    seen_.resize(count + other_count);
-    if (other.frames_) std::tie(take_, join_) = std::tie(other.take_, other.join_);
-    if (frames_ || other.frames_) frames_ = join_(frames_, count, other.frames_, other_count);
-  }
-
-  friend StreamBuffer& store_of(StreamBuffer& buffer) { return buffer; }
-
- private:
-  template <class E>
-  static RawArray take_frames(const RawArray& frames, const List<Int>& rows) {
-    return take_along(Array<E>(frames), 0, rows);
-  }
-
-  template <class E>
-  void keep(Array<E> frames) {
-    frames_ = std::move(frames);
-    take_ = &take_frames<E>;
-    join_ = [](const RawArray& a, Int a_count, const RawArray& b, Int b_count) -> RawArray {
-      return join_along(Array<E>(a), a_count, Array<E>(b), b_count, 0);
-    };
-  }
-
-  RawArray frames_;
-  List<Int> seen_;
-  RawArray (*take_)(const RawArray&, const List<Int>&) = nullptr;
-  RawArray (*join_)(const RawArray&, Int, const RawArray&, Int) = nullptr;
+/// The frames around a frame that its result depends on.
+struct Context {
+  std::int64_t before = 0;  ///< earlier frames
+  std::int64_t after = 0;   ///< later frames: the look-ahead
 };
 
-inline SlidingWindow without_padding(const SlidingWindow& window) {
-  return SlidingWindow{.kernel = window.kernel,
-                       .stride = window.stride,
-                       .dilation = window.dilation,
-                       .left = 0,
-                       .right = 0,
-                       .rule = valid};
+/// A part of a layer's `State` that keeps frames from chunk to chunk, and knows when the stream ends. It has no element
+/// type or dims until it gets its first chunk. Chunks have `Batch` first, and gradients pass through the kept frames.
+/// Use one buffer for one purpose: for `with_context`, for `advance`, or for `prepend` and `keep_last`.
+class StreamBuffer {
+ public:
+  /// Whether this chunk is the last, since it came through `rt::flush`.
+  bool ending() const { return frames_.ending; }
+
+  /// The frames whose context this chunk completes, with that context before and after them. Beyond a sequence's ends
+  /// the context is zeros. A sequence in which n frames are ready gets `before + n + after`, or none if n is 0. The
+  /// last `after` frames are ready with the flush.
+  template <AnyTensor X, class Time>
+  PlainTensor<X> with_context(const X& chunk, Over<Time>, Context context) {
+    constexpr const char* op = "with_context";
+    check_not_negative(op, "before", context.before);
+    check_not_negative(op, "after", context.after);
+    const detail::SlidingWindow window{.kernel = context.before + 1 + context.after,
+                                       .stride = 1,
+                                       .dilation = 1,
+                                       .left = context.before,
+                                       .right = context.after,
+                                       .rule = valid};
+    return detail::typed<PlainTensor<X>>(op, frames_.windowed(op, detail::array_of(chunk), axis<X, Time>(), window));
+  }
+
+  /// The position of the chunk's first frame in each sequence. The chunk is counted from then on.
+  template <AnyTensor X, class Time>
+  std::vector<std::int64_t> advance(const X& chunk, Over<Time>) {
+    return frames_.advance("advance", detail::array_of(chunk).shape, axis<X, Time>());
+  }
+
+  /// The frames that `keep_last` kept, and then the chunk's. Until some are kept, `zeros` frames of zeros stand in.
+  template <AnyTensor X, class Time>
+  PlainTensor<X> prepend(const X& chunk, Over<Time>, std::int64_t zeros = 0) const {
+    check_not_negative("prepend", "zeros", zeros);
+    return detail::typed<PlainTensor<X>>("prepend", frames_.before(detail::array_of(chunk), axis<X, Time>(), zeros));
+  }
+
+  /// Keeps the last `count` frames of each sequence, with zeros in front of a shorter one.
+  template <AnyTensor X, class Time>
+  void keep_last(const X& frames, Over<Time>, std::int64_t count) {
+    check_not_negative("keep_last", "the count", count);
+    frames_.keep_last(detail::array_of(frames), axis<X, Time>(), count);
+  }
+
+  friend detail::KeptFrames& store_of(StreamBuffer& buffer) { return buffer.frames_; }
+
+ private:
+  template <class X, class Time>
+  static constexpr int axis() {
+    static_assert(sizeof(Verdict<detail::PerSequenceRule<X, Time>>) > 0);
+    return detail::axis_of<Time, DimsOf<X>>;
+  }
+
+  detail::KeptFrames frames_;
+};
+
+/// For branches that look ahead by different amounts: cuts each of the chunks `ys` to the frames that all have given so
+/// far. The rest wait in `queues`, one for each branch, and come first in the next call.
+template <class Time, AnyTensor... Ys>
+void wait_for_slowest(std::array<StreamBuffer, sizeof...(Ys)>& queues, Ys&... ys) {
+  using detail::array_of;
+  using detail::axis_of;
+  const auto prepend_held = [&]<class Y>(StreamBuffer& queue, Y& y) {
+    y = Y(store_of(queue).before(array_of(y), axis_of<Time, DimsOf<Y>>));
+  };
+  std::size_t branch = 0;
+  (prepend_held(queues[branch++], ys), ...);
+  if (queues[0].ending()) return;
+
+  detail::List<detail::Int> ready(std::min({array_of(ys).shape[0].size...}));  // for each sequence
+  for (detail::Int i = 0; i < ready.size(); ++i)
+    ready[i] = std::min({array_of(ys).shape[axis_of<Time, DimsOf<Ys>>].extent(i)...});
+  const auto hold_rest = [&]<class Y>(StreamBuffer& queue, Y& y) {
+    y = Y(store_of(queue).release(array_of(y), axis_of<Time, DimsOf<Y>>, ready));
+  };
+  branch = 0;
+  (hold_rest(queues[branch++], ys), ...);
 }
 
-}  // namespace RAGTAG_NAMESPACE::detail
+}  // namespace RAGTAG_NAMESPACE
