@@ -48,10 +48,10 @@ void add_custom(const std::tuple<CustomEdge<Xs>...>& edges, const Gradient& grad
 
 /// Returns `forward(inputs...)`, which runs unrecorded. `backward` takes `(dy)`, `(dy, inputs...)` or
 /// `(dy, y, inputs...)`, and only what it takes is kept. It returns the one input's gradient, or a tuple of
-/// them. It runs after this call has returned, so it must capture by value.
+/// them. It runs after this call has returned, so it must capture by value. `name` is the op's name in a profile.
 template <class Forward, class Backward, AnyTensor... Xs>
-auto custom_op(const Forward& forward, Backward backward, const Xs&... inputs) {
-  const detail::TimedOp timed("custom_op");
+auto custom_op(std::string_view name, const Forward& forward, Backward backward, const Xs&... inputs) {
+  const detail::TimedOp timed(detail::lasting_name(name));
   std::tuple edges{detail::CustomEdge<Xs>(inputs)...};
   auto y = [&] {
     const detail::RecordingScope unrecorded{nullptr};
@@ -71,6 +71,12 @@ auto custom_op(const Forward& forward, Backward backward, const Xs&... inputs) {
     detail::add_custom(edges, std::apply(pass, kept));
   });
   return Y(std::move(result));
+}
+
+/// The same under the name "custom_op".
+template <class Forward, class Backward, AnyTensor... Xs>
+auto custom_op(const Forward& forward, Backward backward, const Xs&... inputs) {
+  return ragtag::custom_op(std::string_view("custom_op"), forward, std::move(backward), inputs...);
 }
 
 }  // namespace RAGTAG_NAMESPACE

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <mutex>
@@ -29,6 +30,28 @@ inline void guard_buffer([[maybe_unused]] void* data, [[maybe_unused]] std::size
   __asan_unpoison_memory_region(data, used);
 #endif
 }
+
+/// What all pools together have lent since counting began, for `rt::measure_memory`.
+struct PoolCounters {
+  std::atomic<bool> counting{false};
+  std::atomic<Int> bytes{0};
+  std::atomic<Int> peak_bytes{0};
+  std::atomic<Int> allocations{0};
+
+  void count_lent(std::size_t size) {
+    if (!counting.load(std::memory_order_relaxed)) return;
+    ++allocations;
+    const Int now = bytes += static_cast<Int>(size);
+    Int peak = peak_bytes;
+    while (now > peak && !peak_bytes.compare_exchange_weak(peak, now)) {
+    }
+  }
+
+  void count_returned(std::size_t size) {
+    if (counting.load(std::memory_order_relaxed)) bytes -= static_cast<Int>(size);
+  }
+};
+RAGTAG_SHARED inline PoolCounters pool_counters;
 
 class BufferPool {
  public:
@@ -70,6 +93,7 @@ class BufferPool {
     if (guarded_) guard_buffer(buffer.data, 0, buffer.bytes);
     idle_[class_of(buffer.bytes)].push_back(buffer.data);
     lent_bytes_ -= buffer.bytes;
+    pool_counters.count_returned(buffer.bytes);
     idle_bytes_ += buffer.bytes;
   }
 
@@ -109,6 +133,7 @@ class BufferPool {
   Buffer lend(Buffer buffer, std::size_t used) {
     if (guarded_) guard_buffer(buffer.data, used, buffer.bytes);
     lent_bytes_ += buffer.bytes;
+    pool_counters.count_lent(buffer.bytes);
     if (lent_bytes_ > peak_bytes_) peak_bytes_ = lent_bytes_;
     return buffer;
   }

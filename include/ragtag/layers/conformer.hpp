@@ -89,6 +89,7 @@ struct ConformerLayer {
   /// `..., Time, D` to the same dims.
   template <AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& input, Over<Time> over) const {
+    const ProfiledCall call(*this);
     return run(MovedLast<X, Time, D>(input), over, self_attn, depthwise_conv);
   }
   template <AnyTensor X, class Time>
@@ -114,6 +115,7 @@ struct ConformerLayer {
   /// Streams a chunk over `Batch, Time, D`. The layer must be causal.
   template <AnyTensor X, class Time>
   typename StreamRule<X, Time>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
+    const ProfiledCall call(*this);
     return run(Tensor<E, Batch, Time, D>(chunk), over, streamed(self_attn, state.attention),
                streamed(depthwise_conv, state.convolution));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ragtag/module/make.hpp"
+#include "ragtag/module/profiled_call.hpp"
 #include "ragtag/ops/convolution/convolution.hpp"
 #include "ragtag/ops/elementwise/activations.hpp"
 #include "ragtag/ops/products/linear.hpp"
@@ -56,6 +57,7 @@ struct ConvSubsampling {
   /// `..., Time, In` to `..., Time, Out`. A sequence of n frames gives ceil(n / 4).
   template <AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& x, Over<Time>) const {
+    const ProfiledCall call(*this);
     using Result = detail::ResultOf<Rule<X, Time>>;
     return detail::typed<MovedLast<Result, Time, Out>>(name, run(detail::array_of(detail::moved_last<Time, In>(x))));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ragtag/module/module.hpp"
+#include "ragtag/module/profiled_call.hpp"
 #include "ragtag/ops/elementwise/dropout.hpp"
 #include "ragtag/tensor/frame.hpp"
 
@@ -34,6 +35,7 @@ struct DropoutOver {
   /// Any dims to the same. Outside training it returns `x`.
   template <AnyTensor X>
   typename detail::DropoutRule<X, Varying...>::Result operator()(X&& x) const {
+    const ProfiledCall call(*this);
     return detail::drop<Varying...>(std::forward<X>(x), options.rate, key);
   }
   template <AnyTensor X>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ragtag/module/module.hpp"
+#include "ragtag/module/profiled_call.hpp"
 #include "ragtag/ops/convolution/pool.hpp"
 
 namespace RAGTAG_NAMESPACE {
@@ -22,6 +23,7 @@ struct Pool {
   /// Pools along the one to three dims that `over` names. One whose fixed size changes is written `rt::To<Mel, Mel2>`.
   template <AnyTensor X, class... Spatial>
   typename PoolRule<X, Spatial...>::Result operator()(const X& x, Over<Spatial...>) const {
+    const ProfiledCall call(*this);
     return pool<is_max, Spatial...>(is_max ? "MaxPool" : "MeanPool", x, options);
   }
   template <AnyTensor X, class... Spatial>

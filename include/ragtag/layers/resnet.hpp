@@ -3,6 +3,7 @@
 
 #include "ragtag/layers/batch_norm.hpp"
 #include "ragtag/layers/conv.hpp"
+#include "ragtag/module/profiled_call.hpp"
 #include "ragtag/ops/convolution/pool.hpp"
 #include "ragtag/ops/elementwise/activations.hpp"
 #include "ragtag/ops/shape/convert.hpp"
@@ -52,6 +53,7 @@ struct ResNetUnit {
 
   template <class X, class O>
   X operator()(const X& x, O over) const {
+    const ProfiledCall call(*this);
     const auto y = conv(x, over);
     return rename<NewChannels, Channels>(norm_after ? (*norm_after)(y) : y);
   }
@@ -65,6 +67,7 @@ struct ResNetBlock {
 
   template <class X, class O>
   X operator()(const X& x, O over, int version) const {
+    const ProfiledCall call(*this);
     X y = units[0].preactivate(x);
     const X skipped = shortcut ? (*shortcut)(y, over) : x;
     y = units[0](y, over);
@@ -106,6 +109,7 @@ struct ResNet {
   /// Reduce them with `rt::mean` as the task needs.
   template <AnyTensor X, class H, class W>
   typename Rule<X, H, W>::Result operator()(const X& image, Over<H, W>) const {
+    const ProfiledCall call(*this);
     using Layout = detail::SlidingLayout<X, Types<In>, H, W>;
     using Rows = detail::Shrinking<detail::FromDim<H>>;
     using Columns = detail::Shrinking<detail::FromDim<W>>;

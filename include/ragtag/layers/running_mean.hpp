@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ragtag/module/make.hpp"
+#include "ragtag/module/profiled_call.hpp"
 #include "ragtag/ops/normalization/batch_norm.hpp"
 
 namespace RAGTAG_NAMESPACE {
@@ -41,6 +42,7 @@ struct RunningMean {
   /// batch's mean.
   template <AnyTensor X>
   typename Rule<X>::Result operator()(const X& x) const {
+    const ProfiledCall call(*this);
     if (!is_training()) return mean;
     const auto moments = detail::column_moments(detail::array_of(detail::moved_last<D>(x)));
     if (moments.frames > 0) mean.blend(Tensor<E, D>(moments.mean), options.momentum);

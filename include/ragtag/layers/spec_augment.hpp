@@ -5,6 +5,7 @@
 #include "ragtag/expr/fuse.hpp"
 #include "ragtag/module/module.hpp"
 #include "ragtag/module/param.hpp"
+#include "ragtag/module/profiled_call.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -81,6 +82,7 @@ struct SpecAugment {
   /// `..., Time, Mel` to the same dims. Outside training it returns `x`.
   template <AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& x, Over<Time>) const {
+    const ProfiledCall call(*this);
     if (!is_training()) return x;
     detail::check_spec_augment(options);
     return detail::moved_back<PlainTensor<X>, Time, Mel>(

@@ -93,6 +93,7 @@ struct TransformerEncoderLayer {
   /// `..., Time, D` to the same dims.
   template <AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& input, Over<Time> over) const {
+    const ProfiledCall call(*this);
     return run(PlainTensor<X>(input), over);
   }
   template <AnyTensor X, class Time>
@@ -113,6 +114,7 @@ struct TransformerEncoderLayer {
   /// Streams a chunk over `Batch, Time, D`. The layer must be causal.
   template <AnyTensor X, class Time>
   typename StreamRule<X, Time>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
+    const ProfiledCall call(*this);
     return run(PlainTensor<X>(chunk), over, state);
   }
   template <AnyTensor X, class Time>
@@ -170,6 +172,7 @@ struct TransformerDecoderLayer {
   /// `input` over `..., Time, D` and the encoder's `memory` over `..., Keys, D` give `..., Time, D`.
   template <AnyTensor X, AnyTensor M, class Time, class Keys>
   typename Rule<X, M, Time, Keys>::Result operator()(const X& input, const M& memory, Over<Time, Keys> both) const {
+    const ProfiledCall call(*this);
     return run(
         PlainTensor<X>(input), [&](const auto& h) { return self_attn(h, over<Time>); },
         [&](const auto& h) { return multihead_attn(h, memory, both); });
@@ -196,6 +199,7 @@ struct TransformerDecoderLayer {
   /// Decodes a chunk over `Batch, Time, D`, and adds it to the state.
   template <AnyTensor X, class Time>
   typename StreamRule<X, Time>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
+    const ProfiledCall call(*this);
     return run(
         PlainTensor<X>(chunk), [&](const auto& h) { return self_attn(h, over, state.past); },
         [&](const auto& h) { return multihead_attn(h, over, state.memory); });

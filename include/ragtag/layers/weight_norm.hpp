@@ -38,6 +38,7 @@ class WeightNorm {
   /// Calls the layer with the normalised weight. The dims in and out are the layer's.
   template <AnyTensor X, AnyOver... O>
   typename StageRule<Layer, X, O...>::Result operator()(const X& x, O... over) const {
+    const ProfiledCall call(*this);
     return call_stage(normalized(), x, over...);
   }
   template <AnyTensor X, AnyOver... O>
@@ -59,6 +60,7 @@ class WeightNorm {
   template <AnyTensor X, class Time>
   typename StageRule<Streamed<Layer>, X, Over<Time>>::Result operator()(const X& chunk, Over<Time> over,
                                                                         State& state) const {
+    const ProfiledCall call(*this);
     return call_stage(streamed(normalized(), state), chunk, over);
   }
   template <AnyTensor X, class Time>

@@ -46,7 +46,12 @@ struct Pending {
     if constexpr (!has_layer && !has_function) return std::move(value);
     else if constexpr (!has_layer) return fuse(function, std::move(value));
     else if constexpr (!has_function) return call_stage(*layer, std::move(value), O{}...);
-    else if constexpr (TakesEpilogue<Layer, X, O...>)
+    else return call_with_epilogue();
+  }
+
+  auto call_with_epilogue() const {
+    const ProfiledCall call(*layer);
+    if constexpr (TakesEpilogue<Layer, X, O...>)
       return Layer::with_epilogue(*layer, value, elementwise(function), O{}...);
     else return Layer::with_epilogue(*layer, value, elementwise(function));
   }

@@ -116,6 +116,7 @@ class Branches {
   /// Runs each branch on `x`, and joins the results. An `over<...>` goes to the branches that take one.
   template <AnyTensor X, AnyOver... O>
   typename CallRule<X, O...>::Result operator()(const X& x, O... over) const {
+    const ProfiledCall call(*this);
     return joined(branches_.apply(run_side_by_side(x, over...)));
   }
   template <AnyTensor X, AnyOver... O>
@@ -132,6 +133,7 @@ class Branches {
   /// Streams a chunk. A frame of the result comes once every branch has given it.
   template <AnyTensor X, class Time>
   typename StreamRule<X, Time>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
+    const ProfiledCall call(*this);
     auto results = branches_.apply_with(std::get<0>(state), stream_each, run_side_by_side(chunk, over));
     std::apply([&](auto&... ys) { wait_for_slowest<Time>(std::get<1>(state), ys...); }, results);
     return joined(std::move(results));

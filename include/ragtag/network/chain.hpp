@@ -80,6 +80,7 @@ class Chain {
   /// Sends `x` through the stages. An `over<...>` goes to the stages that take one.
   template <AnyTensor X, AnyOver... O>
   typename Rule<X, O...>::Result operator()(X&& x, O...) const {
+    const ProfiledCall call(*this);
     return stages_.apply(detail::run_in_turn<O...>(std::forward<X>(x)));
   }
   template <AnyTensor X, AnyOver... O>
@@ -93,6 +94,7 @@ class Chain {
   /// Streams a chunk, which has Batch first, through the stages. End the stream with `rt::flush`.
   template <AnyTensor X, class Time>
   typename StreamRule<X, Over<Time>>::Result operator()(X&& chunk, Over<Time>, State& state) const {
+    const ProfiledCall call(*this);
     return stages_.apply_with(state, detail::stream_each, detail::run_in_turn<Over<Time>>(std::forward<X>(chunk)));
   }
   template <AnyTensor X, class Time>

@@ -30,6 +30,7 @@ class Repeat {
   /// Sends `x` through the stages, which keep its dims. An `over<...>` goes to them if they take one.
   template <AnyTensor X, AnyOver... O>
   typename SameDimsRule<S, X, O...>::Result operator()(X&& x, O... over) const {
+    const ProfiledCall call(*this);
     PlainTensor<X> y = std::forward<X>(x);
     for (const S& stage : stages) y = call_stage(stage, std::move(y), over...);
     return y;
@@ -54,6 +55,7 @@ class Repeat {
   /// Streams a chunk, which has Batch first, through the stages. End the stream with `rt::flush`.
   template <AnyTensor X, class Time>
   typename StreamRule<X, Time>::Result operator()(X&& chunk, Over<Time> over, State& state) const {
+    const ProfiledCall call(*this);
     auto& [stage_states, marker] = state;
     if (stage_states.size() != stages.size()) stage_states = initial_state().first;
     if (marker.ending()) mark_ending(stage_states);

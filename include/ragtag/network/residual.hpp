@@ -21,6 +21,7 @@ struct Residual {
   /// x + inner(x), with the dims of `x`. An `over<...>` goes to the inner stage if it takes one.
   template <AnyTensor X, AnyOver... O>
   typename SameDimsRule<S, X, O...>::Result operator()(const X& x, O... over) const {
+    const ProfiledCall call(*this);
     return x + call_stage(inner, x, over...);
   }
   template <AnyTensor X, AnyOver... O>
@@ -49,6 +50,7 @@ struct Residual {
   /// Streams a chunk. If the inner stage looks ahead, the skipped frames wait for it.
   template <AnyTensor X, class Time>
   typename StreamRule<X, Time>::Result operator()(const X& chunk, Over<Time> over, State& state) const {
+    const ProfiledCall call(*this);
     PlainTensor<X> x = chunk;
     PlainTensor<X> y = call_stage(streamed(inner, state.inner), chunk, over);
     wait_for_slowest<Time>(state.waiting, x, y);

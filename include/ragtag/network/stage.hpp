@@ -4,6 +4,7 @@
 
 #include "ragtag/expr/elementwise.hpp"
 #include "ragtag/module/clone.hpp"
+#include "ragtag/module/profiled_call.hpp"
 
 namespace RAGTAG_NAMESPACE {
 namespace detail {
@@ -107,6 +108,7 @@ constexpr auto same_dims_rule() {
 /// Calls a stage as a chain would: with `over` if it takes one, and else without.
 template <class S, class X, AnyOver... O>
 auto call_stage(const S& stage, X&& x, O... over) {
+  const ProfiledCall call(stage);
   if constexpr (detail::Accepts<S, X, O...>) return stage(std::forward<X>(x), over...);
   else return stage(std::forward<X>(x));
 }

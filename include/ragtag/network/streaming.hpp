@@ -62,6 +62,7 @@ struct Streaming {
   template <AnyTensor X, class O>
     requires Accepts<S, X, O, StreamState<S>&>
   CallType<S, X, O, StreamState<S>&> operator()(X&& x, O over) const {
+    const ProfiledCall call(stage);
     return stage(std::forward<X>(x), over, state);
   }
   template <AnyTensor X, class O>

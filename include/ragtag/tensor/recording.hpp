@@ -90,7 +90,7 @@ class Recording : public RecordingBase {
   struct Slot {
     RawArray gradient;
     std::unique_ptr<Step> step;
-    const char* op;  // for a profile
+    OpCall op;  // for a profile
   };
 
   List<Slot> slots;
@@ -104,7 +104,7 @@ class Recording : public RecordingBase {
       Slot slot = std::move(slots.back());
       slots.pop_back();
       if (!slot.gradient) continue;
-      const TimedOp timed(slot.op, true);
+      const TimedOp timed(slot.op);
       slot.step->run(std::move(slot.gradient));
     }
   }
@@ -113,6 +113,7 @@ class Recording : public RecordingBase {
 RAGTAG_CORE Recording* tape_of(const RawArray& input) {
   auto* const tape = static_cast<Recording*>(input.trace.tape());
   if (tape != nullptr && tape->on_leaf && input.trace.leaf() != 0) tape->on_leaf(input);
+  if (input.trace.leaf() != 0) TimedOp::note_leaf(input.trace.leaf());
   return tape;
 }
 

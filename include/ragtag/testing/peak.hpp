@@ -8,13 +8,15 @@
 namespace RAGTAG_NAMESPACE {
 namespace detail {
 
-/// The best of several runs of a task on every thread, in seconds.
+/// The best of several runs of a task on every thread, in seconds. An unoptimised build is so slow that it gets fewer.
 inline double best_seconds(int runs, FunctionRef<Int> task) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(250);
   double best = math::infinity;
   for (int run = 0; run < runs; ++run) {
     const auto start = std::chrono::steady_clock::now();
     parallel_tasks(threads(), task);
     best = std::min(best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    if (std::chrono::steady_clock::now() > deadline) break;
   }
   return best;
 }

@@ -23,15 +23,29 @@ struct ProfiledOp {
   double seconds() const { return forward_seconds + backward_seconds; }
 };
 
+namespace detail {
+
+inline void add_call(ProfiledOp& op, bool backward, double seconds, Int flop) {
+  if (backward) {
+    op.backward_seconds += seconds;
+  } else {
+    ++op.calls;
+    op.forward_seconds += seconds;
+  }
+  op.flop += flop;
+}
+
+}  // namespace detail
+
 /// A scope that times the ops that this thread calls while it lives, forward and backward, like `torch.profiler`. On a
-/// device, it gives the time to launch them.
-class Profile final : detail::OpTimer {
+/// device, it gives the time to launch them. `rt::ModelProfile` also tells a model's members apart.
+class Profile : protected detail::OpTimer {
  public:
   /// Starts to time this thread's ops.
   Profile() { ++detail::open_profiles; }
   Profile(const Profile&) = delete;
   Profile& operator=(const Profile&) = delete;
-  ~Profile() { --detail::open_profiles; }
+  virtual ~Profile() { --detail::open_profiles; }
 
   /// The ops so far, the slowest first.
   std::vector<ProfiledOp> ops() const {
@@ -43,14 +57,15 @@ class Profile final : detail::OpTimer {
 
   /// A line for each op, and one for the rest of the time since the scope began.
   std::string table() const {
-    const double total = now() - opened_;
+    const double total = elapsed();
     std::string lines = "op                   calls  forward ms  backward ms   share  GFLOP/s\n";
     char line[160];
     double rest = total;
     for (const ProfiledOp& op : ops()) {
-      std::snprintf(line, sizeof line, "%-18s %7lld %11.3f %12.3f %6.1f%%", op.name.c_str(),
-                    static_cast<long long>(op.calls), 1e3 * op.forward_seconds, 1e3 * op.backward_seconds,
-                    100 * op.seconds() / total);
+      lines += op.name;
+      lines.append(op.name.size() < 18 ? 18 - op.name.size() : 0, ' ');
+      std::snprintf(line, sizeof line, " %7lld %11.3f %12.3f %6.1f%%", static_cast<long long>(op.calls),
+                    1e3 * op.forward_seconds, 1e3 * op.backward_seconds, 100 * op.seconds() / total);
       lines += line;
       std::snprintf(line, sizeof line, " %8.1f\n", 1e-9 * static_cast<double>(op.flop) / op.seconds());
       lines += op.flop > 0 ? line : "\n";
@@ -60,6 +75,20 @@ class Profile final : detail::OpTimer {
     return lines + line;
   }
 
+ protected:
+  /// The seconds since the scope began.
+  double elapsed() const { return now() - opened_; }
+
+  /// Leaves the time so far out of the profile.
+  void restart_clock() { opened_ = now(); }
+
+  /// Called as an op begins.
+  void start() override {
+    ops_.reserve(ops_.size() + 1);  // so that `stop` need not grow it
+    flop_before_ = detail::counted_flop;
+    started_ = elapsed();
+  }
+
  private:
   static double now() {
     timespec time{};
@@ -67,25 +96,17 @@ class Profile final : detail::OpTimer {
     return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
   }
 
-  void start() override {
-    ops_.reserve(ops_.size() + 1);  // so that `stop` need not grow it
-    flop_before_ = detail::counted_flop;
-    started_ = now();
+  void stop(bool backward) noexcept override {
+    const double seconds = elapsed() - started_;
+    const std::int64_t flop = detail::counted_flop - flop_before_;
+    ProfiledOp* op = ops_.begin();
+    while (op != ops_.end() && op->name != running.name) ++op;
+    if (op == ops_.end()) op = &ops_.emplace_back(ProfiledOp{.name = running.name});
+    detail::add_call(*op, backward, seconds, flop);
+    stopped(backward, started_, seconds, flop);
   }
 
-  void stop(bool backward) noexcept override {
-    const double seconds = now() - started_;
-    ProfiledOp* op = ops_.begin();
-    while (op != ops_.end() && op->name != running) ++op;
-    if (op == ops_.end()) op = &ops_.emplace_back(ProfiledOp{.name = running});
-    if (backward) {
-      op->backward_seconds += seconds;
-    } else {
-      ++op->calls;
-      op->forward_seconds += seconds;
-    }
-    op->flop += detail::counted_flop - flop_before_;
-  }
+  virtual void stopped(bool /*backward*/, double /*start*/, double /*seconds*/, std::int64_t /*flop*/) {}
 
   detail::List<ProfiledOp> ops_;
   double opened_ = now();

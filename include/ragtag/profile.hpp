@@ -1,0 +1,6 @@
+// Where a model's time and memory go: a profile by member, its trace, and `measure_memory`. It needs no other library.
+#pragma once
+
+#include "ragtag/ragtag.hpp"
+#include "ragtag/testing/memory_use.hpp"
+#include "ragtag/testing/model_profile.hpp"
