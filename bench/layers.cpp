@@ -1,5 +1,6 @@
-// Each kind of layer on a ragged batch, and how two of them grow with it.
+// Each kind of layer on a ragged batch, how some grow with it, and their steps in a stream.
 #include <ragtag/benchmark.hpp>
+#include <ragtag/profile.hpp>
 
 #include "common.hpp"
 
@@ -15,9 +16,36 @@ void add(const std::string& name, Layer layer, const auto&... arguments) {
 
 using Transformer = rt::TransformerEncoderLayer<Hidden, Heads, Wide>;
 
+struct FeedForward {
+  rt::Linear<Hidden, Wide> fc1;
+  rt::Linear<Wide, Hidden> fc2;
+  RAGTAG_MODULE(fc1, fc2);
+};
+
+/// Three ways to write one block.
+void add_feed_forward() {
+  auto chain = rt::make(rt::Linear<Hidden, Wide>{} | rt::gelu | rt::Linear<Wide, Hidden>{}, rt::Seed{1});
+  const auto block = std::make_shared<FeedForward>(rt::make(FeedForward{}, rt::Seed{1}));
+  const auto applied = [block](const auto& x) { return rt::apply(x, block->fc1, rt::gelu, block->fc2); };
+  const auto nested = [block](const auto& x) { return block->fc2(rt::gelu(block->fc1(x))); };
+  const auto x = frames_of<Hidden>();
+  rt::add_comparison("FeedForward", {{"chain", std::move(chain), x}, {"apply", applied, x}, {"nested", nested, x}});
+}
+
+void add_steps() {
+  rt::add_streaming_benchmark("TransformerEncoderLayer", rt::make(Transformer{{.causal = true}}, rt::Seed{1}),
+                              frames_of<Hidden>(rt::Lengths<Time>{8}), over_time);
+  rt::add_real_time_benchmark("Lstm", rt::make(rt::Lstm<Bands, Channels>{}, rt::Seed{1}), rt::Frame<float, Bands>{1});
+}
+
 }  // namespace
 
 void add_layers() {
+  add_feed_forward();
+  add_steps();
+  rt::add_sweep<Time, 64, 256>("sweep/SelfAttention", []<class D>(D) { return rt::SelfAttention<D, Heads>{}; },
+                               {.lengths = {4, 32, 256, 1024}, .batch_sizes = {1, 4}, .threads = {1}});
+
   const auto x = frames_of<Hidden>();
   add("LayerNorm", rt::LayerNorm<Hidden>{}, x);
   add("BatchNorm", rt::BatchNorm<Hidden>{}, x);
@@ -43,7 +71,7 @@ void add_layers() {
   }
 }
 
-std::string profile_of_a_step() {
+std::string profile_of_a_step(const char* trace_path) {
   auto model = rt::make(rt::repeat(6, Transformer{}), rt::Seed{1});
   const auto x = frames_of<Hidden>();
   rt::Adam optimizer{{.learning_rate = 1e-4}};
@@ -53,7 +81,9 @@ std::string profile_of_a_step() {
     optimizer.update(model, step.gradients(rt::sum(model(x, over_time) * x)));
   };
   for (int i = 0; i < 3; ++i) train();
-  const rt::Profile profile;
+  const rt::ModelProfile profile(model);
   train();
-  return profile.table();
+  std::string tables = profile.table() + "\n" + profile.member_table();
+  if (trace_path != nullptr) profile.save_trace(trace_path);
+  return tables;
 }

@@ -188,6 +188,13 @@ else()
   ragtag_missing_test(hdf5_tests)
 endif()
 
+if(TARGET ragtag::benchmark)
+  ragtag_test(benchmark_tests benchmark/benchmarks.cpp)
+  target_link_libraries(benchmark_tests PRIVATE ragtag::benchmark)
+else()
+  ragtag_missing_test(benchmark_tests)
+endif()
+
 if(TARGET netdict)
   ragtag_test(netdict_tests netdict/formulas.cpp netdict/interface.cpp netdict/program.cpp netdict/returnn.cpp)
   set_target_properties(netdict_tests PROPERTIES UNITY_BUILD ON)  # to parse the interpreter's headers once

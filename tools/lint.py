@@ -39,7 +39,7 @@ LEVELS = [
     ["layers", "losses", "optim", "search", "io"],
     ["data"],
     ["train", "testing"],
-    ["netdict"],
+    ["netdict", "benchmark"],
 ]
 HEAVY = re.compile(r"#include <(xtensor|xtl|nlohmann|hdf5|mpi|thrust|cuda|cublas|filesystem|random|regex|iostream)")
 
@@ -54,7 +54,7 @@ TIDY_UNITS = [
     ("tests/interface/core.cpp tests/interface/opt_in.cpp", False),
     ("tests/fuzz/netdicts.cpp", False),
     ("tests/unit/ops/*.cpp tests/unit/layers/*.cpp tests/unit/losses/*.cpp", True),
-    ("tests/unit/*.cpp", True),
+    ("tests/benchmark/*.cpp tests/unit/*.cpp", True),
     ("tests/device/*.cpp bench/gpu/*.cpp", True),
     ("tests/netdict/*.cpp tests/speech/*.cpp tests/pretrained/*.cpp tests/ranks/*.cpp tests/*/hdf5.cpp", True),
     ("tests/fuzz/*.cpp", True),

@@ -5,6 +5,7 @@
 #include <ragtag/device.hpp>
 #include <ragtag/mpi.hpp>
 #include <ragtag/netdict.hpp>
+#include <ragtag/profile.hpp>
 #include <ragtag/train.hpp>
 
 RAGTAG_NET(extern, float);
@@ -50,13 +51,21 @@ inline void gpu(const Frames& audio) {
 }
 }  // namespace without_nvcc
 
-inline void benchmarks(const Recognizer<>& model, const Frames& audio, int argc, char** argv) {
-#include "performance.1"
+inline void benchmarks(const Recognizer<>& model, const Frames& audio, const Frames& chunk, int argc, char** argv) {
+#include "benchmarks.1"
+#include "benchmarks.2"
+#include "benchmarks.3"
+#include "benchmarks.4"
 }
 
-inline void profile(const std::function<void()>& training_step) {
-#include "performance.2"
+inline void profile(const Recognizer<>& model, const std::function<void()>& training_step) {
+#include "benchmarks.5"
+  {
+#include "benchmarks.6"
+  }
 }
+
+#include "benchmarks.7"
 
 }  // namespace docs
 }  // namespace

@@ -46,6 +46,7 @@ nav:
           - docs/distributed.md
           - docs/files.md
           - docs/gpu.md
+          - docs/benchmarks.md
           - docs/netdict.md
       - Speech:
           - docs/speech.md
