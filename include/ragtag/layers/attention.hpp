@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ragtag/layers/linear.hpp"
+#include "ragtag/module/profiled_call.hpp"
 #include "ragtag/network/streaming.hpp"
 #include "ragtag/ops/attention/attend.hpp"
 #include "ragtag/ops/attention/key_value_cache.hpp"
@@ -94,6 +95,7 @@ struct SelfAttention {
   /// Each frame attends to the frames of its own sequence.
   template <AnyTensor X, class Time>
   typename Rule<X, Time>::Result operator()(const X& x, Over<Time>) const {
+    const ProfiledCall call(*this);
     return out_proj(MovedLast<X, Time, D>(run(detail::array_of(detail::moved_last<Time, D>(x)))));
   }
   template <AnyTensor X, class Time>
@@ -112,6 +114,7 @@ struct SelfAttention {
   /// attention must be causal.
   template <AnyTensor X, class Time>
   typename detail::CachedRule<D, Time, E, X>::Result operator()(const X& chunk, Over<Time>, State& cache) const {
+    const ProfiledCall call(*this);
     if (!options.causal) detail::fail("SelfAttention: only causal attention can stream; pass {.causal = true}");
     using Ordered = Tensor<E, Batch, Time, D>;
     return out_proj(Ordered(run(detail::array_of(Ordered(chunk)), &store_of(cache))));
@@ -200,6 +203,7 @@ struct CrossAttention {
   /// Queries from `x` over `..., Time, D`, and keys and values from `memory` over `..., Keys, D`, give `..., Time, D`.
   template <AnyTensor X, AnyTensor M, class Time, class Keys>
   typename Rule<X, M, Time, Keys>::Result operator()(const X& x, const M& memory, Over<Time, Keys>) const {
+    const ProfiledCall call(*this);
     const detail::KeyOrder<X, Time, D, Keys, D>& ordered = memory;
     const detail::Int width = detail::array_of(in_proj_weight).shape[1].size;
     const auto queries = project(detail::array_of(detail::moved_last<Time, D>(x)), {.end = width});
@@ -229,6 +233,7 @@ struct CrossAttention {
   template <AnyTensor X, class Time>
   typename detail::CachedRule<D, Time, E, X>::Result operator()(const X& x, Over<Time>,
                                                                 const KeyValueCache<E>& memory) const {
+    const ProfiledCall call(*this);
     using Ordered = Tensor<E, Batch, Time, D>;
     const detail::Int width = detail::array_of(in_proj_weight).shape[1].size;
     const auto queries = project(detail::array_of(Ordered(x)), {.end = width});

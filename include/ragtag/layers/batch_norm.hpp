@@ -3,6 +3,7 @@
 
 #include "ragtag/expr/operators.hpp"
 #include "ragtag/module/make.hpp"
+#include "ragtag/module/profiled_call.hpp"
 #include "ragtag/ops/normalization/batch_norm.hpp"
 #include "ragtag/ops/reductions/reduce.hpp"
 #include "ragtag/ops/streaming/real_time_states.hpp"
@@ -100,6 +101,7 @@ struct BatchNorm {
   /// `update`, and not here.
   template <AnyTensor X>
   typename FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
+    const ProfiledCall call(*this);
     using detail::array_of;
     const detail::Array<E> none;
     auto [y, updates_statistics] =

@@ -123,6 +123,13 @@ TEST_CASE("network expressions mark their stages, and a fused activation counts 
                                       {"3.1", "doubling 1, element-wise 1"}});
 }
 
+TEST_CASE("a built-in layer that is called directly is found, also where it records nothing") {
+  const auto model = rt::make(rt::BatchNorm<B>{}, seed);
+  const rt::ModelProfile profile(model);
+  model(five_rows());
+  CHECK(own_ops(profile) == OpsByPath{{"", "BatchNorm 1"}});
+}
+
 TEST_CASE("a backward pass whose forward pass another profile saw keeps its name, and has no member") {
   const auto model = rt::make(Marked{}, seed);
   rt::Tape tape;
