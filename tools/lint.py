@@ -43,6 +43,14 @@ LEVELS = [
 ]
 HEAVY = re.compile(r"#include <(xtensor|xtl|nlohmann|hdf5|mpi|thrust|cuda|cublas|filesystem|random|regex|iostream)")
 
+BUILT_ON_THE_KIT = [
+    "network/residual.hpp",
+    "network/repeat.hpp",
+    "layers/weight_norm.hpp",
+    "layers/transformer.hpp",
+    "layers/conformer.hpp",
+]
+
 FOR_NVCC = ["cuda_system.hpp", "nccl.hpp"]
 
 # Most of a run of clang-tidy goes into the library's and the system's headers, so each run has several files. A file is
@@ -110,9 +118,22 @@ def private_uses() -> list[str]:
     ]
 
 
+def hidden_uses() -> list[str]:
+    """The wrappers and composite layers prove that the public kit is enough: they name nothing of detail, and call none
+    of the friend functions that lead there."""
+    text = "".join(header.read_text() for header in HEADERS.rglob("*.hpp"))
+    friends = set(re.findall(r"^ *friend [^(;]*?\b(\w+)\(", text, re.M))
+    hidden = re.compile(rf"\bdetail\b|\bragtag_\w+|\b(?:{'|'.join(sorted(friends))})\(")
+    return [
+        f"{name} has '{use}', which a user's layer could not"
+        for name in BUILT_ON_THE_KIT
+        for use in hidden.findall((HEADERS / name).read_text())
+    ]
+
+
 def check_includes(_: Path) -> list[str]:
     level = {folder: number for number, folders in enumerate(LEVELS) for folder in folders}
-    problems = private_uses()
+    problems = private_uses() + hidden_uses()
     for header in sorted(HEADERS.glob("*/**/*.hpp")):
         own = header.relative_to(HEADERS).parts[0]
         for target in included_by(header):

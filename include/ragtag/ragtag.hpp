@@ -2,6 +2,7 @@
 #pragma once
 
 // These come first, so that a compile error has few lines of "included from".
+#include "ragtag/dims/dim.hpp"
 #include "ragtag/dims/mistakes.hpp"
 #include "ragtag/module/module.hpp"
 #include "ragtag/tensor/tensor.hpp"
@@ -75,6 +76,7 @@
 #include "ragtag/ops/indexing/upsample.hpp"
 #include "ragtag/ops/normalization/softmax.hpp"
 #include "ragtag/ops/products/dot.hpp"
+#include "ragtag/ops/recurrence/fused_scan.hpp"
 #include "ragtag/ops/recurrence/scan.hpp"
 #include "ragtag/ops/reductions/argmax.hpp"
 #include "ragtag/ops/reductions/cumsum.hpp"

@@ -16,6 +16,7 @@ struct B : rt::Dim<4> {};
 struct C : rt::Dim<2> {};
 struct Wide : rt::Dim<19> {};
 struct Any : rt::Dim<> {};
+struct Keys : rt::Ragged {};
 
 struct Model {
   rt::Linear<A, B> layer;
@@ -24,11 +25,45 @@ struct Model {
   [[maybe_unused]] auto operator()(const Tensor<float, Batch, Time, A>& x) const { return layer(x); }
 };
 
+/// A user's layer with a dim rule.
+struct Ruled {
+  rt::Linear<A, B> layer;
+  RAGTAG_MODULE(layer);
+
+  template <rt::AnyTensor X>
+  typename rt::FeatureRule<A, B, float, X>::Result operator()(const X& x) const {
+    return layer(x);
+  }
+  template <rt::AnyTensor X>
+  typename rt::FeatureRule<A, B, float, X>::Error operator()(const X&) const;
+};
+
+/// One that declares nothing.
+struct Bare {
+  rt::Linear<A, B> up;
+  rt::Linear<B, A> down;
+  RAGTAG_MODULE(up, down);
+
+  auto operator()(const auto& x) const { return down(rt::relu(up(x))); }
+};
+
+/// One that only declares its dims.
+struct Declared {
+  using Input = A;
+  using Output = A;
+  rt::Linear<A, B> up;
+  rt::Linear<B, A> down;
+  RAGTAG_MODULE(up, down);
+
+  auto operator()(const auto& x) const { return down(rt::relu(up(x))); }
+};
+
 // clang-format off
 // NOLINTBEGIN
 [[maybe_unused]] void mistakes([[maybe_unused]] Tensor<float, Batch, Time, A> a, [[maybe_unused]] Tensor<float, Batch, Time, B> b,
               [[maybe_unused]] Tensor<rt::Index<B>, Batch, Words> words, [[maybe_unused]] rt::Linear<B, C>& linear,
-              [[maybe_unused]] rt::Lstm<A, B>& lstm, [[maybe_unused]] rt::Tape& tape) {
+              [[maybe_unused]] rt::Lstm<A, B>& lstm, [[maybe_unused]] rt::Tape& tape,
+              [[maybe_unused]] Tensor<float, Batch, Keys, A> keys, [[maybe_unused]] Tensor<rt::Index<B>, Batch> start) {
 #if defined(linear_input)  // layer_needs_dim<B but_input_has< Time A>
   auto y = linear(a);
 #elif defined(lstm_input)  // layer_needs_dim<A but_input_has< B>
@@ -99,7 +134,7 @@ struct Model {
   auto y = rt::merge<Wide, A, C>(rt::expand<C>(a));
 #elif defined(unexpected_dims)  // expected_dims< B> but_got< A>
   rt::expect_dims<Batch, Time, B>(a);
-#elif defined(stream_both_ways)  // layer_cannot_stream< LstmCell
+#elif defined(stream_both_ways)  // layer_cannot_stream< BiLstm<A
   rt::RecurrentState<float, Batch, B> state; auto y = rt::BiLstm<A, B>{}(a, rt::over<Time>, state);
 #elif defined(stream_group_norm)  // layer_cannot_stream< GroupNorm<
   auto net = rt::GroupNorm<A>{} | rt::relu; auto state = net.initial_state(); auto y = net(a, rt::over<Time>, state);
@@ -123,6 +158,76 @@ struct Model {
   std::tuple<std::shared_ptr<decltype(a)>> state; rt::for_each_tensor(state, [](auto&) {});
 #elif defined(nested_inherited_step)  // layer_cannot_stream< Doubled
   struct Doubled : rt::Linear<A, B> {}; auto state = (Doubled{} | rt::relu).initial_state(rt::frame);
+#elif defined(own_layer_called)  // layer_needs_dim<A but_input_has< B>
+  auto y = Ruled{}(b);
+#elif defined(own_layer_in_chain)  // layer_needs_dim<A but_input_has< B>
+  auto y = (rt::relu | Ruled{} | rt::relu)(b);
+#elif defined(declared_layer_called)  // layer_needs_dim<A but_input_has< B>
+  auto y = Declared{}(b);
+#elif defined(declared_layer_in_chain)  // layer_needs_dim<A but_input_has< B>
+  auto y = (rt::relu | rt::residual(Declared{}))(b);
+#elif defined(bare_layer_called)  // layer_needs_dim<A but_input_has< B>
+  auto y = Bare{}(b);
+#elif defined(declared_layer_link)  // stage_gives_dim<A but_next_stage_needs<B>
+  auto y = Declared{} | rt::Linear<B, C>{};
+#elif defined(checked_layer)  // layer_needs_dim<A but_input_has< B>
+  auto y = rt::check_op<float, Time, B>(Declared{});
+#elif defined(checked_lambda)  // layer_needs_dim<B but_input_has< A>
+  auto y = rt::check_op<float, Time, A>([&](const auto& x) { return linear(x); });
+#elif defined(checked_without_size)  // dim_needs_a_size<Any>
+  auto y = rt::check_op<float, Time, Any>(rt::relu);
+#elif defined(applied_members)  // layer_needs_dim<B but_input_has< C>
+  auto y = rt::apply(b, linear, rt::gelu, linear);
+#elif defined(applied_without_over)  // layer_needs_over< Time
+  auto y = rt::apply(a, lstm, rt::relu);
+#elif defined(weight_norm_input)  // layer_needs_dim<B but_input_has< A>
+  auto y = rt::WeightNorm{rt::Linear<B, C>{}}(a);
+#elif defined(quotient_remainder)  // size_must_be_a_multiple<Wide C>
+  struct Half : rt::QuotientOf<Wide, C> {};
+#elif defined(derived_without_size)  // dim_needs_a_size<Any>
+  auto y = rt::make(rt::Linear<A, rt::SumOf<A, rt::Times<Any, 4>>>{}, rt::Seed{1});
+#elif defined(derived_by_hand)  // rt::Times
+  struct Twice : rt::Dim<2 * Any::extent> {};
+#elif defined(fixed_element)  // model_has_a_fixed_element<Model>
+  auto y = rt::to<double>(Model{});
+#elif defined(stream_transposed)  // layer_cannot_stream< ConvTranspose1d<A
+  rt::StreamBuffer state; auto y = rt::ConvTranspose1d<A, B>{}(a, rt::over<Time>, state);
+#elif defined(flush_input)  // layer_needs_dim<B but_input_has< A>
+  rt::StreamBuffer state; auto y = rt::flush(rt::Conv1d<B, C>{}, a, rt::over<Time>, state);
+#elif defined(glu_size)  // sizes_differ<B dims<A
+  auto y = rt::glu<A, B>(b);
+#elif defined(attend_over_one_tag)  // layer_needs_dim<Time but_input_has< Keys
+  auto y = rt::attend<A>(a, keys, keys, rt::over<Time>);
+#elif defined(attend_without_over)  // layer_needs_over< Time
+  auto y = rt::attend<A>(a, a, a, {.heads = 3});
+#elif defined(attend_without_dim)  // op_needs_its_dim_named< A>
+  auto y = rt::attend(a, a, a, rt::over<Time>);
+#elif defined(attend_key_features)  // layer_needs_dim<A but_input_has< B>
+  auto y = rt::attend<A>(a, b, b, rt::over<Time>);
+#elif defined(attend_value_features)  // expected_dims< A> but_got< B>
+  auto y = rt::attend<A>(a, a, b, rt::over<Time>);
+#elif defined(attend_mask_dims)  // scores_have_no_dim<Words Keys>
+  auto y = rt::attend<A>(a, keys, keys, rt::over<Time, Keys>, {}, Tensor<rt::Mask<float>, Batch, Words>{});
+#elif defined(attend_cache_features)  // layer_needs_dim<B but_input_has< A>
+  auto y = rt::attend<B>(a, rt::KeyValueCache<float>{}, rt::over<Time>);
+#elif defined(attend_cache_without_over)  // layer_needs_over< Time
+  auto y = rt::attend<A>(a, rt::KeyValueCache<float>{});
+#elif defined(decoder_memory)  // layer_needs_dim<B but_input_has< A>
+  auto y = rt::TransformerDecoderLayer<B, C, A>{}(b, keys, rt::over<Time, Keys>);
+#elif defined(search_logits)  // expected_dims< B> but_got< A>
+  auto y = rt::beam_search<Words>(start, 0, [](const auto&, int) { return Tensor<float, Batch, A>{}; }, {});
+#elif defined(search_step_labels)  // step_cannot_take< Index<B>
+  auto y = rt::greedy_search<Words>(start, 0, [](Tensor<rt::Index<A>, Batch>, int) { return Tensor<float, Batch, A>{}; }, {});
+#elif defined(search_fixed_dim)  // dim_must_be_ragged<A>
+  auto y = rt::beam_search<A>(start, 0, [](const auto&, int) { return Tensor<float, Batch, B>{}; }, {});
+#elif defined(search_from_numbers)  // expected_labels< float>
+  rt::Rng rng{rt::Seed{1}}; auto y = rt::sample<Words>(a, 0, [](const auto&, int) { return 0; }, rng, {});
+#elif defined(ctc_search_without_blank)  // ctc_needs_a_blank< WithBlank<B>
+  auto y = rt::ctc_greedy_search<Words>(b);
+#elif defined(scan_step_input)  // step_cannot_take< A>
+  auto y = rt::scan<Time>(a, 0, [](Tensor<float, Batch, B> x, int) { return x; });
+#elif defined(scan_formula_operand)  // op_needs_dim<B but_input_has< A>
+  auto y = rt::scan<Time>([](auto h, auto x, auto z) { return h + x * z; }, {}, a, b);
 #elif defined(edit_temporary)  // deleted edit
   auto y = (a + 1).edit();
 #elif defined(forgotten_member)  // name

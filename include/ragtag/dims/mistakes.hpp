@@ -42,6 +42,8 @@ template <class...> struct stage_cannot_take;
 template <class...> struct stage_must_be_moved_or_cloned;
 template <class...> struct model_has_a_fixed_element;
 template <class...> struct scores_have_no_dim;
+template <class...> struct attend_takes_one_mask_and_one_bias;
+template <class...> struct op_needs_its_dim_named;
 template <class...> struct step_cannot_take;
 
 }  // namespace ragtag

@@ -104,6 +104,10 @@ struct HasAll<Dims, Types<Wanted...>> {
 template <class D, class Dims>
 using LayerInput = Need<Dims::template has<D>, layer_needs_dim<D, InputHas<Dims>>>;
 
+/// The check that the step of a loop or a search can be called with these arguments.
+template <class Step, class... Arguments>
+using StepTakes = Need<std::is_invocable_v<const Step&, Arguments...>, step_cannot_take<Arguments...>>;
+
 /// Batch cannot move behind a ragged dim.
 template <class D, class Dims>
 using CanMoveLast = Need<!std::is_same_v<D, Batch> || RaggedDims<Dims>::size == 0,

@@ -26,6 +26,7 @@ struct AttentionOptions {
   Positions positions = Positions::none;  ///< none, rotary or relative
   std::int64_t max_distance = 16;         ///< for relative positions: farther keys count as this far
   double rotary_base = 10000;             ///< for rotary positions: the base of the wavelengths
+  std::optional<std::int64_t> window{};   ///< a frame sees only frames fewer than so many positions away
 };
 
 namespace detail {
@@ -41,6 +42,7 @@ inline void check_attention(const AttentionOptions& options) {
   check_probability("SelfAttention", "dropout", options.dropout);
   check_not_negative("SelfAttention", "max_distance", options.max_distance);
   check_positive("SelfAttention", "rotary_base", options.rotary_base);
+  check_positive("SelfAttention", "the window", options.window.value_or(1));
 }
 
 /// The part of `on_make` that both kinds of attention share.
@@ -111,7 +113,7 @@ struct SelfAttention {
   State initial_state() const { return {}; }
 
   /// Streams a chunk over `Batch, Time, D`: adds its keys and values to the cache, and attends to all of them. The
-  /// attention must be causal.
+  /// attention must be causal. With a window, the cache keeps only what later frames can see.
   template <AnyTensor X, class Time>
   typename detail::CachedRule<D, Time, E, X>::Result operator()(const X& chunk, Over<Time>, State& cache) const {
     const ProfiledCall call(*this);
@@ -152,10 +154,13 @@ struct SelfAttention {
       relative = detail::linear<E>(name, detail::reshape(detail::slice_along(projected, last, {.end = width}), by_head),
                                    detail::array_of(*relative_keys), {});
     }
-    const AttendOptions attend_options{.heads = heads.value, .causal = options.causal, .dropout = options.dropout};
+    const AttendOptions attend_options{
+        .heads = heads.value, .causal = options.causal, .dropout = options.dropout, .window = options.window};
     if constexpr (streams) {
       cache->append(detail::slice_along(projected, last, {.start = width}));
-      return cache->attend_from(name, projected, width, relative, attend_options, key);
+      auto attended = cache->attend_from(name, projected, width, relative, attend_options, key);
+      if (options.window) cache->keep_last(*options.window - 1);
+      return attended;
     } else {
       return detail::attend<E>(name,
                                {.arrays = {projected},

@@ -20,6 +20,7 @@ struct ConformerOptions {
   Positions positions = Positions::relative;  ///< none, rotary or relative
   std::int64_t max_distance = 16;             ///< for relative positions: farther keys count as this far
   double rotary_base = 10000;                 ///< for rotary positions: the base of the wavelengths
+  std::optional<std::int64_t> window{};       ///< attention sees only frames fewer than so many positions away
 
   /// The self-attention's share of them.
   AttentionOptions attention() const {
@@ -27,7 +28,8 @@ struct ConformerOptions {
             .dropout = dropout,
             .positions = positions,
             .max_distance = max_distance,
-            .rotary_base = rotary_base};
+            .rotary_base = rotary_base,
+            .window = window};
   }
 
   bool operator==(const ConformerOptions&) const = default;

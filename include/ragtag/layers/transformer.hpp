@@ -20,6 +20,7 @@ struct TransformerOptions {
   bool norm_first = false;                   ///< pre-norm: normalises each block's input, and not the sum after it
   Activation activation = Activation::relu;  ///< of the feed-forward block: `relu` or `gelu`
   double epsilon = 1e-5;                     ///< of the layer norms
+  std::optional<std::int64_t> window{};      ///< self-attention sees only frames fewer than so many positions away
 
   /// The self-attention's share of them.
   AttentionOptions attention(bool is_causal) const {
@@ -27,7 +28,8 @@ struct TransformerOptions {
             .dropout = dropout,
             .positions = positions,
             .max_distance = max_distance,
-            .rotary_base = rotary_base};
+            .rotary_base = rotary_base,
+            .window = window};
   }
 
   bool operator==(const TransformerOptions&) const = default;

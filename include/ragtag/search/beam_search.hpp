@@ -59,7 +59,6 @@ Hypotheses<Vocab, Words> grow_hypotheses(const char* op, Beam beam, const Array<
     const auto logits =
         step(Tensor<Index<Vocab>, Batch>(beam.labels, Size<Batch>{rows}, Size<Vocab>{prompts.classes}), state);
     using Logits = decltype(logits);
-    static_assert(sizeof(Verdict<SameDims<Types<Batch, Vocab>, DimsOf<Logits>>>) > 0);
     auto scores = array_of(Tensor<ElementOf<Logits>, Batch, Vocab>(logits));
     check_same(op, scores.shape, Shape({{{}, rows}, {{}, prompts.classes}}));
     if constexpr (!gives_log_scores<Step>) scores = log_softmax_last(scores);
@@ -68,36 +67,60 @@ Hypotheses<Vocab, Words> grow_hypotheses(const char* op, Beam beam, const Array<
   return beam.findings().template typed<Vocab, Words>(prompts.classes);
 }
 
+template <class Words, class Prompt, class S, class Step>
+constexpr auto search_rule() {
+  using Dims = DimsOf<Prompt>;
+  using Labels = Tensor<ElementOf<Prompt>, Batch>;
+  using Arguments = All<Need<RaggedDim<Words>, dim_must_be_ragged<Words>>, Labelling<ElementOf<Prompt>>,
+                        Need<std::is_same_v<First<Dims>, Batch> && Dims::size <= 2,
+                             expected_dims<dims<Batch, one_more_dim>, typename Dims::template Into<but_got>>>>;
+  if constexpr (Broken<Arguments>) {
+    return Arguments{};
+  } else if constexpr (Broken<StepTakes<Step, Labels, S&>>) {
+    return StepTakes<Step, Labels, S&>{};
+  } else {
+    using Vocab = typename ElementOf<Prompt>::Classes;
+    using Logits = std::invoke_result_t<const Step&, Labels, S&>;
+    return DimRule<Hypotheses<Vocab, Words>, SameDims<Types<Batch, Vocab>, DimsOf<Logits>>>{};
+  }
+}
+template <class Words, class Prompt, class S, class Step>
+using SearchRule = decltype(search_rule<Words, Prompt, S, Step>());
+
 }  // namespace detail
 
 /// Beam search with the model's step function, `logits = step(labels, state)`, which takes each row's last label over
 /// Batch and gives logits over Batch and `Vocab`. `prompt` is each source's first label, over Batch, or its first
 /// labels, over Batch and one more dim. `state` has a row for each source. The results hold neither the prompt nor the
 /// end label, but the score counts the latter.
-template <RaggedDim Words, class Vocab, class... Positions, class S, class Step>
-  requires(sizeof...(Positions) <= 1)
-Hypotheses<Vocab, Words> beam_search(const Tensor<Index<Vocab>, Batch, Positions...>& prompt, S state, const Step& step,
-                                     const BeamOptions& options) {
+template <class Words, AnyTensor Prompt, class S, class Step>
+typename detail::SearchRule<Words, Prompt, S, Step>::Result beam_search(const Prompt& prompt, S state, const Step& step,
+                                                                        const BeamOptions& options) {
   constexpr const char* op = "beam_search";
   const auto& prompts = detail::array_of(prompt);
-  return detail::grow_hypotheses<Words, Vocab>(
+  return detail::grow_hypotheses<Words, typename ElementOf<Prompt>::Classes>(
       op, detail::Beam(op, prompts, options, 1), prompts, std::move(state), step,
       [&](const auto* scores) { return detail::best_classes(op, scores, prompts.classes, options.beam); });
 }
+template <class Words, AnyTensor Prompt, class S, class Step>
+typename detail::SearchRule<Words, Prompt, S, Step>::Error beam_search(const Prompt&, S, const Step&,
+                                                                       const BeamOptions&);
 
 /// Takes the best label at each step: `rt::beam_search` with a beam of 1.
-template <RaggedDim Words, class Prompt, class S, class Step>
-auto greedy_search(const Prompt& prompt, S state, const Step& step, BeamOptions options) {
+template <class Words, AnyTensor Prompt, class S, class Step>
+typename detail::SearchRule<Words, Prompt, S, Step>::Result greedy_search(const Prompt& prompt, S state,
+                                                                          const Step& step, BeamOptions options) {
   options.beam = options.n_best = 1;
   return beam_search<Words>(prompt, std::move(state), step, options);
 }
+template <class Words, AnyTensor Prompt, class S, class Step>
+typename detail::SearchRule<Words, Prompt, S, Step>::Error greedy_search(const Prompt&, S, const Step&, BeamOptions);
 
 /// Draws each label from the model, with arguments as for `rt::beam_search`. The scores are the model's own, whatever
 /// the temperature.
-template <RaggedDim Words, class Vocab, class... Positions, class S, class Step>
-  requires(sizeof...(Positions) <= 1)
-Hypotheses<Vocab, Words> sample(const Tensor<Index<Vocab>, Batch, Positions...>& prompt, S state, const Step& step,
-                                Rng& rng, const SampleOptions& options) {
+template <class Words, AnyTensor Prompt, class S, class Step>
+typename detail::SearchRule<Words, Prompt, S, Step>::Result sample(const Prompt& prompt, S state, const Step& step,
+                                                                   Rng& rng, const SampleOptions& options) {
   constexpr const char* op = "sample";
   check_positive(op, "samples", options.samples);
   check_positive(op, "the temperature", options.temperature);
@@ -110,9 +133,12 @@ Hypotheses<Vocab, Words> sample(const Tensor<Index<Vocab>, Batch, Positions...>&
                          .n_best = options.samples,
                          .length_normalization = 0,
                          .suppress = options.suppress};
-  return detail::grow_hypotheses<Words, Vocab>(
+  return detail::grow_hypotheses<Words, typename ElementOf<Prompt>::Classes>(
       op, detail::Beam(op, prompts, rows, options.samples), prompts, std::move(state), step,
       [&](const auto* scores) { return detail::sample_label(scores, prompts.classes, options, rng); });
 }
+template <class Words, AnyTensor Prompt, class S, class Step>
+typename detail::SearchRule<Words, Prompt, S, Step>::Error sample(const Prompt&, S, const Step&, Rng&,
+                                                                  const SampleOptions&);
 
 }  // namespace RAGTAG_NAMESPACE

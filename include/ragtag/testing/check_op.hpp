@@ -135,7 +135,8 @@ class OpChecker {
   OpChecker(const OpCheckOptions& options, const Sizes& sizes)
       : rng_(options.seed), max_length_(options.max_length), axes_{{type_name<Batch>, 0}, fixed_axis<Ds>(sizes)...} {}
 
-  template <class F>
+  /// `Y` is what `f` returns.
+  template <class Y, class F>
   OpCheck run(const F& f) {
     // Lengths 0, 1 and 2 are shorter than most kernels.
     const X x = draw({max_length_, 0, 1, 2, 3 + rng_.below(larger(max_length_ - 2, 1))});
@@ -150,7 +151,6 @@ class OpChecker {
     }
     if (!outcome(f, take(x, List<Int>{})).values.empty()) fail_with("an empty batch gives values");
 
-    using Y = decltype(f(x));
     using Permuted = TensorOf<E, Join<Types<Batch>, typename Reversed<Types<Ds...>>::Type>>;
     compare("it differs with permuted dims", outcome([&](const X& input) { return Y(f(Permuted(input))); }, x), whole);
     return {problem_};
@@ -239,9 +239,16 @@ class OpChecker {
   std::string problem_;
 };
 
+/// A lambda has no rule to ask: a mistake in it is reported from inside.
+template <class F, class X>
+constexpr auto check_call() {
+  if constexpr (AnyStage<F>) return StageRule<F, X>{};
+  else return Fine<>{};
+}
+
 template <class F, class X, class... Given>
 using CheckOpRule =
-    DimRule<OpCheck, StageRule<F, X>,
+    DimRule<OpCheck, decltype(check_call<F, X>()),
             decltype(knows_all<Extents<Given...>>(Without<DimsOf<X>, Join<Types<Batch>, RaggedDims<DimsOf<X>>>>{}))>;
 
 }  // namespace detail
@@ -257,7 +264,10 @@ using CheckOpRule =
 template <class E, class... Ds, class F, class... Sized>
 typename detail::CheckOpRule<F, Tensor<E, Batch, Ds...>, Size<Sized>...>::Result check_op(
     const F& f, const OpCheckOptions& options = {}, const Size<Sized>&... sizes) {
-  return detail::OpChecker<E, Ds...>(options, detail::Extents<Size<Sized>...>(sizes...)).run(f);
+  // The first call is here, so that a mistake inside `f` is reported once, and with few lines of context.
+  using Y = decltype(f(std::declval<const Tensor<E, Batch, Ds...>&>()));
+  if constexpr (!AnyTensor<Y>) return {.message = "the function does not return a tensor"};
+  else return detail::OpChecker<E, Ds...>(options, detail::Extents<Size<Sized>...>(sizes...)).template run<Y>(f);
 }
 template <class E, class... Ds, class F, class... Sized>
 typename detail::CheckOpRule<F, Tensor<E, Batch, Ds...>, Size<Sized>...>::Error check_op(const F&,

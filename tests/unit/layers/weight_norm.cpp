@@ -18,3 +18,15 @@ TEST_CASE_TEMPLATE("a normalised convolution keeps sequences apart, in any order
   HOLDS(for_sequences,
         rt::make(rt::WeightNorm{rt::Conv1d<B, B, T>{{.kernel = 3, .groups = 2}}}, seed)(x, rt::over<Time>));
 }
+
+#ifndef TEST_ON_DEVICE
+
+TEST_CASE("real-time steps use the normalised weight") {
+  auto layer = rt::make(rt::WeightNorm{rt::Linear<C, C>{{.bias = false}}}, seed);
+  layer.layer.weight = Tensor<float, C, rt::Twin<C>>{3, 4, 30, -40};
+  auto state = layer.initial_state(rt::frame);
+  const auto y = layer.step(rt::Frame<float, C>{1, 1}, state);
+  check_close({y[0], y[1]}, {1.4, -0.2}, tolerance<float>);
+}
+
+#endif

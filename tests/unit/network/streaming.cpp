@@ -40,7 +40,52 @@ void check_streams(Net unmade) {
   }
 }
 
+/// A layer of a user's that looks ahead: y[t] = x[t - 1] - x[t + 2].
+struct Difference {
+  static constexpr bool keeps_dims = true;
+  using State = rt::StreamBuffer;
+  RAGTAG_MODULE();
+
+  static auto of_padded(const auto& frames) {
+    return rt::slice<Time>(frames, {.end = -3}) - rt::slice<Time>(frames, {.start = 3});
+  }
+  auto operator()(const auto& x, rt::Over<Time>) const { return of_padded(rt::pad<Time>(x, {.left = 1, .right = 2})); }
+  auto operator()(const auto& chunk, rt::Over<Time> over, State& state) const {
+    return of_padded(state.with_context(chunk, over, {.before = 1, .after = 2}));
+  }
+};
+
+/// Another, which keeps its own frames and counts positions: y[t] = t x[t - 1].
+struct WeightedDelay {
+  static constexpr bool keeps_dims = true;
+  struct State {
+    rt::StreamBuffer previous;
+    rt::StreamBuffer position;
+    RAGTAG_STATE(previous, position);
+  };
+  RAGTAG_MODULE();
+
+  auto operator()(const auto& x, rt::Over<Time> over) const {
+    State state;
+    return (*this)(x, over, state);
+  }
+  template <rt::AnyTensor X>
+  X operator()(const X& chunk, rt::Over<Time> over, State& state) const {
+    using E = rt::ElementOf<X>;
+    const X frames = state.previous.prepend(chunk, over, 1);
+    state.previous.keep_last(frames, over, 1);
+    const Tensor<E, Batch> first{state.position.advance(chunk, over), rt::Size<Batch>{rt::size<Batch>(chunk)}};
+    return rt::slice<Time>(frames, {.end = -1}) * (rt::arange<E, Time>(rt::lengths<Time>(chunk)) + first);
+  }
+};
+
 }  // namespace
+
+TEST_CASE_TEMPLATE("users' layers and normalised weights stream, and a layer that looks ahead sees the flush", E,
+                   TEST_BACKENDS) {
+  check_streams<E>(rt::residual(Difference{}) |
+                   rt::WeightNorm{rt::Conv1d<B, B, E>{{.kernel = 3, .padding = rt::same}}} | WeightedDelay{});
+}
 
 TEST_CASE_TEMPLATE("convolutions stream, with any padding and stride", E, TEST_BACKENDS) {
   using Conv = rt::Conv1d<B, A, E>;
@@ -65,15 +110,32 @@ TEST_CASE_TEMPLATE("expressions stream, and branches wait for each other", E, TE
 
 TEST_CASE_TEMPLATE("causal attention streams", E, TEST_BACKENDS) {
   using Attention = rt::SelfAttention<B, C, E>;
-  check_streams<E>(Attention{{.causal = true, .positions = rt::Positions::rotary}} | rt::SinusoidalPositions<B>{} |
-                   rt::TransformerEncoderLayer<B, C, A, E>{{.causal = true}} |
-                   rt::ConformerLayer<B, C, A, E>{{.kernel = 3, .causal = true, .max_distance = 2}});
+  check_streams<E>(
+      Attention{{.causal = true, .positions = rt::Positions::rotary}} | rt::SinusoidalPositions<B>{} |
+      rt::TransformerEncoderLayer<B, C, A, E>{{.causal = true, .positions = rt::Positions::rotary, .window = 4}} |
+      rt::ConformerLayer<B, C, A, E>{{.kernel = 3, .causal = true, .max_distance = 2}});
   rt::KeyValueCache<E> cache;
   CHECK_FAILS(rt::Error, "only causal attention can stream",
               rt::make(Attention{}, seed).step(rt::zeros<E, Batch, B>(batch), cache));
 }
 
 #ifndef TEST_ON_DEVICE
+
+TEST_CASE("a buffer knows the last chunk, in whatever it is wrapped") {
+  struct Last {
+    using State = rt::StreamBuffer;
+    RAGTAG_MODULE();
+    auto operator()(const Tensor<double, Batch, Time>& x, rt::Over<Time>, State& state) const {
+      return rt::full_like(x, state.ending() ? 1 : 0);
+    }
+  };
+  const auto net = rt::repeat(1, rt::residual(Last{}));
+  const Tensor<double, Batch, Time> x{{5}, rt::Lengths<Time>{1}};
+  auto state = net.initial_state();
+  check_close(net(x, rt::over<Time>, state), {5});
+  check_close(rt::flush(net, x, rt::over<Time>, state), {6});
+  check_close(net(x, rt::over<Time>, state), {5});
+}
 
 TEST_CASE("a flush gives all frames, also as the first call on any fresh state") {
   const auto net =

@@ -1,5 +1,9 @@
 #include "support.hpp"
 
+TEST_CASE("a layer in float is checked against its own conversion to double") {
+  CHECK(rt::check_op<float, Time, A>(rt::make(rt::Linear<A, B>{}, seed)));
+}
+
 TEST_CASE("check_op finds a wrong gradient, a leak between sequences and a reliance on order") {
   check_message(rt::check_op<double, Time, A>([](const auto& x) { return x * rt::detach(x); }).message,
                 "the gradient is wrong");

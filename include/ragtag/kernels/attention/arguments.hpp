@@ -50,29 +50,53 @@ struct AttentionDropout {
   }
 };
 
+/// The keys that a query sees, by their distance from its own position. The last query stands at the last key.
+struct VisibleKeys {
+  static constexpr Int all = Int{1} << 56;
+
+  Int before = all, after = all;
+
+  /// Of `keys` keys, those that the queries from `first` to `last` (inclusive) see between them.
+  KeyRange of(Int first, Int last, Int keys) const {
+    const Int start = smaller(larger(first - before, 0), keys);
+    return {.start = start, .length = larger(smaller(last + after + 1, keys) - start, 0)};
+  }
+};
+
+/// Where one sequence's mask or bias lies. The stride is 0 along an axis that it lacks.
+struct ScoreStrides {
+  Int start = 0, head = 0, query = 0, key = 0;
+
+  Int at(Int which_head, Int which_query, Int which_key) const {
+    return start + which_head * head + which_query * query + which_key * key;
+  }
+};
+
 struct AttentionPlan {
   Int heads = 1, head_size = 0;
-  bool causal = false;  // the last query sees the last key
+  Int group = 1;  // so many neighbouring heads share one head of keys and values
+  double scale = 1;
+  VisibleKeys visible{};
   RelativeWindow window{};
   List<Int> query_starts{};
   List<KeyRange> keys{};
+  List<ScoreStrides> mask_strides{}, bias_strides{};  // for each sequence, if there is a mask or a bias
   AttentionDropout dropout{};
-
-  double scale() const { return 1 / std::sqrt(static_cast<double>(larger(head_size, 1))); }
 };
 
+/// scores = scale (q k' + relative) + bias, and minus infinity where the mask is 0. The last three may be null.
 template <class E>
 struct AttentionCall {
   const AttentionPlan& plan;
   Columns<In<E>> queries, keys, values;
-  In<E> relative;  // may be null
+  In<E> relative{}, mask{}, bias{};
 };
 
-/// They start as zeros.
+/// They start as zeros. The last two may be null. A bias that gets a gradient has a value for every score.
 template <class E>
 struct AttentionGradients {
   Columns<Out<E>> queries, keys, values;
-  Out<E> relative;  // may be null
+  Out<E> relative{}, bias{};
 };
 
 }  // namespace RAGTAG_NAMESPACE::detail

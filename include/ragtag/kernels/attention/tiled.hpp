@@ -7,27 +7,39 @@
 
 namespace RAGTAG_NAMESPACE::detail {
 
-/// Adds the relative positions' scores, scales, and applies the causal mask.
+/// A row of a tile's scores. Its columns are the keys from `first_key` on, and `position` counts from there too.
+struct TileRow : ScoreRow {
+  struct Term {
+    Int start = 0, stride = 0;
+  };
+
+  Int first_key;
+  Term mask, bias;
+};
+
+/// Turns the products of queries and keys into scores.
 template <class E>
 struct ScaleAndMask {
-  In<E, ScoreRow> rows;
+  In<E, TileRow> rows;
   double scale;
-  bool causal;
+  VisibleKeys visible;
   RelativeWindow window;
-  In<E> relative;
+  In<E> relative, mask, bias;
   Out<E> scores;
 
   template <class At>
   RAGTAG_FORMULA void operator()(const At& at) const {
     using V = typename At::Value;
-    const ScoreRow row = rows[at.row];
+    const TileRow row = rows[at.row];
     V score = at.load(scores + at.index);
     if (relative) score = score + at.gather([&](Int key) { return relative[window.index(row, key)]; });
     score = score * math::all<V>(scale);
-    if (causal)
-      score = math::select(at.lane_numbers() > V(static_cast<Scalar<E>>(row.position - at.column)),
-                           math::all<V>(-math::infinity), score);
-    at.store(scores + at.index, score);
+    if (bias) score = score + at.gather([&](Int key) { return bias[row.bias.start + key * row.bias.stride]; });
+    const V is_seen = at.gather([&](Int key) {
+      const bool is_near = key >= row.position - visible.before && key <= row.position + visible.after;
+      return is_near && (!mask || mask[row.mask.start + key * row.mask.stride] != 0) ? Scalar<E>{1} : Scalar<E>{0};
+    });
+    at.store(scores + at.index, math::select(is_seen > math::all<V>(0), score, math::all<V>(-math::infinity)));
   }
 };
 
@@ -35,14 +47,14 @@ struct ScaleAndMask {
 template <class E>
 struct RelativeScoreGradient {
   Grid<E> scores;
-  In<E, ScoreRow> rows;
+  In<E, TileRow> rows;
   RelativeWindow window;
   In<E> gradient;
   Out<E> out;
 
   template <class At>
   RAGTAG_FORMULA void operator()(const At& at) const {
-    const ScoreRow row = rows[at.row];
+    const TileRow row = rows[at.row];
     const Int start = scores.start(at.row);
     const Int keys = scores.length(at.row);
     at.store(out + (row.number * window.width() + at.column), at.gather([&](Int distance) {
@@ -56,19 +68,35 @@ struct RelativeScoreGradient {
   }
 };
 
+/// From the gradient of the products, which includes the scale. The bias's keys are contiguous.
+template <class E>
+struct BiasGradient {
+  In<E, TileRow> rows;
+  double inverse_scale;
+  In<E> gradient;
+  Out<E> out;
+
+  template <class At>
+  RAGTAG_FORMULA void operator()(const At& at) const {
+    const TileRow row = rows[at.row];
+    at.store(out + (row.bias.start + at.column),
+             at.load(gradient + at.index) * math::all<typename At::Value>(inverse_scale));
+  }
+};
+
 template <class E>
 struct DropWeights {
-  In<E, ScoreRow> rows;
+  In<E, TileRow> rows;
   AttentionDropout dropout;
   In<E> weights;
   Out<E> out;
 
   template <class At>
   RAGTAG_FORMULA void operator()(const At& at) const {
-    const Int number = rows[at.row].number;
+    const TileRow row = rows[at.row];
     const auto bits = at.gather([&](Int key) {
-      return element_bits(
-          dropout.key, static_cast<std::uint32_t>(dropout.index(number / dropout.heads, number % dropout.heads, key)));
+      const Int index = dropout.index(row.number / dropout.heads, row.number % dropout.heads, row.first_key + key);
+      return element_bits(dropout.key, static_cast<std::uint32_t>(index));
     });
     at.store(out + at.index, at.load(weights + at.index) * dropout.factor(bits));
   }
@@ -81,23 +109,30 @@ class AttentionTile {
   /// Enough to keep the products large.
   static constexpr Int size = 128;
 
-  AttentionTile(const AttentionPlan& plan, Int first) : heads_(plan.heads), head_size_(plan.head_size) {
+  AttentionTile(const AttentionPlan& plan, Int first)
+      : key_heads_(plan.heads / plan.group), group_(plan.group), head_size_(plan.head_size) {
     List<Int> starts{0};
-    List<ScoreRow> rows;
+    List<TileRow> rows;
     for (Int i = 0; i + 1 < plan.query_starts.size(); ++i) {
       const Int queries = plan.query_starts[i + 1] - plan.query_starts[i];
-      const Int keys = plan.keys[i].length;
       const Int count = smaller(size, queries - first);
-      const Int position = first + keys - queries;
+      const Int position = first + plan.keys[i].length - queries;
       if (count <= 0) continue;
+      const KeyRange seen = plan.visible.of(position, position + count - 1, plan.keys[i].length);
       const Part& part = parts_.emplace_back(Part{.first_query = plan.query_starts[i] + first,
                                                   .queries = count,
-                                                  .first_key = plan.keys[i].start,
-                                                  .keys = plan.causal ? larger(0, position + count) : keys,
+                                                  .first_key = plan.keys[i].start + seen.start,
+                                                  .keys = seen.length,
                                                   .first_cell = starts.back()});
-      for (Int head = 0; head < heads_; ++head) {
+      for (Int head = 0; head < plan.heads; ++head) {
         for (Int query = 0; query < count; ++query) {
-          rows.push_back({position + query, (part.first_query + query) * heads_ + head});
+          const auto term = [&](const List<ScoreStrides>& strides) {
+            if (strides.empty()) return TileRow::Term{};
+            return TileRow::Term{.start = strides[i].at(head, first + query, seen.start), .stride = strides[i].key};
+          };
+          const ScoreRow row{.position = position + query - seen.start,
+                             .number = (part.first_query + query) * plan.heads + head};
+          rows.push_back(TileRow{row, seen.start, term(plan.mask_strides), term(plan.bias_strides)});
           starts.push_back(starts.back() + part.keys);
         }
       }
@@ -109,7 +144,7 @@ class AttentionTile {
 
   Rows<E> grid{0, 0};
   Int cells = 0;
-  Memory<E, ScoreRow> score_rows;
+  Memory<E, TileRow> score_rows;
   Memory<E> weights;
 
   Memory<E> with_dropout(const AttentionDropout& dropout, const Memory<E>& values) const {
@@ -122,51 +157,51 @@ class AttentionTile {
 
   /// scores = by_query by_key'
   void multiply_over_features(Columns<In<E>> by_query, Columns<In<E>> by_key, Out<E> scores) const {
-    run([&](const Part& part) {
+    run([&](const Part& part, Int member) {
       return Product<E>{.rows = part.queries,
                         .columns = part.keys,
                         .depth = head_size_,
-                        .a = {.data = by_query.row(part.first_query), .stride = by_query.stride},
+                        .a = {.data = by_query.row(part.first_query) + member * head_size_, .stride = by_query.stride},
                         .b = {.data = by_key.row(part.first_key), .stride = by_key.stride, .transposed = true},
-                        .c = scores + part.first_cell,
-                        .count = heads_,
-                        .a_step = head_size_,
+                        .c = scores + part.cell_of(member),
+                        .count = key_heads_,
+                        .a_step = group_ * head_size_,
                         .b_step = head_size_,
-                        .c_step = part.queries * part.keys};
+                        .c_step = group_ * part.queries * part.keys};
     });
   }
 
   /// by_query = scores by_key
   void sum_over_keys(In<E> scores, Columns<In<E>> by_key, Columns<Out<E>> by_query) const {
-    run([&](const Part& part) {
+    run([&](const Part& part, Int member) {
       return Product<E>{.rows = part.queries,
                         .columns = head_size_,
                         .depth = part.keys,
-                        .a = {.data = scores + part.first_cell, .stride = part.keys},
+                        .a = {.data = scores + part.cell_of(member), .stride = part.keys},
                         .b = {.data = by_key.row(part.first_key), .stride = by_key.stride},
-                        .c = by_query.row(part.first_query),
+                        .c = by_query.row(part.first_query) + member * head_size_,
                         .c_stride = by_query.stride,
-                        .count = heads_,
-                        .a_step = part.queries * part.keys,
+                        .count = key_heads_,
+                        .a_step = group_ * part.queries * part.keys,
                         .b_step = head_size_,
-                        .c_step = head_size_};
+                        .c_step = group_ * head_size_};
     });
   }
 
   /// by_key += scores' by_query
   void add_over_queries(In<E> scores, Columns<In<E>> by_query, Columns<Out<E>> by_key) const {
-    run([&](const Part& part) {
+    run([&](const Part& part, Int member) {
       return Product<E>{.rows = part.keys,
                         .columns = head_size_,
                         .depth = part.queries,
-                        .a = {.data = scores + part.first_cell, .stride = part.keys, .transposed = true},
-                        .b = {.data = by_query.row(part.first_query), .stride = by_query.stride},
+                        .a = {.data = scores + part.cell_of(member), .stride = part.keys, .transposed = true},
+                        .b = {.data = by_query.row(part.first_query) + member * head_size_, .stride = by_query.stride},
                         .c = by_key.row(part.first_key),
                         .c_stride = by_key.stride,
                         .accumulate = true,
-                        .count = heads_,
-                        .a_step = part.queries * part.keys,
-                        .b_step = head_size_,
+                        .count = key_heads_,
+                        .a_step = group_ * part.queries * part.keys,
+                        .b_step = group_ * head_size_,
                         .c_step = head_size_};
     });
   }
@@ -175,16 +210,21 @@ class AttentionTile {
   /// One sequence's share of the tile. Its scores lie [head][query][key].
   struct Part {
     Int first_query, queries, first_key, keys, first_cell;
+
+    Int cell_of(Int head) const { return first_cell + head * queries * keys; }
   };
 
+  /// A product takes one member of each group of heads. The members take turns, since they add to the same keys.
   template <class F>
   void run(const F& product_of) const {
-    List<Product<E>> products;
-    for (const Part& part : parts_) products.push_back(product_of(part));
-    multiply_all(products);
+    for (Int member = 0; member < group_; ++member) {
+      List<Product<E>> products;
+      for (const Part& part : parts_) products.push_back(product_of(part, member));
+      multiply_all(products);
+    }
   }
 
-  Int heads_, head_size_;
+  Int key_heads_, group_, head_size_;
   List<Part> parts_;
 };
 
@@ -203,10 +243,12 @@ class TiledAttention {
       const Out<E> scores = tile.weights.write();
       tile.multiply_over_features(call.queries, call.keys, scores);
       for_each(tile.grid, ScaleAndMask<E>{.rows = tile.score_rows.read(),
-                                          .scale = plan.scale(),
-                                          .causal = plan.causal,
+                                          .scale = plan.scale,
+                                          .visible = plan.visible,
                                           .window = plan.window,
                                           .relative = call.relative,
+                                          .mask = call.mask,
+                                          .bias = call.bias,
                                           .scores = scores});
       const Normalizer<E> normalizer(tile.grid, scores, [&](const Grid<E>& block, const Normalizer<E>& of_block) {
         assign(block, scores, of_block.probabilities(scores));
@@ -229,9 +271,14 @@ class TiledAttention {
       const Out<E> ds = score_gradients.write();
       const Out<E> sum = sums.write();
       reduce_rows(tile.grid, Add{}, cells(ds) * cells(tile.weights.read()), sum);
-      assign(tile.grid, ds, cells(tile.weights.read()) * (cells(ds) - per_row(sum)) * plan.scale());
+      assign(tile.grid, ds, cells(tile.weights.read()) * (cells(ds) - per_row(sum)) * plan.scale);
       tile.sum_over_keys(ds, call.keys, gradients.queries);
       tile.add_over_queries(ds, call.queries, gradients.keys);
+      if (gradients.bias)
+        for_each(tile.grid, BiasGradient<E>{.rows = tile.score_rows.read(),
+                                            .inverse_scale = 1 / plan.scale,
+                                            .gradient = ds,
+                                            .out = gradients.bias});
       if (gradients.relative)
         for_each(Grid<E>{tile.grid.rows, plan.window.width()}, RelativeScoreGradient<E>{.scores = tile.grid,
                                                                                         .rows = tile.score_rows.read(),

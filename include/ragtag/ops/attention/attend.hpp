@@ -1,9 +1,11 @@
-// softmax(q k' / sqrt(head size)) v for each head. A query with no key to see gives zeros.
+// softmax(scale q k' + bias) v for each head. A query with no key to see gives zeros.
 #pragma once
 
 #include "ragtag/kernels/attention/tiled.hpp"
 #include "ragtag/kernels/cpu/attention/fused.hpp"
+#include "ragtag/ops/attention/score_terms.hpp"
 #include "ragtag/ops/elementwise/dropout.hpp"
+#include "ragtag/ops/shape/reshape.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -12,6 +14,10 @@ struct AttendOptions {
   std::int64_t heads = 1;  ///< equal parts of the features
   bool causal = false;     ///< the last query sees the last key, so earlier keys may come from a cache
   double dropout = 0;      ///< of the attention weights
+  std::optional<std::int64_t>
+      key_heads{};  ///< fewer heads of keys and values, each shared by neighbouring heads of queries
+  std::optional<std::int64_t> window{};  ///< a query sees only keys fewer than so many positions from its own
+  std::optional<double> scale{};         ///< of the products of queries and keys; by default 1 / sqrt(head size)
 };
 
 namespace detail {
@@ -29,6 +35,7 @@ struct AttentionInputs {
   Part queries{}, keys{}, values{};
   Int width = 0;
   std::optional<List<KeyRange>> cached{};  // if set, keys and values are these rows of [frames, features]
+  ScoreTerms<E> terms{};
 
   const Shape& shape(Part part) const { return arrays[part.array].shape; }
   Columns<In<E>> read(Part part) const {
@@ -39,7 +46,9 @@ struct AttentionInputs {
             .queries = read(queries),
             .keys = read(keys),
             .values = read(values),
-            .relative = relative.read()};
+            .relative = relative.read(),
+            .mask = terms.mask.array.read(),
+            .bias = terms.bias.array.read()};
   }
 };
 
@@ -51,6 +60,70 @@ inline List<KeyRange> key_ranges(const Shape& keys) {
   return ranges;
 }
 
+/// Checks the options, and returns the features of a key that go with those of the queries.
+inline Int key_width(const char* op, const AttendOptions& options, const Axis& features) {
+  const Int key_heads = options.key_heads.value_or(options.heads);
+  check_divides(op, "heads", options.heads, features.name, features.size);
+  if (key_heads < 1 || options.heads % key_heads != 0)
+    fail<ShapeError>(op, ": key_heads (", key_heads, ") must divide heads (", options.heads, ")");
+  check_probability(op, "dropout", options.dropout);
+  check_positive(op, "the window", options.window.value_or(1));
+  if (const double scale = options.scale.value_or(1); !(scale >= 1e-20 && scale <= 1e20))
+    fail(op, ": the scale must be from 1e-20 to 1e20, but is ", scale);
+  return features.size / options.heads * key_heads;
+}
+
+/// Throws unless keys with so many features go with the queries'.
+inline void check_key_width(const char* op, const AttendOptions& options, const Axis& features, const Axis& keys) {
+  if (const Int wanted = key_width(op, options, features); keys.size != wanted) {
+    fail<ShapeError>(op, ": ", keys.name, " has size ", keys.size, ", but queries with ", features.name, " of size ",
+                     features.size, " in ", options.heads, " heads, and ", options.key_heads.value_or(options.heads),
+                     " key_heads, need ", wanted);
+  }
+}
+
+/// Of queries [..., time, features], of which `width` are the queries' own.
+inline AttentionPlan plan_attention(const char* op, const Shape& queries, Int width, List<KeyRange> keys,
+                                    const AttendOptions& options, const RandomKey& key) {
+  key_width(op, options, {queries.back().name, width});
+  const int time = queries.rank() - 2;
+  const Int head_size = width / options.heads;
+  const Int reach = smaller(options.window.value_or(VisibleKeys::all), VisibleKeys::all) - 1;
+  const double rate = is_training() ? options.dropout : 0;
+  return {
+      .heads = options.heads,
+      .head_size = head_size,
+      .group = options.heads / options.key_heads.value_or(options.heads),
+      .scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(larger(head_size, 1)))),
+      .visible = {.before = reach, .after = options.causal ? 0 : reach},
+      .query_starts = queries.row_starts(time, time + 1),
+      .keys = std::move(keys),
+      .dropout = AttentionDropout{
+          .rate = rate, .key = rate > 0 ? key.draw()() : 0, .heads = options.heads, .frames = queries.rows(time + 1)}};
+}
+
+/// Checks the mask and the bias, and tells the plan where they lie. Tasks must not add to one gradient at once, so a
+/// bias that needs one is first expanded to a value for each score.
+template <class E>
+void plan_terms(const char* op, AttentionInputs<E>& inputs, AttentionPlan& plan) {
+  const Shape& queries = inputs.shape(inputs.queries);
+  const int time = queries.rank() - 2;
+  List<Int> cached_lengths;
+  for (const KeyRange& range : plan.keys) cached_lengths.push_back(range.length);
+  const Axis keys =
+      inputs.cached ? Axis{"the cache's keys", 0, share(cached_lengths)} : inputs.shape(inputs.keys)[time];
+  const Shape scores = queries.spliced(time, time + 2, {{"the heads", plan.heads}, queries[time], keys});
+  auto& [mask, bias] = inputs.terms;
+  if (mask.array) {
+    check_term(op, mask.array.shape, mask.places, scores);
+    plan.mask_strides = strides_of(mask.array.shape, mask.places, scores);
+  }
+  if (!bias.array) return;
+  check_term(op, bias.array.shape, bias.places, scores);
+  if (gradient_edge(bias.array)) bias = {.array = broadcast(bias.array, bias.places, scores), .places = scores.all()};
+  plan.bias_strides = strides_of(bias.array.shape, bias.places, scores);
+}
+
 /// `relative` is missing, or holds a score for each query, head and clipped distance.
 template <class E>
 Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relative, const AttendOptions& options,
@@ -58,20 +131,11 @@ Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relat
   const TimedOp timed("attend");
   const Shape queries = inputs.shape(inputs.queries);
   const Shape keys = inputs.shape(inputs.keys);
-  const int time = queries.rank() - 2;
-  for (int axis = 0; axis < time && !inputs.cached; ++axis) check_same(op, queries[axis], keys[axis]);
-  check_divides(op, "heads", options.heads, queries.back().name, inputs.width);
-  check_probability(op, "dropout", options.dropout);
-  const double rate = is_training() ? options.dropout : 0;
-  const AttentionPlan plan{
-      .heads = options.heads,
-      .head_size = inputs.width / options.heads,
-      .causal = options.causal,
-      .window = {.max_distance = relative ? relative.shape.back().size / 2 : 0},
-      .query_starts = queries.row_starts(time, time + 1),
-      .keys = inputs.cached ? *inputs.cached : key_ranges(keys),
-      .dropout = AttentionDropout{
-          .rate = rate, .key = rate > 0 ? key.draw()() : 0, .heads = options.heads, .frames = queries.rows(time + 1)}};
+  for (int axis = 0; axis < queries.rank() - 2 && !inputs.cached; ++axis) check_same(op, queries[axis], keys[axis]);
+  AttentionPlan plan =
+      plan_attention(op, queries, inputs.width, inputs.cached ? *inputs.cached : key_ranges(keys), options, key);
+  if (relative) plan.window.max_distance = relative.shape.back().size / 2;
+  if (inputs.terms.mask.array || inputs.terms.bias.array) plan_terms(op, inputs, plan);
 
   List<GradientEdge<E>> edges;
   for (Array<E>& array : inputs.arrays) {
@@ -79,8 +143,12 @@ Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relat
     array = array.detached();
   }
   const auto to_relative = gradient_edge(relative);
-  const bool recorded = to_relative || std::any_of(edges.begin(), edges.end(),
-                                                   [](const GradientEdge<E>& to) { return static_cast<bool>(to); });
+  const auto to_bias = gradient_edge(inputs.terms.bias.array);
+  inputs.terms.mask.array = inputs.terms.mask.array.detached();
+  inputs.terms.bias.array = inputs.terms.bias.array.detached();
+  const bool recorded =
+      to_relative || to_bias ||
+      std::any_of(edges.begin(), edges.end(), [](const GradientEdge<E>& to) { return static_cast<bool>(to); });
 
   Array<E> y(queries.with_back({queries.back().name, inputs.width}));
   using Kernel = std::conditional_t<HostElement<E>, FusedAttention<Scalar<E>>, TiledAttention<E>>;
@@ -94,13 +162,16 @@ Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relat
       return Columns<Out<E>>{gradients[part.array].write() + part.first_column, inputs.shape(part).back().size};
     };
     Array<E> d_relative = to_relative ? filled<E>(relative.shape, 0) : Array<E>();
+    Array<E> d_bias = to_bias ? filled<E>(inputs.terms.bias.array.shape, 0) : Array<E>();
     kernel.backward(inputs.call(plan, relative), dy.read(),
                     AttentionGradients<E>{.queries = gradient(inputs.queries),
                                           .keys = gradient(inputs.keys),
                                           .values = gradient(inputs.values),
-                                          .relative = d_relative.write()});
+                                          .relative = d_relative.write(),
+                                          .bias = d_bias.write()});
     for (Int i = 0; i < edges.size(); ++i) edges[i].add(std::move(gradients[i]));
     to_relative.add(std::move(d_relative));
+    to_bias.add(std::move(d_bias));
   });
   return y;
 }
@@ -115,30 +186,63 @@ using AttentionRule = DimRule<PlainTensor<Q>, Alike<Q, K>, LayerInput<D, DimsOf<
 template <class Q, class Time, class D, class Keys, class Memory>
 using KeyOrder = TensorOf<ElementOf<Q>, Join<Without<DimsOf<Q>, Types<Time, D>>, Types<Keys, Memory>>>;
 
+/// The check that an op was given its dim as a template argument.
+template <class D, class X>
+using DimIsNamed = Need<!std::is_void_v<D>, op_needs_its_dim_named<InputHas<DimsOf<X>>>>;
+
+/// The dims in attention's `over`: the queries' and the keys', or one tag for both.
+template <class... Along>
+struct AttendsOver {
+  using Time = First<Types<Along...>>;
+  using Keys = Last<Types<Along...>>;
+  using Check = Need<sizeof...(Along) == 1 || sizeof...(Along) == 2, cannot_run_over<Along...>>;
+
+  template <class Q, class D>
+  using Scores = ScoreDims<Without<DimsOf<Q>, Types<Time, D>>, Time, Keys>;
+};
+
+template <class D, class KeyDim, class Along, class Q, class K, class V, class... Terms>
+using AttendRule = DimRule<PlainTensor<Q>, DimIsNamed<D, Q>, typename Along::Check,
+                           AttentionRule<D, KeyDim, typename Along::Time, typename Along::Keys, Q, K>, Alike<K, V>,
+                           SameDims<DimsOf<K>, DimsOf<V>>,
+                           typename Along::template Scores<Q, D>::template Check<ElementOf<Q>, Terms...>>;
+
 }  // namespace detail
 
 /// Scaled dot-product attention: `rt::attend<D>(q, k, v, rt::over<Time, Keys>, {.heads = 4})`. Queries are over `...,
-/// Time, D`, keys and values over `..., Keys, D`, and the result has the queries' dims. A query with no key to see
-/// gives zeros.
-template <class D, class Time, class Keys, AnyTensor Q, AnyTensor K>
-typename detail::AttentionRule<D, D, Time, Keys, Q, K>::Result attend(const Q& queries, const K& keys,
-                                                                      const PlainTensor<K>& values, Over<Time, Keys>,
-                                                                      const AttendOptions& options = {}) {
-  using Ordered = detail::KeyOrder<Q, Time, D, Keys, D>;
+/// Time, D`, keys and values over `..., Keys, D`, and the result has the queries' dims. If `Keys` is `Time`,
+/// `rt::over<Time>` will do. With `key_heads`, name the features of the keys and values too: `rt::attend<D, KeyDim>`.
+///
+/// A mask, which is true where a query may see a key, and a bias, which is added to the scaled scores, may follow the
+/// options. Each has any of the dims `...`, `Time` and `Keys`, and perhaps one more for the heads. If `Keys` is `Time`,
+/// that tag stands for the keys. A query with no key to see gives zeros.
+template <class D = void, class KeyDim = D, AnyTensor Q, AnyTensor K, AnyTensor V, class... Along, AnyTensor... Terms>
+typename detail::AttendRule<D, KeyDim, detail::AttendsOver<Along...>, Q, K, V, Terms...>::Result attend(
+    const Q& queries, const K& keys, const V& values, Over<Along...>, const AttendOptions& options = {},
+    const Terms&... mask_and_bias) {
+  using Dims = detail::AttendsOver<Along...>;
+  using Time = typename Dims::Time;
+  using Ordered = detail::KeyOrder<Q, Time, D, typename Dims::Keys, KeyDim>;
   const auto q = detail::array_of(detail::moved_last<Time, D>(queries));
   const auto k = detail::array_of(Ordered(keys));
   const auto v = detail::array_of(Ordered(values));
   detail::check_same("attend", k.shape, v.shape);
-  detail::check_same("attend", q.shape.back(), k.shape.back());
-  detail::AttentionInputs<ElementOf<Q>> inputs{.arrays = {q, k, v},
-                                               .queries = {.array = 0},
-                                               .keys = {.array = 1},
-                                               .values = {.array = 2},
-                                               .width = q.shape.back().size};
+  detail::check_key_width("attend", options, q.shape.back(), k.shape.back());
+  detail::AttentionInputs<ElementOf<Q>> inputs{
+      .arrays = {q, k, v},
+      .queries = {.array = 0},
+      .keys = {.array = 1},
+      .values = {.array = 2},
+      .width = q.shape.back().size,
+      .terms = Dims::template Scores<Q, D>::template terms<ElementOf<Q>>(mask_and_bias...)};
   return detail::moved_back<PlainTensor<Q>, Time, D>(detail::attend("attend", std::move(inputs), {}, options, {}));
 }
-template <class D, class Time, class Keys, AnyTensor Q, AnyTensor K>
-typename detail::AttentionRule<D, D, Time, Keys, Q, K>::Error attend(const Q&, const K&, const PlainTensor<K>&,
-                                                                     Over<Time, Keys>, const AttendOptions& = {});
+template <class D = void, class KeyDim = D, AnyTensor Q, AnyTensor K, AnyTensor V, class... Along, AnyTensor... Terms>
+typename detail::AttendRule<D, KeyDim, detail::AttendsOver<Along...>, Q, K, V, Terms...>::Error attend(
+    const Q&, const K&, const V&, Over<Along...>, const AttendOptions& = {}, const Terms&...);
+
+/// A call without `over<...>` is a compile error.
+template <class D = void, class KeyDim = D, AnyTensor Q, AnyTensor K, AnyTensor V>
+NeedsOver<Q> attend(const Q&, const K&, const V&, const AttendOptions& = {});
 
 }  // namespace RAGTAG_NAMESPACE

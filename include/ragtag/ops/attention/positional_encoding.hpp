@@ -1,11 +1,40 @@
 // Sinusoidal and rotary positional encodings. Pair i of n has the frequency base^(-i / n), and positions start at 0 in
-// each sequence.
+// each sequence, or at an offset.
 #pragma once
 
 #include <map>
+#include <vector>
+
 #include "ragtag/expr/fuse.hpp"
 
 namespace RAGTAG_NAMESPACE {
+
+/// The position of a chunk's first frame: one number for all sequences, or one for each, as `cache.lengths()` gives. An
+/// empty list stands for 0.
+class FirstPositions {
+ public:
+  /// The same for all sequences.
+  FirstPositions(std::int64_t all = 0) : all_(all) {}
+  /// One for each sequence.
+  FirstPositions(const std::vector<std::int64_t>& each) { each_.append(each.data(), each.data() + each.size()); }
+
+  /// One for each index combination of the axes before the last two.
+  friend detail::List<detail::Int> by_line(const FirstPositions& first, const char* op, const detail::Shape& shape) {
+    const int time = shape.rank() - 2;
+    if (first.each_.empty()) return detail::List<detail::Int>(shape.rows(time), first.all_);
+    const detail::Int sequences = time > 0 ? shape[0].size : 1;
+    if (first.each_.size() != sequences)
+      detail::fail<ShapeError>(op, ": there are ", first.each_.size(), " offsets for ", sequences, " sequences");
+    detail::List<detail::Int> lines;
+    for (detail::Int i = 0; i < sequences; ++i) lines.resize(lines.size() + shape.product(1, time, i), first.each_[i]);
+    return lines;
+  }
+
+ private:
+  std::int64_t all_ = 0;
+  detail::List<detail::Int> each_;
+};
+
 namespace detail {
 
 /// A table with a row for each position that occurs in [..., time, features], and each frame's row.
@@ -120,26 +149,33 @@ using PositionRule =
 }  // namespace detail
 
 /// Adds sines of the position along `Time` to the even entries of `D`, and cosines to the odd ones (Vaswani and others,
-/// 2017). The result has the dims of `x`.
+/// 2017). Positions start at `offset`. The result has the dims of `x`.
 template <class D, class Time, AnyTensor X>
-typename detail::PositionRule<D, Time, X>::Result add_sinusoidal_positions(const X& x, Over<Time>,
-                                                                           double base = 10000) {
+typename detail::PositionRule<D, Time, X>::Result add_sinusoidal_positions(const X& x, Over<Time>, double base = 10000,
+                                                                           const FirstPositions& offset = {}) {
+  const auto ordered = detail::array_of(detail::moved_last<Time, D>(x));
   return detail::moved_back<PlainTensor<X>, Time, D>(
-      detail::add_sinusoids(detail::array_of(detail::moved_last<Time, D>(x)), base));
+      detail::add_sinusoids(ordered, base, by_line(offset, "add_sinusoidal_positions", ordered.shape)));
 }
 template <class D, class Time, AnyTensor X>
-typename detail::PositionRule<D, Time, X>::Error add_sinusoidal_positions(const X&, Over<Time>, double = 0);
+typename detail::PositionRule<D, Time, X>::Error add_sinusoidal_positions(const X&, Over<Time>, double = 0,
+                                                                          const FirstPositions& = {});
 
 /// Rotary positional encoding (RoPE; Su and others, 2021): rotates each head's first half of `D` against its second, by
-/// the position along `Time`. The result has the dims of `x`.
+/// the position along `Time`. Positions start at `offset`, so that keys can be rotated once, before they join a cache.
+/// The result has the dims of `x`.
 template <class D, class Time, AnyTensor X>
 typename detail::PositionRule<D, Time, X>::Result rotate_by_position(const X& x, Over<Time>, std::int64_t heads = 1,
-                                                                     double base = 10000) {
-  check_positive("rotate_by_position", "the base", base);
+                                                                     double base = 10000,
+                                                                     const FirstPositions& offset = {}) {
+  constexpr const char* op = "rotate_by_position";
+  check_positive(op, "the base", base);
+  const auto ordered = detail::array_of(detail::moved_last<Time, D>(x));
   return detail::moved_back<PlainTensor<X>, Time, D>(
-      detail::rotate("rotate_by_position", detail::array_of(detail::moved_last<Time, D>(x)), heads, heads, base));
+      detail::rotate(op, ordered, heads, heads, base, by_line(offset, op, ordered.shape)));
 }
 template <class D, class Time, AnyTensor X>
-typename detail::PositionRule<D, Time, X>::Error rotate_by_position(const X&, Over<Time>, std::int64_t = 1, double = 0);
+typename detail::PositionRule<D, Time, X>::Error rotate_by_position(const X&, Over<Time>, std::int64_t = 1, double = 0,
+                                                                    const FirstPositions& = {});
 
 }  // namespace RAGTAG_NAMESPACE

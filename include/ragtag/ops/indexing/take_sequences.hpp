@@ -117,18 +117,27 @@ void check_batch_of_state(std::string_view op, const S& state, Int count) {
   });
 }
 
+template <class S>
+constexpr auto take_rule() {
+  if constexpr (AnyTensor<S>) return DimRule<S, HasDims<DimsOf<S>, Batch>>{};
+  else return Fine<S>{};
+}
+template <class S>
+using TakeRule = decltype(take_rule<S>());
+
 }  // namespace detail
 
 /// The sequences `rows`, in that order, of a tensor or of each part of a state that has Batch.
 template <detail::AnyState S, detail::ValueRange Rows>
-S take(S state, const Rows& rows) {
+typename detail::TakeRule<S>::Result take(S state, const Rows& rows) {
   using Row = detail::ItemOf<Rows>;
   static_assert(std::is_integral_v<Row> && !std::is_same_v<Row, bool>,
                 "take needs the numbers of sequences, not a mask");
-  if constexpr (AnyTensor<S>) static_assert(sizeof(Verdict<HasDims<DimsOf<S>, Batch>>) > 0);
   detail::List<detail::Int> list;
   for (const auto row : rows) list.push_back(static_cast<detail::Int>(row));
   return detail::taken(std::move(state), list);
 }
+template <detail::AnyState S, detail::ValueRange Rows>
+typename detail::TakeRule<S>::Error take(S, const Rows&);
 
 }  // namespace RAGTAG_NAMESPACE

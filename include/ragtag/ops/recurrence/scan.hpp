@@ -62,18 +62,19 @@ class RunningBatch {
 
 /// A loop's input: a tensor, or a tuple of them.
 template <class Time, class X>
-class LoopInput {
+class LoopInput {};
+template <class Time, AnyTensor X>
+class LoopInput<Time, X> {
   using Rest = Without<DimsOf<X>, Types<Batch, Time>>;
 
  public:
   using Check = All<HasDims<DimsOf<X>, Batch>, RunsOver<Time, DimsOf<X>>>;
+  using Entry = TensorOf<ElementOf<X>, Join<Types<Batch>, Rest>>;
 
   LoopInput(const X& x, bool reverse)
       : reader_(array_of(TensorOf<ElementOf<X>, Join<Types<Batch, Time>, Rest>>(x)), reverse) {}
   const Shape& shape() const { return reader_.shape(); }
-  auto read(const RunningRows& rows, Int step) {
-    return TensorOf<ElementOf<X>, Join<Types<Batch>, Rest>>(reader_.read(rows, step));
-  }
+  Entry read(const RunningRows& rows, Int step) { return Entry(reader_.read(rows, step)); }
 
  private:
   StepReader<Core<ElementOf<X>>> reader_;
@@ -82,6 +83,7 @@ template <class Time, class... Xs>
 class LoopInput<Time, std::tuple<Xs...>> {
  public:
   using Check = All<typename LoopInput<Time, std::remove_cvref_t<Xs>>::Check...>;
+  using Entry = std::tuple<typename LoopInput<Time, std::remove_cvref_t<Xs>>::Entry...>;
 
   LoopInput(const std::tuple<Xs...>& xs, bool reverse)
       : parts_(std::apply([&](const auto&... x) { return decltype(parts_){{x, reverse}...}; }, xs)) {
@@ -132,6 +134,15 @@ class LoopOutput<std::tuple<Ys...>> {
   std::tuple<LoopOutput<Ys>...> parts_;
 };
 
+template <class Time, class Xs, class S, class Step, class Input = LoopInput<Time, Xs>,
+          class Check = typename Input::Check>
+constexpr auto scan_check() {
+  if constexpr (Broken<Check>) return Check{};
+  else return StepTakes<Step, typename Input::Entry, S&>{};
+}
+template <class Time, class Xs, class S, class Step>
+using ScanCheck = decltype(scan_check<Time, Xs, S, Step>());
+
 template <class Outputs, class S>
 Scanned<Outputs, S> scanned(Outputs outputs, S state) {
   return {std::move(outputs), std::move(state)};
@@ -142,7 +153,7 @@ Scanned<Outputs, S> scanned(Outputs outputs, S state) {
 /// Calls `y = step(x, state)` for each entry `x` of `Time`; `step` takes the state by reference, and changes it.
 /// `xs` and `y` are tensors with Batch, or tuples of them.
 template <class Time, class Xs, class S, class Step>
-  requires(!detail::Broken<typename detail::LoopInput<Time, Xs>::Check>)
+  requires(!detail::Broken<detail::ScanCheck<Time, Xs, S, Step>>)
 auto scan(const Xs& xs, S state, const Step& step, const ScanOptions& options = {}) {
   detail::LoopInput<Time, Xs> input(xs, options.reverse);
   const detail::Int batch = input.shape()[0].size;
@@ -163,8 +174,8 @@ auto scan(const Xs& xs, S state, const Step& step, const ScanOptions& options = 
   }
   return detail::scanned(output.template stack<Time>(rows, batch, time, options.reverse), std::move(running).finish());
 }
-template <class Time, class Xs, class S>
-typename detail::LoopInput<Time, Xs>::Check::Error scan(const Xs&, const S&, detail::Anything, const ScanOptions& = {});
+template <class Time, class Xs, class S, class Step>
+typename detail::ScanCheck<Time, Xs, S, Step>::Error scan(const Xs&, const S&, const Step&, const ScanOptions& = {});
 
 /// Calls `y = step(state)` up to `max_steps` times. A sequence ends with the step for which `done(y, state)`, a
 /// mask over Batch, is true.

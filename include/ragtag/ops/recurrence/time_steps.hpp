@@ -16,6 +16,7 @@ inline Shape step_shape(const Shape& whole, const List<Int>& rows) {
 /// From the whole to one step.
 inline List<Box> step_boxes(const Shape& whole, const List<Int>& rows, Int step, bool reverse) {
   List<Box> boxes;
+  boxes.reserve(rows.size());
   Int filled_to = 0;
   for (const Int row : rows) {
     const Int width = whole.product(2, whole.rank(), row);

@@ -24,12 +24,13 @@ class FusedAttention {
     // Heads are cut into parts, and a single query's heads joined into groups, to give each thread the same work.
     const Int parts = ceil_div(threads, std::gcd(threads, sequences * plan.heads));
     const Int groups = smaller(plan.heads, ceil_div(threads, larger(sequences, 1)));
+    const bool is_plain = !call.relative && !call.mask && !call.bias && plan.dropout.rate == 0;
     run(sequences * plan.heads * parts, threads, [&](Int task) {
       const Int sequence = task / parts / plan.heads;
       const Int head = task / parts % plan.heads;
       const Int part = task % parts;
       const Int queries = plan.query_starts[sequence + 1] - plan.query_starts[sequence];
-      if (queries != 1 || call.relative != nullptr || plan.dropout.rate > 0) {
+      if (queries != 1 || !is_plain) {
         if (part * kernels.products->tiles.panel < queries)
           HeadAttention<T>(kernels, call, sequence, head).forward(part, parts, results, statistics);
       } else if (part == 0 && head < groups) {
@@ -42,9 +43,14 @@ class FusedAttention {
   void backward(const AttentionCall<T>& call, const T* dy, const AttentionGradients<T>& gradients) const {
     const AttentionPlan& plan = call.plan;
     const Int stride = plan.heads * plan.head_size;
-    run(plan.keys.size() * plan.heads, threads_for_products(plan, 5), [&](Int task) {
-      HeadAttention<T>(attention_kernels<T>(), call, task / plan.heads, task % plan.heads)
-          .backward({y_.read(), stride}, {dy, stride}, statistics_.read(), gradients);
+    const Int key_heads = plan.heads / plan.group;
+    // The heads of a group add to the same keys' gradient, so they are one task.
+    run(plan.keys.size() * key_heads, threads_for_products(plan, 5), [&](Int task) {
+      const Int first_head = task % key_heads * plan.group;
+      for (Int head = first_head; head < first_head + plan.group; ++head) {
+        HeadAttention<T>(attention_kernels<T>(), call, task / key_heads, head)
+            .backward({y_.read(), stride}, {dy, stride}, statistics_.read(), gradients);
+      }
     });
   }
 
@@ -58,16 +64,19 @@ class FusedAttention {
     const AttentionPlan& plan = call.plan;
     const Int frame = plan.query_starts[sequence];
     const Int column = heads.first * plan.head_size;
-    const KeyRange keys = plan.keys[sequence];
+    const KeyRange all_keys = plan.keys[sequence];
+    const KeyRange keys = plan.visible.of(all_keys.length - 1, all_keys.length - 1, all_keys.length);
     const auto by_key = [&](Columns<const T*> all) {
-      return MatrixView<const T>{.data = all.data, .row_stride = all.stride}.from(keys.start, column);
+      return MatrixView<const T>{.data = all.data, .row_stride = all.stride}.from(all_keys.start + keys.start);
     };
     const Int padded_keys = round_up(keys.length, kernels.products->tiles.width);
     Memory<T> weights((heads.last - heads.first) * padded_keys);
     kernels.attend_one_query({.heads = heads.last - heads.first,
                               .head_size = plan.head_size,
+                              .first_head = heads.first,
+                              .group = plan.group,
                               .key_count = keys.length,
-                              .scale = static_cast<T>(plan.scale()),
+                              .scale = static_cast<T>(plan.scale),
                               .query = call.queries.data + frame * call.queries.stride + column,
                               .keys = by_key(call.keys),
                               .values = by_key(call.values),
@@ -82,8 +91,10 @@ class FusedAttention {
     for (Int i = 0; i < plan.keys.size(); ++i) {
       const Int queries = plan.query_starts[i + 1] - plan.query_starts[i];
       const Int keys = plan.keys[i].length;
-      pairs += plan.causal ? queries * larger(keys - queries / 2, 0) : queries * keys;
-      work += (queries + 4) * keys;
+      const Int seen =
+          plan.visible.of(keys - 1 - queries / 2, keys - 1 - queries / 2, keys).length;  // by the middle query
+      pairs += queries * seen;
+      work += (queries + 4) * smaller(keys, 2 * seen);
     }
     const Int each = products * plan.heads * plan.head_size;
     count_multiply_adds(pairs * each);

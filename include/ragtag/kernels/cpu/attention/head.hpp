@@ -26,6 +26,7 @@ class HeadAttention {
         tiles_(kernels.products->tiles),
         call_(call),
         plan_(call.plan),
+        sequence_(sequence),
         head_(head),
         head_size_(plan_.head_size),
         panel_(tiles_.panel),
@@ -33,7 +34,7 @@ class HeadAttention {
         first_query_(plan_.query_starts[sequence]),
         queries_(plan_.query_starts[sequence + 1] - first_query_),
         keys_(plan_.keys[sequence]),
-        scale_(static_cast<T>(plan_.scale())) {}
+        scale_(static_cast<T>(plan_.scale)) {}
 
   /// The panels of queries whose number is `part` modulo `parts`.
   void forward(Int part, Int parts, Columns<T*> y, SoftmaxStatistics<T>* statistics) const {
@@ -52,11 +53,12 @@ class HeadAttention {
       std::fill_n(running.max, panel_, -std::numeric_limits<T>::infinity());
       std::fill_n(running.sum, panel_, T{0});
       std::fill_n(output.data, padded_head_size_ * count, T{0});
-      for (Int key = 0; key < visible_keys(first + count); key += block_keys) {
-        const Block block = block_at(first, count, key);
+      const Block seen = seen_by(first, count);
+      for (Int key = seen.first_key; key < seen.first_key + seen.keys; key += block_keys) {
+        const Block block = seen.from(key);
         score(block, scratch.queries_transposed, scratch.scores);
         kernels_.update_softmax(block.of(scratch.scores), scale_, running);
-        if (key > 0) kernels_.scale_rows(output.to_read(), running.rescale, count, head_size_, output);
+        if (key > seen.first_key) kernels_.scale_rows(output.to_read(), running.rescale, count, head_size_, output);
         apply_dropout(block, scratch.scores);
         add_over_keys(block, scratch.scores, values, padded_head_size_, output);
       }
@@ -96,8 +98,9 @@ class HeadAttention {
         softmax.inverse_sum[i] = statistics[row(first + i).number].inverse_sum;
         softmax.mean_gradient[i] = kernels_.dot_product(own_dy.row(i), by_query(y).row(first + i), head_size_);
       }
-      for (Int key = 0; key < visible_keys(first + count); key += block_keys) {
-        const Block block = block_at(first, count, key);
+      const Block seen = seen_by(first, count);
+      for (Int key = seen.first_key; key < seen.first_key + seen.keys; key += block_keys) {
+        const Block block = seen.from(key);
         score(block, scratch.queries_transposed, scratch.probabilities);
         multiply_over_features(block, call_.values, scratch.dy_transposed, scratch.score_gradients);
         apply_dropout(block, scratch.score_gradients);
@@ -109,6 +112,10 @@ class HeadAttention {
         if (gradients.relative != nullptr)
           for_each_pair(block,
                         [&](Int cell, Int distance) { gradients.relative[distance] += scratch.score_gradients[cell]; });
+        if (gradients.bias != nullptr)
+          for_each_term(block, plan_.bias_strides, [&, factor = 1 / scale_](Int cell, Int term) {
+            gradients.bias[term] = factor * scratch.score_gradients[cell];
+          });
       }
     }
   }
@@ -118,6 +125,13 @@ class HeadAttention {
     Int first_query, queries, first_key, keys;
 
     ScoreBlock<T> of(T* cells) const { return {.cells = cells, .keys = keys, .queries = queries}; }
+    /// The next `block_keys` keys at most, from `key` on.
+    Block from(Int key) const {
+      return {.first_query = first_query,
+              .queries = queries,
+              .first_key = key,
+              .keys = smaller(block_keys, first_key + keys - key)};
+    }
   };
 
   struct ForwardScratch {
@@ -162,18 +176,19 @@ class HeadAttention {
   }
   template <class U>
   MatrixView<U> by_key(Columns<U*> all) const {
-    return MatrixView<U>{.data = all.data, .row_stride = all.stride}.from(keys_.start, head_ * head_size_);
+    return MatrixView<U>{.data = all.data, .row_stride = all.stride}.from(keys_.start,
+                                                                          head_ / plan_.group * head_size_);
   }
 
   ScoreRow row(Int query) const {
     return {.position = query + keys_.length - queries_, .number = (first_query_ + query) * plan_.heads + head_};
   }
-  /// How many keys the queries before `end` see.
-  Int visible_keys(Int end) const { return plan_.causal ? row(end).position : keys_.length; }
 
-  Block block_at(Int first_query, Int queries, Int first_key) const {
-    const Int keys = smaller(block_keys, visible_keys(first_query + queries) - first_key);
-    return {.first_query = first_query, .queries = queries, .first_key = first_key, .keys = keys};
+  /// Some queries, and all the keys that any of them sees.
+  Block seen_by(Int first_query, Int queries) const {
+    const Int position = row(first_query).position;
+    const KeyRange seen = plan_.visible.of(position, position + queries - 1, keys_.length);
+    return {.first_query = first_query, .queries = queries, .first_key = seen.start, .keys = seen.length};
   }
 
   /// As the right factor of a product over frames.
@@ -228,15 +243,38 @@ class HeadAttention {
     }
   }
 
+  /// f(its cell in the block, its place in a mask or bias)
+  void for_each_term(const Block& block, const List<ScoreStrides>& all_strides, const auto& f) const {
+    const ScoreStrides strides = all_strides[sequence_];
+    const Int panel = panel_;
+    const Int first = strides.at(head_, block.first_query, block.first_key);
+    for (Int i = 0; i < block.queries; ++i) {
+      for (Int key = 0; key < block.keys; ++key) f(key * panel + i, first + i * strides.query + key * strides.key);
+    }
+  }
+
   /// Not yet scaled.
   void score(const Block& block, const T* queries_transposed, T* scores) const {
+    constexpr T hidden = -std::numeric_limits<T>::infinity();
     multiply_over_features(block, call_.keys, queries_transposed, scores);
     if (call_.relative != nullptr)
       for_each_pair(block, [&](Int cell, Int distance) { scores[cell] += call_.relative[distance]; });
-    if (!plan_.causal) return;
+    if (const T* const bias = call_.bias; bias != nullptr)
+      for_each_term(block, plan_.bias_strides,
+                    [=, factor = 1 / scale_](Int cell, Int term) { scores[cell] += factor * bias[term]; });
+    if (const T* const mask = call_.mask; mask != nullptr)
+      for_each_term(block, plan_.mask_strides,
+                    [=](Int cell, Int term) { scores[cell] = mask[term] != 0 ? scores[cell] : hidden; });
+
+    // Key k is hidden from the queries before k - after, and from those beyond k + before.
     const Int position = row(block.first_query).position - block.first_key;
-    for (Int key = larger(position + 1, 0); key < block.keys; ++key)
-      std::fill_n(scores + key * panel_, smaller(key - position, block.queries), -std::numeric_limits<T>::infinity());
+    const auto [before, after] = plan_.visible;
+    for (Int key = larger(position + after + 1, 0); key < block.keys; ++key)
+      std::fill_n(scores + key * panel_, smaller(key - after - position, block.queries), hidden);
+    for (Int key = 0; key < smaller(position + block.queries - 1 - before, block.keys); ++key) {
+      const Int first_hidden = larger(key + before + 1 - position, 0);
+      std::fill_n(scores + key * panel_ + first_hidden, block.queries - first_hidden, hidden);
+    }
   }
 
   void apply_dropout(const Block& block, T* cells) const {
@@ -249,7 +287,7 @@ class HeadAttention {
   const MicroKernels<T>& tiles_;
   const AttentionCall<T>& call_;
   const AttentionPlan& plan_;
-  Int head_, head_size_, panel_, padded_head_size_, first_query_, queries_;
+  Int sequence_, head_, head_size_, panel_, padded_head_size_, first_query_, queries_;
   KeyRange keys_;
   T scale_;
 };
