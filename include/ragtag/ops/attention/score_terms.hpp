@@ -77,7 +77,8 @@ struct ScoreDims {
   static ScoreTerms<E> terms(const Xs&... xs) {
     ScoreTerms<E> all;
     [[maybe_unused]] const auto add = [&]<class Element, class... Ds>(const Tensor<Element, Ds...>& x) {
-      (MaskElement<Element> ? all.mask : all.bias) = {.array = array_of(x), .places = Axes{place<Ds>()...}};
+      ScoreTerm<E>& term = MaskElement<Element> ? all.mask : all.bias;
+      term = ScoreTerm<E>{.array = array_of(x), .places = Axes{place<Ds>()...}};
     };
     (add(xs), ...);
     return all;

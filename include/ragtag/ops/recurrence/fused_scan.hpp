@@ -190,10 +190,10 @@ Array<E> last_states(const Array<E>& states, const Array<E>& initial) {
       reshape(sparse_map_along(states, 1, {{}, 1}, [](const OutputEntry& entry) { entry.take(entry.length - 1); }),
               states.shape.spliced(1, 2, {}));
   if (!initial) return last;
-  const Array<E> unchanged = sparse_map_along(initial, 0, initial.shape[0], [&](const OutputEntry& entry) {
+  const Array<E> of_empty = sparse_map_along(initial, 0, initial.shape[0], [&](const OutputEntry& entry) {
     if (time.extent(entry.position) == 0) entry.take(entry.position);
   });
-  return map("scan", Argument<0>{} + Argument<1>{}, Operands<E, 2>{whole(last), whole(unchanged)});
+  return map("scan", Argument<0>{} + Argument<1>{}, Operands<E, 2>{whole(last), whole(of_empty)});
 }
 
 /// Empty for other operands: clang forms the signature before it checks the constraints.
