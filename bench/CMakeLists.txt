@@ -2,7 +2,7 @@ if(NOT TARGET ragtag::benchmark)
   message(FATAL_ERROR "The benchmarks need Google Benchmark: install it, or pass -DRAGTAG_BENCHMARKS=OFF")
 endif()
 
-add_executable(bench kernels.cpp layers.cpp main.cpp)
+add_executable(bench kernels.cpp layers.cpp main.cpp moving_average.cpp)
 target_link_libraries(bench PRIVATE ragtag_programs ragtag::benchmark)
 
 find_package(Eigen3 QUIET NO_MODULE)

@@ -44,6 +44,7 @@ inline rt::Tensor<rt::Index<Vocab>, Batch, Words> labels_for(const rt::Lengths<T
 
 void add_kernels();
 void add_layers();
+void add_moving_average();
 
 /// The tables by op and by member. It also saves a trace, unless the path is null.
 std::string profile_of_a_step(const char* trace_path);

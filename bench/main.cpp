@@ -10,5 +10,6 @@ int main(int argc, char** argv) {
   }
   add_kernels();
   add_layers();
+  add_moving_average();
   return rt::run_benchmarks(argc, argv);
 }

@@ -8,6 +8,7 @@ function(ragtag_require name)
   # A header to look for, the repository, its tag, and its include folder.
   set(xtl xtl/xhalf_float.hpp xtensor-stack/xtl 0.7.7 include)
   set(xtensor xtensor/xarray.hpp xtensor-stack/xtensor 0.25.0 include)
+  set(dlpack dlpack/dlpack.h dmlc/dlpack v1.1 include)
   set(doctest doctest/doctest.h doctest/doctest v2.4.11 .)
   set(CLI11 CLI/CLI.hpp CLIUtils/CLI11 v2.4.2 include)
   set(nlohmann_json nlohmann/json.hpp nlohmann/json v3.11.3 include)

@@ -18,6 +18,11 @@ if(RAGTAG_xtl_INCLUDE_DIR AND RAGTAG_xtensor_INCLUDE_DIR)
   ragtag_component(xtensor INCLUDE ${RAGTAG_xtl_INCLUDE_DIR} ${RAGTAG_xtensor_INCLUDE_DIR})
 endif()
 
+find_path(RAGTAG_dlpack_INCLUDE_DIR dlpack/dlpack.h)
+if(RAGTAG_dlpack_INCLUDE_DIR)
+  ragtag_component(dlpack INCLUDE ${RAGTAG_dlpack_INCLUDE_DIR})
+endif()
+
 find_path(RAGTAG_nlohmann_json_INCLUDE_DIR nlohmann/json.hpp)
 if(RAGTAG_nlohmann_json_INCLUDE_DIR)
   ragtag_component(json INCLUDE ${RAGTAG_nlohmann_json_INCLUDE_DIR})

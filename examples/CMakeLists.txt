@@ -28,6 +28,12 @@ target_link_libraries(first_program PRIVATE ragtag::ragtag)  # header-only, as t
 add_executable(own_layer own_layer.cpp)
 target_link_libraries(own_layer PRIVATE ragtag_programs)
 
+if(TARGET ragtag::benchmark AND TARGET ragtag::omp AND TARGET ragtag::xtensor)
+  add_subdirectory(state_space)
+  target_link_libraries(state_space PRIVATE ragtag_programs)
+  target_compile_options(state_space PRIVATE -O1)  # it builds sooner
+endif()
+
 if(RAGTAG_SANITIZE)  # these train for real, which would take hours unoptimised
   foreach(name IN ITEMS first_program own_layer speech)
     target_compile_options(${name} PRIVATE -O1)

@@ -14,7 +14,7 @@ sanitized() {
 check_sanitizers() {
   sanitized address address,undefined all
   # Open MPI and OpenMP keep memory until the exit, so the programs that load them are not checked for leaks.
-  local tests=(ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error) leaky='ranks|speech|device'
+  local tests=(ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error) leaky='ranks|speech|device|state_space'
   "${tests[@]}" --exclude-regex "$leaky|compile_errors|consumer"
   ASAN_OPTIONS=detect_leaks=0 "${tests[@]}" --tests-regex "$leaky"
 }
@@ -136,14 +136,17 @@ check_compilers() {
   "${compiler[@]}" "${strict[@]}" -fsyntax-only "$root/tests/interface/core.cpp"
 }
 
-# Builds the speech example outside the checkout: on the unpacked .deb, and on the last commit by its git URL.
+# Builds two examples outside the checkout, on the unpacked .deb; and one on the last commit, by its git URL.
 check_package() {
   local outside way
   outside=$(mktemp -d)
   trap "rm -rf '$outside'" EXIT
   make_packages
   dpkg-deb --extract "$top"/package/*.deb "$outside/root"
-  mkdir "$outside/examples" && cp -r "$root"/examples/{speech,transcribe} "$outside/examples"
+  mkdir "$outside/examples" && cp -r "$root"/examples/{speech,state_space,transcribe} "$outside/examples"
+  cmake -S "$outside/examples/state_space" -B "$outside/own" -G Ninja -DCMAKE_PREFIX_PATH="$outside/root/usr" >&2
+  cmake --build "$outside/own" >&2
+  "$outside/own/state_space" --benchmark_min_time=0.01
   printf '%s\tchirp\n' "$fixtures/chirp7000.wav" >"$outside/train.tsv"
   for way in -DCMAKE_PREFIX_PATH="$outside/root/usr" -DRAGTAG_URL="file://$root"; do
     cmake -S "$outside/examples/speech" -B "$outside/build" -G Ninja "$way" -DCMAKE_BUILD_TYPE=None >&2

@@ -56,8 +56,9 @@ FOR_NVCC = ["cuda_system.hpp", "nccl.hpp"]
 # Most of a run of clang-tidy goes into the library's and the system's headers, so each run has several files. A file is
 # in the first unit that names it, or else alone. One program's files share a namespace, and others are kept apart.
 TIDY_UNITS = [
-    ("examples/speech/ranks.cpp", False),  # these five depend on the order of their includes, or on global names
+    ("examples/speech/ranks.cpp", False),  # these six depend on the order of their includes, or on global names
     ("examples/g2p/*.cpp", False),
+    ("examples/state_space/*.cpp", False),
     ("bench/peers/native.cpp", False),
     ("tests/interface/core.cpp tests/interface/opt_in.cpp", False),
     ("tests/fuzz/netdicts.cpp", False),
@@ -65,7 +66,7 @@ TIDY_UNITS = [
     ("tests/benchmark/*.cpp tests/unit/*.cpp", True),
     ("tests/device/*.cpp bench/gpu/*.cpp", True),
     ("tests/netdict/*.cpp tests/speech/*.cpp tests/pretrained/*.cpp tests/ranks/*.cpp tests/*/hdf5.cpp", True),
-    ("tests/fuzz/*.cpp", True),
+    ("tests/fuzz/*.cpp tests/interop/dlpack.cpp", True),
     ("examples/speech/*.cpp", False),
     ("examples/netdict/*.cpp", False),
     ("examples/transcribe/*.cpp", False),

@@ -3,7 +3,7 @@
 build_packages=(g++ cmake ninja-build ccache pkg-config git libxtensor-dev xtl-dev doctest-dev
   libsndfile1-dev libavformat-dev libsoxr-dev libcli11-dev libicu-dev nlohmann-json3-dev zlib1g-dev)
 mpi_packages=(libopenmpi-dev openmpi-bin)
-test_packages=(clang-19 libbenchmark-dev libthrust-dev libopenblas-dev libhdf5-dev "${mpi_packages[@]}")
+test_packages=(clang-19 libbenchmark-dev libdlpack-dev libthrust-dev libopenblas-dev libhdf5-dev "${mpi_packages[@]}")
 jobs=${RAGTAG_JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
 # Elsewhere than on Debian and its kin, or without the right to install, this only says what is wanted.

@@ -67,7 +67,19 @@ DeviceCounts device_counts() {
   return {.launches = counters.launches, .uploads = counters.uploads, .waits = counters.waits};
 }
 
+/// A new tensor with the dims, sizes and lengths of `x`, whose values are not set: a result for your own kernel to
+/// fill.
+template <class E, class... Ds>
+typename detail::Gives<E, Types<Ds...>, detail::Arithmetic<E>>::Result empty_like(const Tensor<E, Ds...>& x) {
+  return Tensor<E, Ds...>(detail::Array<E>(detail::array_of(x).shape));
+}
+template <class E, class... Ds>
+typename detail::Gives<E, Types<Ds...>, detail::Arithmetic<E>>::Error empty_like(const Tensor<E, Ds...>&);
+
 #ifdef __CUDACC__
+/// The stream that all of ragtag's work goes to. Launch your own kernels on it, and they run in order with ours.
+inline cudaStream_t cuda_stream() { return detail::CudaSystem::stream(); }
+
 /// Lets float matrix products use TF32, which rounds their factors to 10 bits of fraction and is faster from Ampere on.
 /// Off at first.
 inline void allow_tf32(bool allowed) { detail::CudaSystem::set_tf32(allowed); }

@@ -228,6 +228,12 @@ struct Declared {
   auto y = rt::scan<Time>(a, 0, [](Tensor<float, Batch, B> x, int) { return x; });
 #elif defined(scan_formula_operand)  // op_needs_dim<B but_input_has< A>
   auto y = rt::scan<Time>([](auto h, auto x, auto z) { return h + x * z; }, {}, a, b);
+#elif defined(borrow_temporary)  // cannot_borrow_a_temporary< vector<
+  auto y = rt::borrow<A>(std::vector<float>(3));
+#elif defined(borrow_without_lengths)  // dim_needs_lengths<Time>
+  const float values[3]{}; auto y = rt::borrow<Batch, Time, A>(values, rt::Size<Batch>{1});
+#elif defined(sequences_of_other_dims)  // expected_dims< A> but_got< B>
+  auto y = rt::from_sequences<float, Batch, Time, A>(std::vector<Tensor<float, Any, B>>{});
 #elif defined(edit_temporary)  // deleted edit
   auto y = (a + 1).edit();
 #elif defined(forgotten_member)  // name

@@ -18,7 +18,7 @@ else()
   set(RAGTAG_DEVICE omp)
 endif()
 ragtag_join(device ${RAGTAG_DEVICE_UNITS} "#define TEST_ON_DEVICE\n#define TEST_ELEMENTS ${elements}\n"
-            ${CMAKE_CURRENT_SOURCE_DIR}/training.cpp ${every_backend_sources})
+            ${CMAKE_CURRENT_SOURCE_DIR}/thrust.cpp ${CMAKE_CURRENT_SOURCE_DIR}/training.cpp ${every_backend_sources})
 set(unit_files ${joined})
 
 if(TARGET ragtag::netdict)

@@ -3,10 +3,15 @@
 #include <ragtag/audio.hpp>
 #include <ragtag/benchmark.hpp>
 #include <ragtag/device.hpp>
+#include <ragtag/dlpack.hpp>
 #include <ragtag/mpi.hpp>
 #include <ragtag/netdict.hpp>
 #include <ragtag/profile.hpp>
+#include <ragtag/thrust.hpp>
 #include <ragtag/train.hpp>
+
+// After ragtag's headers, which choose its device system.
+#include <thrust/transform.h>
 
 RAGTAG_NET(extern, float);
 
@@ -23,6 +28,10 @@ inline void audio_files() {
 #include "audio.1"
 #include "text.1"
 }
+
+#include "arrays.4"
+#include "gpu.2"
+inline void own_device_op(const Frames& audio) { softsign(rt::to<rt::Omp<float>>(audio)); }
 
 inline void from_pytorch() {
 #include "from-pytorch.1"

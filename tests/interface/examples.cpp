@@ -29,6 +29,12 @@ void tensors() {
 #include "tensors.6"
 }
 
+void arrays() {
+#include "arrays.1"
+#include "arrays.2"
+#include "arrays.3"
+}
+
 void models() {
 #include "models.2"
 #include "models.3"
@@ -85,11 +91,17 @@ void reference() {
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> pages{
-      {"adding", adding},           {"tensors", tensors},
-      {"models", models},           {"sequences", sequences},
-      {"training", training},       {"files", files},
-      {"distributed", distributed}, {"pretrained", pretrained},
-      {"reference", reference},     {"tutorial", [] { tutorial::main(); }},
+      {"adding", adding},
+      {"tensors", tensors},
+      {"models", models},
+      {"sequences", sequences},
+      {"training", training},
+      {"files", files},
+      {"distributed", distributed},
+      {"pretrained", pretrained},
+      {"arrays", arrays},
+      {"reference", reference},
+      {"tutorial", [] { tutorial::main(); }},
   };
   if (argc != 2 || !pages.contains(argv[1])) {
     std::cerr << "Name a page that tests/interface/examples.cpp lists, such as tensors.\n";

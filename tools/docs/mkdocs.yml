@@ -39,7 +39,9 @@ nav:
       - docs/tutorial.md
       - Guide:
           - docs/tensors.md
+          - docs/arrays.md
           - docs/models.md
+          - docs/own-layers.md
           - docs/reference.md
           - docs/sequences.md
           - docs/training.md

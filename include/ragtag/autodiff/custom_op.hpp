@@ -8,6 +8,22 @@
 namespace RAGTAG_NAMESPACE {
 namespace detail {
 
+/// Takes the tensor or tuple that a user's function has returned. If nothing else has a tensor's values, the function
+/// is done with writing to them, so they need not be copied.
+template <AnyTensor Y>
+PlainTensor<Y> taken_over(Y&& returned) {
+  PlainTensor<Y> y = std::forward<Y>(returned);
+  Storage& storage = Access::array(y).storage;
+  if (storage && storage.unique()) storage.end_loan();
+  return y;
+}
+template <class Tuple>
+  requires(!AnyTensor<Tuple>)
+auto taken_over(Tuple&& returned) {
+  const auto take_each = []<class... Ys>(Ys&&... ys) { return std::tuple{taken_over(std::forward<Ys>(ys))...}; };
+  return std::apply(take_each, std::forward<Tuple>(returned));
+}
+
 /// Hands one input's gradient to the tape, after checking it against that input.
 template <class X>
 class CustomEdge {
@@ -55,7 +71,7 @@ auto custom_op(std::string_view name, const Forward& forward, Backward backward,
   std::tuple edges{detail::CustomEdge<Xs>(inputs)...};
   auto y = [&] {
     const detail::RecordingScope unrecorded{nullptr};
-    return detach(forward(detach(inputs)...));
+    return detach(detail::taken_over(forward(detach(inputs)...)));
   }();
   using Y = decltype(y);
   if (!std::apply([](const auto&... edge) { return (static_cast<bool>(edge) || ...); }, edges)) return y;
@@ -68,7 +84,7 @@ auto custom_op(std::string_view name, const Forward& forward, Backward backward,
   auto result = detail::array_of(y);
   detail::record(result, [edges, kept, shape = result.shape, backward = std::move(backward)](const auto& dy) mutable {
     const auto pass = [&](const auto&... values) { return backward(Y(dy.viewed_as(shape)), values...); };
-    detail::add_custom(edges, std::apply(pass, kept));
+    detail::add_custom(edges, detail::taken_over(std::apply(pass, kept)));
   });
   return Y(std::move(result));
 }

@@ -88,6 +88,7 @@ class Storage {
   /// A user has a span of these bytes, which are on the host, and may write through it at any time. So from now on
   /// nothing that is derived from them is kept, and a snapshot is a copy.
   void lend(std::size_t bytes) { block_->lent_bytes = bytes; }
+  void end_loan() { block_->lent_bytes = 0; }
   RAGTAG_CORE Storage snapshot() const {
     if (block_ == nullptr || block_->lent_bytes == 0) return *this;
     const std::size_t bytes = block_->lent_bytes;

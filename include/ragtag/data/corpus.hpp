@@ -174,7 +174,7 @@ class BoundStream {
 template <class D, class Sizes>
 Axis expected_axis(const Sizes& sizes) {
   if constexpr (RaggedDim<D>) return {type_name<D>, 0, share({})};
-  else if constexpr (Sizes::template knows<D>()) return sizes.template axis<D>();
+  else if constexpr (!Broken<typename Sizes::template Knows<D>>) return sizes.template axis<D>();
   else return {type_name<D>, dynamic};
 }
 

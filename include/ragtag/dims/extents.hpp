@@ -102,10 +102,10 @@ constexpr auto list_lineage() {
 template <class D>
 using Lineage = decltype(list_lineage<D>());
 
-/// The sizes and lengths given to a constructor or to `make`, by dim.
+/// The sizes and lengths given to a constructor or to `make`, by dim. No member is private, since nvcc checks access
+/// to what an alias names where the alias is used.
 template <class... Given>
-class Extents : Given... {
-  using Tags = Types<typename ExtentTraits<Given>::Tag...>;
+struct Extents : private Given... {
   static constexpr bool any_lengths = (ExtentTraits<Given>::lengths || ...);
 
   template <class D>
@@ -127,7 +127,6 @@ class Extents : Given... {
     return derived;
   }
 
- public:
   explicit Extents(const Given&... given) : Given(given)... {}
 
   /// The check that the size or lengths of `D` were given, or follow from what was.

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "ragtag/dims/extents.hpp"
-#include "ragtag/tensor/element.hpp"
+#include "ragtag/tensor/external.hpp"
 #include "ragtag/tensor/layout.hpp"
 #include "ragtag/tensor/value_span.hpp"
 
@@ -32,16 +32,25 @@ const auto& array_of(const X& x) {
   return Access::array(x);
 }
 
+inline void check_editable(const char* op, const RawArray& array) {
+  if (array.trace.on_live_tape())
+    fail(op, ": the tensor is on a live tape, which would miss the change; edit rt::detach(x) instead");
+}
+
+/// Whether the extents settle each of `Needed`, and concern only `Allowed`.
+template <class Given, class Needed, class Allowed>
+struct GivenCheck;
+template <class Given, class... Needed, class... Allowed>
+struct GivenCheck<Given, Types<Needed...>, Types<Allowed...>> {
+  using Type = All<typename Given::template Knows<Needed>..., typename Given::template AllUsedBy<Allowed...>>;
+};
+
+template <class E, class Dims>
+using WithClasses = Join<Dims, typename ElementTraits<E>::ClassDims>;
+
 /// Whether the given extents settle every dim of a tensor, and concern no other.
 template <class E, class Dims, class Given>
-struct ExtentsCheck;
-template <class E, class... Ds, class Given>
-struct ExtentsCheck<E, Types<Ds...>, Given> {
-  template <class... Sized>
-  static auto check(Types<Sized...>)
-      -> All<typename Given::template Knows<Sized>..., typename Given::template AllUsedBy<Sized...>>;
-  using Type = decltype(check(Join<Types<Ds...>, typename ElementTraits<E>::ClassDims>{}));
-};
+using ExtentsCheck = GivenCheck<Given, WithClasses<E, Dims>, WithClasses<E, Dims>>;
 
 }  // namespace detail
 
@@ -69,7 +78,22 @@ class Tensor {
     static_assert(sizeof(Verdict<Settled<Given...>>) > 0);
   }
 
-  /// The same from a list in braces: `Tensor<float, Batch, Time>{{1, 2, 3}, rt::Lengths<Time>{2, 1}}`.
+  /// Takes over the memory of a `std::vector<value_type>` that is moved in, without a copy. So it does for a row-major
+  /// xtensor container, and for a Thrust vector on `E`'s device. If a check throws, the container keeps its values.
+  template <detail::Adoptable<E> Container, detail::Extent... Given>
+  explicit Tensor(Container&& values, const Given&... given) : array_(adopt(values, given...)) {
+    static_assert(sizeof(Verdict<Settled<Given...>>) > 0);
+  }
+
+  /// Copies a Thrust vector on `E`'s device.
+  template <detail::DeviceContainer Vector, detail::Extent... Given>
+  explicit Tensor(const Vector& values, const Given&... given) {
+    using Check = detail::All<SameElement<E, detail::ContainerElement<Vector>>, Settled<Given...>>;
+    static_assert(sizeof(Verdict<Check>) > 0);
+    if constexpr (!detail::Broken<Check>) *this = Tensor(Vector(values), given...);
+  }
+
+  /// From a list in braces: `Tensor<float, Batch, Time>{{1, 2, 3}, rt::Lengths<Time>{2, 1}}`.
   template <detail::Extent... Given>
   Tensor(std::initializer_list<Literal> values, const Given&... given) : array_(build(values, given...)) {
     static_assert(sizeof(Verdict<Settled<Given...>>) > 0);
@@ -126,9 +150,7 @@ class Tensor {
   std::span<value_type> edit() &
     requires detail::HostElement<E>
   {
-    if (detail::array_of(*this).trace.on_live_tape()) {
-      detail::fail("edit: the tensor is on a live tape, which would miss the change; edit rt::detach(x) instead");
-    }
+    detail::check_editable("edit", detail::array_of(*this));
     const std::span<value_type> all{array_.edit(), static_cast<std::size_t>(array_.size())};
     array_.storage.lend(all.size_bytes());
     return all;
@@ -155,6 +177,16 @@ class Tensor {
         if constexpr (detail::MaskElement<E>) detail::check_truth_values(values);
         return detail::from_values<detail::Core<E>>(extents.template shape<Ds...>(), values);
       }
+    }
+  }
+
+  template <class Container, class... Given>
+  static Array adopt(Container& values, const Given&... given) {
+    if constexpr (detail::Broken<Settled<Given...>> || detail::Broken<detail::ValidLayout<Dims>>) {
+      return {};
+    } else {
+      const detail::Extents<Given...> extents(given...);
+      return detail::adopted(extents.template shape<Ds...>(), values, detail::ValueCheck<E>(extents));
     }
   }
 

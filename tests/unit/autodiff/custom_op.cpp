@@ -38,3 +38,21 @@ TEST_CASE("a custom gradient of the wrong size is refused") {
   };
   CHECK_FAILS(rt::ShapeError, "custom_op's gradient: Any has size 3", gradient_of(wrong, rt::rename<A, Any>(sample())));
 }
+
+TEST_CASE("what a custom op writes by hand is not copied") {
+  const double* written = nullptr;
+  const auto doubled = [&written](const auto& x) {
+    auto y = rt::full_like(x, 0);
+    const auto out = y.edit();
+    std::ranges::transform(x.values(), out.begin(), [](double value) { return 2 * value; });
+    written = out.data();
+    return y;
+  };
+  rt::Tape tape;
+  const auto x = tape.watch(sample());
+  const auto y = rt::custom_op(doubled, doubled, x);
+  CHECK(y.values().data() == written);
+  const auto gradients = tape.gradients(rt::sum(y));
+  CHECK(gradients[x].values().data() == written);
+  check_close(gradients[x], {2, 2, 2});
+}

@@ -121,6 +121,9 @@ class CudaSystem {
   }
   static cudaStream_t stream() { return context().stream; }
   static void wait() { check_cuda(cudaStreamSynchronize(context().stream), "run a kernel"); }
+  /// A kernel's failure is sticky, so the next checked call reports it.
+  static void wait_for_all() noexcept { cudaDeviceSynchronize(); }
+  static int device() { return context().device; }
 
   template <class F>
   static void launch(Int count, const F& f) {
@@ -160,6 +163,7 @@ class CudaSystem {
 
  private:
   struct Context {
+    int device = 0;
     cudaStream_t stream = nullptr;
     cublasHandle_t blas = nullptr;
     std::mutex blas_mutex;
@@ -173,6 +177,7 @@ class CudaSystem {
         fail("there is no GPU that CUDA can use: ",
              cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status));
       }
+      check_cuda(cudaGetDevice(&device), "name its GPU");
       check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
       check_cuda(cublasCreate(&blas), "start");
       check_cuda(cublasSetStream(blas, stream), "take the stream");

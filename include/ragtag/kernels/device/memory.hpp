@@ -4,7 +4,8 @@
 //   upload, download, copy                  in the order of the launches; only download waits
 //   launch(count, f)                        f(i) on a thread each, without waiting
 //   gemm(call), gemm(calls, pointers)       column-major matrix products
-//   wait()
+//   wait()                                  for our own launches
+//   wait_for_all()                          for other libraries' too, before shared memory is let go; never throws
 #pragma once
 
 #include <atomic>

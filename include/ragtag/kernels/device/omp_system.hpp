@@ -38,6 +38,7 @@ struct OmpSystem {
   static void upload(void* to, const void* from, std::size_t bytes) { copy(to, from, bytes); }
   static void download(void* to, const void* from, std::size_t bytes) { copy(to, from, bytes); }
   static void wait() {}
+  static void wait_for_all() noexcept {}
 
   template <class F>
   static void launch(Int count, const F& f) {

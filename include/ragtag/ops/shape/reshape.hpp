@@ -74,7 +74,7 @@ template <class X, class D, class Parts, class Given>
 struct SplitRules;
 template <class X, class D, class... Parts, class Given>
 struct SplitRules<X, D, Types<Parts...>, Given> {
-  using Open = Join<KeepIf<!Given::template knows<Parts>(), Parts>...>;
+  using Open = Join<KeepIf<Broken<typename Given::template Knows<Parts>>, Parts>...>;
   using Type = Gives<ElementOf<X>, typename Spliced<DimsOf<X>, D, Types<Parts...>>::Type, HasDims<DimsOf<X>, D>,
                      CanMoveLast<D, DimsOf<X>>, Need<(Open::size <= 1), dim_needs_a_size<Last<Open>>>,
                      Need<(!RaggedDim<D> || ... || RaggedDim<Parts>), dim_must_be_ragged<First<Types<Parts...>>>>>;
