@@ -31,7 +31,6 @@ target_link_libraries(own_layer PRIVATE ragtag_programs)
 if(TARGET ragtag::benchmark AND TARGET ragtag::omp AND TARGET ragtag::xtensor)
   add_subdirectory(state_space)
   target_link_libraries(state_space PRIVATE ragtag_programs)
-  target_compile_options(state_space PRIVATE -O1)  # it builds sooner
 endif()
 
 if(RAGTAG_SANITIZE)  # these train for real, which would take hours unoptimised

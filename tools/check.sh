@@ -106,7 +106,8 @@ check_processors() {
   # qemu's F16C flushes subnormal halves when denormals are off, which no processor does. `./run test` has that case.
   qemu-x86_64 -cpu Haswell "$kernels/x86" --test-case-exclude='weights that half precision holds*' \
     2> >(grep -v "TCG doesn't support" >&2)
-  for cpu in cortex-a53 neoverse-n1; do qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu $cpu "$kernels/arm"; done  # without and with dot products
+  # Without dot products, with them, and with bfloat16 too.
+  for cpu in cortex-a53 neoverse-n1 max; do qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu $cpu "$kernels/arm"; done
   aarch64-linux-gnu-g++ -march=armv8.2-a+dotprod "${strict[@]}" -fsyntax-only "$root/tests/interface/core.cpp"
   # Flags with other extensions than dot products, as for a Raspberry Pi 4.
   printf '#include <ragtag/kernels/cpu/formats/compact.hpp>\nauto* form = &ragtag::detail::int8_form<float>;\n' |

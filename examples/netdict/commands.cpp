@@ -184,6 +184,7 @@ bool train_command(const Arguments& a) {
   const rt::TrainOptions options{.epochs = a.epochs,
                                  .batch = {.sequences = a.batch, .frames = a.batch_frames},
                                  .seed = rt::Seed{a.seed},
+                                 .mixed_precision = a.bf16,
                                  .folder = a.out,
                                  .resume = a.resume,
                                  .notes = notes};

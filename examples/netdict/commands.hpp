@@ -16,7 +16,7 @@ struct Arguments {
   std::int64_t epochs = 5, batch = 10, batch_frames = 0;
   std::uint64_t seed = 1;
   double learning_rate = 0.01;
-  bool resume = false;
+  bool resume = false, bf16 = false;
   std::map<std::string, std::string> remembered;  // for a later --resume
 };
 

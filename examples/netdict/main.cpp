@@ -4,6 +4,7 @@
 #include <ragtag/ragtag.hpp>
 
 #include "../speech/run_options.hpp"
+#include "../transcribe/bf16_flag.hpp"
 #include "commands.hpp"
 
 namespace {
@@ -40,6 +41,7 @@ int run(int argc, char** argv) {
     command->add_option("--batch-frames", a.batch_frames, "The most frames in a batch; 0 for no limit")
         ->check(CLI::Range(0, 1'000'000'000));
     command->add_option("--seed", a.seed, "Decides the first weights, the order and the dropout");
+    add_bf16_flag(*command, a.bf16);
     command->add_option_function<int>("--threads", ragtag::set_threads, "CPU threads; by default one a core")
         ->check(CLI::Range(1, 1024));
   }
@@ -64,13 +66,15 @@ int run(int argc, char** argv) {
   if (*dot) netdict::dot_command(a);
   if (*train) {
     std::vector<CLI::Option*> deciding;
-    for (const char* name : {"--epochs", "--learning-rate", "--batch", "--batch-frames", "--seed", "--validation"})
+    for (const char* name :
+         {"--epochs", "--learning-rate", "--batch", "--batch-frames", "--seed", "--validation", "--bf16"})
       deciding.push_back(train->get_option(name));
     ragtag::Ranks alone;
     a.remembered = run_options::remember(deciding, netdict::stored_notes(a), alone);
     run_options::remember_defaults(deciding, a.remembered);
   }
   if (*train && !netdict::train_command(a)) return interrupted;
+  const ragtag::MixedPrecision mixed{a.bf16};
   if (*forward) netdict::forward_command(a);
   if (*search) netdict::search_command(a);
   if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");

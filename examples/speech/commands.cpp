@@ -14,7 +14,9 @@ namespace fs = std::filesystem;
 fs::path checkpoint_in(const fs::path& folder) { return folder / "checkpoint.safetensors"; }
 
 /// Better to fail now than after reading all audio.
-void check_device(const std::string& device) {
+void check_device(const Arguments& arguments) {
+  const std::string& device = arguments.device;
+  if (arguments.bf16 && device != "cpu") throw std::runtime_error("--bf16 is only for --device cpu");
 #ifdef RAGTAG_DEVICE_NAME
   if (device == RAGTAG_DEVICE_NAME) return start_device();
 #endif
@@ -37,10 +39,11 @@ std::unique_ptr<Recognizer> recognizer_for(const Settings& settings, [[maybe_unu
 struct Trained {
   Settings settings;
   std::unique_ptr<Recognizer> recognizer;
+  bool bf16;
 
   /// Until the folder has a finished model, its checkpoint serves.
-  explicit Trained(const Arguments& arguments) {
-    check_device(arguments.device);
+  explicit Trained(const Arguments& arguments) : bf16(arguments.bf16) {
+    check_device(arguments);
     fs::path file = fs::path(arguments.folder) / "model.safetensors";
     if (std::error_code ignored; !fs::exists(file, ignored) && fs::exists(checkpoint_in(arguments.folder), ignored))
       file = checkpoint_in(arguments.folder);
@@ -70,6 +73,7 @@ struct Trained {
         batch.push_back(features_of(samples, settings));
         if (batch.size() == 16) break;
       }
+      const rt::MixedPrecision mixed{bf16};
       const Transcripts labels = recognizer->recognize(rt::concat_batches(batch), beam);
       for (std::size_t i = 0; i < batch.size(); ++i)
         transcripts.push_back(settings.vocabulary.decode(labels.values(i)));
@@ -165,7 +169,7 @@ std::map<std::string, std::string> checkpoint_metadata(const std::string& folder
 
 bool train_command(const Arguments& a, rt::Ranks& ranks) {
   const bool leads = ranks.rank() == 0;
-  check_device(a.device);
+  check_device(a);
   if (std::error_code ignored; fs::equivalent(a.from, a.folder, ignored))
     throw std::runtime_error("--out must be another folder than --from");
   const std::vector<rt::Utterance> utterances = rt::read_utterances(a.manifest);
@@ -187,6 +191,7 @@ bool train_command(const Arguments& a, rt::Ranks& ranks) {
                            .seed = rt::Seed{a.seed},
                            .accumulate = a.accumulate,
                            .clip_norm = 1,
+                           .mixed_precision = a.bf16,
                            .patience = a.patience,
                            .average = a.average,
                            .folder = a.folder,
@@ -236,7 +241,7 @@ bool transcribe_command(const Arguments& a) {
 }
 
 void align_command(const Arguments& a) {
-  const auto [settings, recognizer] = Trained(a);
+  const auto [settings, recognizer, bf16] = Trained(a);
   std::vector<rt::Utterance> listed = rt::read_utterances(a.manifest);
   name_recordings(listed);
   std::size_t aligned = 0;
@@ -245,6 +250,7 @@ void align_command(const Arguments& a) {
     const Utterances one{
         features_of(rt::read_audio(utterance, settings.sample_rate), settings),
         Transcripts{labels, rt::Lengths<Words>{labels.size()}, rt::Size<Vocab>{settings.vocabulary.size()}}};
+    const rt::MixedPrecision mixed{bf16};
     const std::vector<Steps> steps = recognizer->align(one);
     if (steps.size() != labels.size()) {
       std::fprintf(stderr, "%s%s is too short for its transcript, and is skipped\n", utterance.origin.c_str(),

@@ -15,6 +15,7 @@ struct Arguments {
   std::string folder;              // of the model
   std::vector<std::string> files;  // to transcribe
   std::string device = "cpu";
+  bool bf16 = false;
   bool show_all = false;
   int beam = 1;
 

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <ragtag/ragtag.hpp>
 
+#include "../transcribe/bf16_flag.hpp"
 #include "commands.hpp"
 #include "ranks.hpp"
 #include "run_options.hpp"
@@ -22,6 +23,7 @@ std::vector<CLI::Option*> add_train_options(CLI::App& train, speech::Arguments& 
       ->required();
   train.add_flag("--resume", a.resume, "Go on from DIR's checkpoint, with its options");
   return {
+      add_bf16_flag(train, a.bf16),
       train.add_option("--checkpoint-seconds", a.checkpoint_seconds, "Between checkpoints within an epoch")
           ->check(CLI::Range(0.0, 1e9)),
       train.add_option("--cache", a.cache_megabytes, "Megabytes of features to keep in memory")
@@ -115,8 +117,10 @@ int run(int argc, char** argv) {
   CLI::App* transcribe = app.add_subcommand("transcribe", "Print a line of words for each audio file");
   CLI::App* align = app.add_subcommand("align", "Print the time of each word of a manifest, in CTM format");
   const std::vector<CLI::Option*> remembered = add_train_options(*train, a);
-  for (CLI::App* command : {eval, transcribe, align})
+  for (CLI::App* command : {eval, transcribe, align}) {
     command->add_option("DIR", a.folder, "The folder of a trained model")->required();
+    add_bf16_flag(*command, a.bf16);
+  }
   for (CLI::App* command : {eval, align})
     command->add_option("MANIFEST", a.manifest, "Recordings and their transcripts")->required();
   for (CLI::App* command : {eval, transcribe})

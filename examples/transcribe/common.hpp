@@ -39,7 +39,8 @@ struct Attention {
   }
 
   auto operator()(const rt::Tensor<E, Batch, Time, Width>& x) const {
-    return out_proj(rt::attend<Width>(q_proj(x), k_proj(x), v_proj(x), rt::over<Time, Time>, {.heads = heads}));
+    const rt::AttendOptions options{.heads = heads, .int8 = rt::is_quantized(q_proj.weight)};
+    return out_proj(rt::attend<Width>(q_proj(x), k_proj(x), v_proj(x), rt::over<Time, Time>, options));
   }
 
   /// To keys and values that were worked out before.

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <ragtag/audio.hpp>
 
+#include "bf16_flag.hpp"
 #include "transcriber.hpp"
 
 namespace {
@@ -48,13 +49,15 @@ int run(int argc, char** argv) {
   std::string folder;
   std::vector<std::string> files;
   pretrained::Options options;
+  bool bf16 = false;
   int repeats = 0;
   app.add_option("MODEL_DIR", folder, "A folder as Hugging Face publishes it")->required();
   app.add_option("FILE", files, "WAV, FLAC, Ogg, MP3 and others, of any length and rate; it may be a pipe")->required();
   app.add_option("--beam", options.beam, "Hypotheses to keep; 1, the default, is greedy")->check(CLI::Range(1, 100));
   app.add_option("--language", options.language,
                  "For Whisper, such as en; by default the folder's, or else it is detected");
-  app.add_flag("--int8", options.int8, "Round the linear layers to 8 bits");
+  app.add_flag("--int8", options.int8, "Round the products of linear layers, convolutions and attention to 8 bits");
+  add_bf16_flag(app, bf16);
   app.add_option_function<int>("--threads", ragtag::set_threads, "CPU threads; by default one a core")
       ->check(CLI::Range(1, 1024));
   app.add_option("--repeat", repeats, "Repeat the work so often, and print the seconds to standard error")
@@ -62,6 +65,7 @@ int run(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   const auto model = pretrained::open_model(pretrained::Folder(folder), options);
+  const ragtag::MixedPrecision mixed{bf16};
   bool failed = false;
   for (std::size_t next = 0; next < files.size();) {
     std::vector<std::vector<float>> recordings;

@@ -84,7 +84,7 @@ struct FeatureExtractor {
     for (const Signal& chunk : field.chunks(samples, 96)) {
       Frames x = rt::fuse([](auto y, auto m, auto g, auto b) { return rt::gelu((y - m) * g + b); },
                           conv(chunk, over_time), mean, gain, norm.bias);
-      for (const auto& entry : later) x = rt::gelu(entry.second.conv(x, over_time));
+      for (const auto& entry : later) x = rt::apply(x, over_time, entry.second.conv, rt::gelu);
       frames = frames ? rt::concat<Time, Time, Time>(*frames, x) : x;
     }
     return *frames;

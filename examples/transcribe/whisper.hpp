@@ -58,7 +58,7 @@ struct Encoder {
   RAGTAG_MODULE(conv1, conv2, embed_positions, layers, layer_norm);
 
   auto operator()(const rt::Tensor<E, Batch, Time, Bands>& mel) const {
-    auto x = rt::gelu(conv2(rt::gelu(conv1(mel, over_time)), over_time));
+    auto x = rt::apply(mel, over_time, conv1, rt::gelu, conv2, rt::gelu);
     const rt::Size<AudioPositions> count{rt::size<AudioPositions>(embed_positions.weight)};
     x += embed_positions(positions(rt::lengths<Time>(x), 0, count));
     for (const EncoderLayer<E>& layer : layers) x = layer(std::move(x));

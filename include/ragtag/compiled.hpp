@@ -31,6 +31,7 @@
 #include "ragtag/ops/normalization/layer_norm.hpp"
 #include "ragtag/ops/normalization/softmax.hpp"
 #include "ragtag/ops/products/dot.hpp"
+#include "ragtag/ops/products/mixed_precision.hpp"
 #include "ragtag/ops/recurrence/recurrent_layer.hpp"
 #include "ragtag/ops/recurrence/time_steps.hpp"
 #include "ragtag/ops/reductions/argmax.hpp"
@@ -52,6 +53,8 @@
 #ifdef __CUDACC__
 #define RAGTAG_FAMILY_products(F, E)
 #define RAGTAG_FAMILY_formats(F, E)
+#define RAGTAG_FAMILY_mixed(F, E)
+#define RAGTAG_FAMILY_filters(F, E)
 #else
 #define RAGTAG_FAMILY_products(F, E) \
   F(multiply_one<E>) \
@@ -64,6 +67,14 @@
 #define RAGTAG_FAMILY_formats(F, E) \
   F(lossless_form<E>) \
   F(int8_form<E>)
+
+#define RAGTAG_FAMILY_mixed(F, E) \
+  F(bfloat16_kernels<E>)
+
+#define RAGTAG_FAMILY_filters(F, E) \
+  F(to_positions<E>) \
+  F(to_pixels<E>) \
+  F(to_filters<E>)
 #endif
 
 #define RAGTAG_FAMILY_tensors(F, E) \
@@ -150,7 +161,6 @@
 #define RAGTAG_FAMILY_convolutions(F, E) \
   F(im2col<E>) \
   F(sum_taps<E>) \
-  F(convolve_with_implicit_im2col<E>) \
   F(convolve<E, Argument<0>>) \
   F(pool_last<true, E>) \
   F(pool_last<false, E>) \
@@ -173,8 +183,6 @@
   F(transducer<E>) \
   F(search_prefixes<E>)
 
-// clang-format on
-
 #define RAGTAG_DETAIL_DECLARE(...) extern template decltype(__VA_ARGS__) __VA_ARGS__;
 #define RAGTAG_DETAIL_DEFINE(...) template decltype(__VA_ARGS__) __VA_ARGS__;
 
@@ -185,18 +193,25 @@
   }
 
 /// Says that a library holds all families for an element type. cmake/ragtag-compiled.cmake reads their names here.
-#define RAGTAG_DECLARE_FAMILIES(E)                                                                              \
-  namespace RAGTAG_NAMESPACE::detail {                                                                          \
-  RAGTAG_FAMILY_products(RAGTAG_DETAIL_DECLARE, E) RAGTAG_FAMILY_formats(RAGTAG_DETAIL_DECLARE, E)              \
-      RAGTAG_FAMILY_tensors(RAGTAG_DETAIL_DECLARE, E) RAGTAG_FAMILY_optimizers(RAGTAG_DETAIL_DECLARE, E)        \
-          RAGTAG_FAMILY_indexing(RAGTAG_DETAIL_DECLARE, E) RAGTAG_FAMILY_arithmetic(RAGTAG_DETAIL_DECLARE, E)   \
-              RAGTAG_FAMILY_activations(RAGTAG_DETAIL_DECLARE, E) RAGTAG_FAMILY_norms(RAGTAG_DETAIL_DECLARE, E) \
-                  RAGTAG_FAMILY_convolutions(RAGTAG_DETAIL_DECLARE, E)                                          \
-                      RAGTAG_FAMILY_recurrences(RAGTAG_DETAIL_DECLARE, E)                                       \
-                          RAGTAG_FAMILY_attention(RAGTAG_DETAIL_DECLARE, E)                                     \
-                              RAGTAG_FAMILY_losses(RAGTAG_DETAIL_DECLARE, E)                                    \
+#define RAGTAG_DECLARE_FAMILIES(E) \
+  namespace RAGTAG_NAMESPACE::detail { \
+  RAGTAG_FAMILY_products(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_formats(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_mixed(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_filters(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_tensors(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_optimizers(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_indexing(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_arithmetic(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_activations(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_norms(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_convolutions(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_recurrences(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_attention(RAGTAG_DETAIL_DECLARE, E) \
+  RAGTAG_FAMILY_losses(RAGTAG_DETAIL_DECLARE, E) \
   }
 
+// clang-format on
 // NOLINTEND(bugprone-macro-parentheses)
 
 #ifdef RAGTAG_COMPILED

@@ -76,6 +76,7 @@
 #include "ragtag/ops/indexing/upsample.hpp"
 #include "ragtag/ops/normalization/softmax.hpp"
 #include "ragtag/ops/products/dot.hpp"
+#include "ragtag/ops/products/mixed_precision.hpp"
 #include "ragtag/ops/recurrence/fused_scan.hpp"
 #include "ragtag/ops/recurrence/scan.hpp"
 #include "ragtag/ops/reductions/argmax.hpp"

@@ -41,6 +41,7 @@ void models() {
 #include "models.4"
 #include "models.5"
 #include "models.6"
+#include "models.7"
 }
 
 void sequences() {

@@ -161,6 +161,14 @@ TEST_CASE("transcribe fails if a text stays cut at the limit of tokens") {
   check_message(outcome.errors, "chirp15000.wav: the model reached its limit of tokens");
 }
 
+TEST_CASE("transcribe takes --bf16, and says if the processor lacks it") {
+  const std::string arguments =
+      quoted(fixture_file("tiny_wav2vec2")) + quoted(fixture_file("chirp15000.wav")) + " --bf16";
+  const Outcome outcome = transcribe(ScratchFolder(), arguments);
+  CHECK((outcome.succeeded && outcome.out.size() > 1));
+  CHECK(contains(outcome.errors, "has no bfloat16") == !rt::MixedPrecision::available());
+}
+
 TEST_CASE("transcribe reads a pipe") {
   const std::string pipe = "cat" + quoted(fixture_file("chirp15000.wav")) + " |";
   const std::string arguments = quoted(fixture_file("tiny_wav2vec2")) + " /dev/stdin";

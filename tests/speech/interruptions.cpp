@@ -76,6 +76,27 @@ TEST_CASE_FIXTURE(Trainings, "after kill -9 at any moment, training resumes to t
   }
 }
 
+TEST_CASE_FIXTURE(Trainings, "a run with --bf16 keeps it, and resumes to the same bytes") {
+  const bool available = rt::MixedPrecision::available();
+  const std::string in_float32 = folder.read("unbroken/model.safetensors");
+  const Outcome unbroken = speech(folder, training + "unbroken --bf16");
+  REQUIRE_MESSAGE(unbroken.succeeded, unbroken.errors);
+  CHECK(contains(unbroken.errors, "has no bfloat16") == !available);
+  CHECK((folder.read("unbroken/model.safetensors") != in_float32) == available);
+
+  const Child child(folder, training + "broken --bf16");
+  wait_for_an_epoch(folder);
+  kill(child.pid, SIGINT);
+  REQUIRE(child.wait() == 130);
+  check_resumes();
+
+  check_message(speech(folder, "eval unbroken train.tsv --bf16").out, "WER");
+  check_message(speech(folder, "eval unbroken train.tsv --bf16 --device cuda").errors, "--bf16 is only for");
+  REQUIRE(speech(folder, "train train.tsv --out unbroken --resume --epochs 13 --bf16=false").succeeded);
+  CHECK(rt::load_metadata(folder / "unbroken/checkpoint.safetensors").at("ragtag.train.options.mixed_precision") ==
+        "false");
+}
+
 TEST_CASE_FIXTURE(Trainings, "Ctrl-C saves and exits, and a full disk loses nothing") {
   const Child child(folder, training + "broken");
   wait_for_an_epoch(folder);

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "ragtag/autodiff/tape.hpp"
+#include "ragtag/kernels/cpu/bfloat16/table.hpp"
 
 namespace RAGTAG_NAMESPACE {
 namespace detail {
@@ -82,7 +83,9 @@ auto custom_op(std::string_view name, const Forward& forward, Backward backward,
     else return std::make_tuple(y, detach(inputs)...);
   }();
   auto result = detail::array_of(y);
-  detail::record(result, [edges, kept, shape = result.shape, backward = std::move(backward)](const auto& dy) mutable {
+  detail::record(result, [edges, kept, shape = result.shape, rounding = detail::PrecisionScope::current(),
+                          backward = std::move(backward)](const auto& dy) mutable {
+    const detail::PrecisionScope precision{rounding};
     const auto pass = [&](const auto&... values) { return backward(Y(dy.viewed_as(shape)), values...); };
     detail::add_custom(edges, detail::taken_over(std::apply(pass, kept)));
   });

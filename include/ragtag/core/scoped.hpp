@@ -1,11 +1,13 @@
 // A thread's innermost setting of some kind, such as the tape that records.
 #pragma once
 
+#include <type_traits>
+
 #include "ragtag/core/config.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 
-enum class ScopeKind : std::uint8_t { recording, training, ranks, summaries, profile, count };
+enum class ScopeKind : std::uint8_t { recording, training, ranks, summaries, profile, precision, count };
 
 struct ScopeLink {
   void* value;
@@ -18,7 +20,7 @@ RAGTAG_SHARED inline thread_local ScopeLink* innermost_scopes[static_cast<int>(S
 template <class T, ScopeKind kind>
 class Scoped {
  public:
-  explicit Scoped(T* value) : link_{value, innermost()} { innermost() = &link_; }
+  explicit Scoped(T* value) : link_{const_cast<std::remove_const_t<T>*>(value), innermost()} { innermost() = &link_; }
   Scoped(const Scoped&) = delete;
   Scoped& operator=(const Scoped&) = delete;
   ~Scoped() { end(); }

@@ -15,12 +15,15 @@ namespace RAGTAG_NAMESPACE::detail {
 struct CompactForm {
   Int rows, columns;
   std::size_t row_bytes;
+  bool is_of_filters = false;  // of a convolution; no other op can multiply by them
   std::once_flag restored{};
 
   CompactForm(Int count, Int length, std::size_t value_bytes)
       : rows(count), columns(length), row_bytes(static_cast<std::size_t>(length) * value_bytes) {}
   virtual ~CompactForm() = default;
   virtual void restore_row(Int row, void* out) const = 0;
+  /// The bits that a value takes.
+  virtual int bits() const = 0;
 };
 
 /// Stands for memory that is not the pool's. A subclass may own it, and is destroyed with the last handle.
@@ -36,14 +39,18 @@ class Storage {
  public:
   /// Something costly that was worked out from the bytes, such as packed weights. A write discards it.
   struct Derived;
-  /// How a packed matrix lies: what its maker needs to tell that this is the form it wants.
+  /// What tells one such thing from another.
   struct Layout {
-    Int depth, columns, panel;
-    Int taps = 0;  // of a convolution's filters
+    enum class Kind : std::uint8_t { panels, transposed_panels, rounded_rows, some_rows, filters, winograd_filters };
+
+    Kind kind;
+    Int rows, columns;
+    Int panel = 0;
+    bool is_rounded = false;    // to bfloat16
+    std::uint64_t variant = 0;  // a hash of whatever else it depends on
 
     bool operator==(const Layout&) const = default;
   };
-  static constexpr int derived_slots = 2;
 
   Storage() = default;
   Storage(BufferPool& pool, BufferPool::Buffer buffer) : block_(new Block{&pool, buffer}) {}
@@ -101,10 +108,11 @@ class Storage {
   /// Null for plain bytes, as after any write.
   const CompactForm* compact_form() const { return block_->form; }
 
-  const Derived* derived(int slot) const { return block_->derived[slot].load(std::memory_order_acquire); }
+  /// Null if none is kept. It lasts until the next write.
+  const Storage* derived(const Layout& layout) const;
 
-  /// Threads that share a model may race to fill a slot: the first one wins.
-  void keep_derived(int slot, const Derived& value) const;
+  /// Threads that share a model may race to keep the same thing: the first one wins.
+  void keep_derived(const Layout& layout, const Storage& bytes) const;
 
  private:
   struct Block {
@@ -112,7 +120,7 @@ class Storage {
     BufferPool::Buffer buffer;
     CompactForm* form = nullptr;
     std::atomic<Int> owners{1};
-    std::atomic<Derived*> derived[derived_slots]{};
+    std::atomic<Derived*> derived{nullptr};  // the newest of a list
     std::size_t lent_bytes = 0;
     ExternalMemory* external = nullptr;
     bool is_initial = false;
@@ -129,13 +137,23 @@ class Storage {
 struct Storage::Derived {
   Storage bytes;
   Layout layout;
+  Derived* older;
 };
 
-inline void Storage::keep_derived(int slot, const Derived& value) const {
+RAGTAG_CORE const Storage* Storage::derived(const Layout& layout) const {
+  for (const Derived* kept = block_->derived.load(std::memory_order_acquire); kept != nullptr; kept = kept->older) {
+    if (kept->layout == layout) return &kept->bytes;
+  }
+  return nullptr;
+}
+
+RAGTAG_CORE void Storage::keep_derived(const Layout& layout, const Storage& bytes) const {
   if (block_->lent_bytes > 0 || block_->is_read_only) return;  // their owner may change them
-  auto* fresh = new Derived(value);
-  Derived* vacant = nullptr;
-  if (!block_->derived[slot].compare_exchange_strong(vacant, fresh)) delete fresh;
+  std::unique_ptr<Derived> fresh(new Derived{.bytes = bytes, .layout = layout, .older = block_->derived.load()});
+  do {
+    if (derived(layout) != nullptr) return;
+  } while (!block_->derived.compare_exchange_weak(fresh->older, fresh.get()));
+  (void)fresh.release();  // NOLINT(bugprone-unused-return-value): the list has it now
 }
 
 RAGTAG_CORE void Storage::restore(Block& block) {
@@ -154,9 +172,8 @@ RAGTAG_CORE void Storage::discard_derived(Block& block) {
     restore(block);
     delete std::exchange(block.form, nullptr);
   }
-  for (auto& slot : block.derived) {
-    if (slot.load(std::memory_order_relaxed) != nullptr) delete slot.exchange(nullptr);
-  }
+  if (block.derived.load(std::memory_order_relaxed) == nullptr) return;
+  for (const Derived* kept = block.derived.exchange(nullptr); kept != nullptr;) delete std::exchange(kept, kept->older);
 }
 
 RAGTAG_CORE void Storage::release(Block* block) {

@@ -89,6 +89,12 @@ inline Int threads_for(Int work) {
   return smaller(thread_pool().threads(), work / work_per_task);
 }
 
+/// Tasks for work that keeps so many threads busy. With one, they all run here.
+RAGTAG_CORE void run_tasks(Int count, Int threads, FunctionRef<Int> task) {
+  if (threads > 1) return parallel_tasks(count, task);
+  parallel_tasks(1, [&](Int) { parallel_tasks(count, task); });
+}
+
 /// Splits [0, count) into one range a thread, and calls body(begin, end) on each.
 RAGTAG_CORE void parallel_ranges(Int count, Int work, FunctionRef<Int, Int> body) {
   const Int parts = smaller(count, threads_for(work));

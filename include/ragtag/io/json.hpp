@@ -31,7 +31,7 @@ inline bool is_utf8(std::string_view bytes) {
   return true;
 }
 
-inline std::string json_string(std::string_view value) {
+[[gnu::cold]] inline std::string json_string(std::string_view value) {
   std::string out = "\"";
   for (const char c : value) {
     const auto byte = static_cast<unsigned char>(c);

@@ -9,6 +9,7 @@
 #include "ragtag/ops/attention/key_value_cache.hpp"
 #include "ragtag/ops/attention/positional_encoding.hpp"
 #include "ragtag/ops/indexing/slice.hpp"
+#include "ragtag/ops/products/weight_rows.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -154,8 +155,11 @@ struct SelfAttention {
       relative = detail::linear<E>(name, detail::reshape(detail::slice_along(projected, last, {.end = width}), by_head),
                                    detail::array_of(*relative_keys), {});
     }
-    const AttendOptions attend_options{
-        .heads = heads.value, .causal = options.causal, .dropout = options.dropout, .window = options.window};
+    const AttendOptions attend_options{.heads = heads.value,
+                                       .causal = options.causal,
+                                       .dropout = options.dropout,
+                                       .window = options.window,
+                                       .int8 = detail::has_int8_form(detail::array_of(in_proj_weight))};
     if constexpr (streams) {
       cache->append(detail::slice_along(projected, last, {.start = width}));
       auto attended = cache->attend_from(name, projected, width, relative, attend_options, key);
@@ -211,8 +215,8 @@ struct CrossAttention {
     const ProfiledCall call(*this);
     const detail::KeyOrder<X, Time, D, Keys, D>& ordered = memory;
     const detail::Int width = detail::array_of(in_proj_weight).shape[1].size;
-    const auto queries = project(detail::array_of(detail::moved_last<Time, D>(x)), {.end = width});
-    const auto keys_and_values = project(detail::array_of(ordered), {.start = width});
+    const auto queries = project(detail::array_of(detail::moved_last<Time, D>(x)), 0, width);
+    const auto keys_and_values = project(detail::array_of(ordered), width, 3 * width);
     detail::AttentionInputs<E> inputs{.arrays = {queries, keys_and_values},
                                       .keys = {.array = 1},
                                       .values = {.array = 1, .first_column = width},
@@ -228,7 +232,7 @@ struct CrossAttention {
                                                                                          Over<Keys>) const {
     const auto x = detail::array_of(Tensor<E, Batch, Keys, D>(memory));
     KeyValueCache<E> cache;
-    store_of(cache) = detail::CachedFrames<E>(project(x, {.start = x.shape[2].size}));
+    store_of(cache) = detail::CachedFrames<E>(project(x, x.shape[2].size, 3 * x.shape[2].size));
     return cache;
   }
   template <AnyTensor M, class Keys>
@@ -241,7 +245,7 @@ struct CrossAttention {
     const ProfiledCall call(*this);
     using Ordered = Tensor<E, Batch, Time, D>;
     const detail::Int width = detail::array_of(in_proj_weight).shape[1].size;
-    const auto queries = project(detail::array_of(Ordered(x)), {.end = width});
+    const auto queries = project(detail::array_of(Ordered(x)), 0, width);
     return out_proj(Ordered(store_of(memory).attend_from(name, queries, width, {}, attend_options(), key)));
   }
   template <AnyTensor X, class Time>
@@ -252,15 +256,22 @@ struct CrossAttention {
     return single_step(*this, x, memory);
   }
 
+  /// What `rt::compact` and `rt::quantize` replace.
+  friend auto& product_weights(CrossAttention& layer) { return layer.in_proj_weight; }
+
  private:
   static constexpr const char* name = "CrossAttention";
 
-  AttendOptions attend_options() const { return {.heads = heads.value, .dropout = options.dropout}; }
+  AttendOptions attend_options() const {
+    return {.heads = heads.value,
+            .dropout = options.dropout,
+            .int8 = detail::has_int8_form(detail::array_of(in_proj_weight))};
+  }
 
   /// Applies some rows of the input projection: the first third gives the queries, and the rest the keys and values.
-  detail::Array<E> project(const detail::Array<E>& x, const Slice& rows) const {
-    return detail::linear(name, x, detail::slice_along(detail::array_of(in_proj_weight), 0, rows),
-                          detail::slice_along(detail::array_of(in_proj_bias), 0, rows));
+  detail::Array<E> project(const detail::Array<E>& x, detail::Int first, detail::Int end) const {
+    return detail::linear(name, x, detail::weight_rows(detail::array_of(in_proj_weight), first, end),
+                          detail::slice_along(detail::array_of(in_proj_bias), 0, {.start = first, .end = end}));
   }
 };
 

@@ -114,6 +114,13 @@ struct Conv {
     return state.step(x);
   }
 
+  /// What `rt::quantize` replaces.
+  friend auto& filter_weights(Conv& layer)
+    requires(!transposed)
+  {
+    return layer.weight;
+  }
+
   /// The layer's result with an element-wise `activation` fused into its product. Chains and `rt::apply` call this.
   template <class X, class Activation, class... Spatial>
   static typename Rule<X, Spatial...>::Result with_epilogue(const Self& layer, const X& x, const Activation& activation,

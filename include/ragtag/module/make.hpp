@@ -62,8 +62,8 @@ class MakeContext {
   RAGTAG_CORE ~MakeContext() { kept_.clear(); }
 
   /// Sets aside values that were loaded, learned, assigned or frozen, since an `on_make` may build its layers anew.
-  RAGTAG_CORE void set_aside(const std::string& path, const RawArray& array, const LeafOptions& options,
-                             bool is_parameter) {
+  [[gnu::cold]] RAGTAG_CORE void set_aside(const std::string& path, const RawArray& array, const LeafOptions& options,
+                                           bool is_parameter) {
     const bool is_frozen = is_parameter && !options.trainable;
     if (array && (is_frozen || !array.storage.is_initial()))
       kept_.push_back({.path = path, .array = {array.shape, array.storage}, .trainable = options.trainable});

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "ragtag/kernels/backend/kernels.hpp"
+#include "ragtag/kernels/cpu/bfloat16/table.hpp"
 
 namespace RAGTAG_NAMESPACE {
 namespace detail {
@@ -33,21 +34,25 @@ RAGTAG_INLINE double run_multiply_adds(volatile float& opaque) {
   for (int i = 0; i < chains; ++i) sums[i] = V(float{opaque});
   for (int step = 0; step < steps; ++step) {
     RAGTAG_UNROLL
-    for (int i = 0; i < chains; ++i) sums[i] = math::multiply_add(sums[i], factor, factor);
+    for (int i = 0; i < chains; ++i) sums[i] = add_products<Set>(sums[i], factor, factor);
   }
   V total = factor;
   RAGTAG_UNROLL
   for (int i = 0; i < chains; ++i) total = total + sums[i];
   opaque = math::reduce_lanes(Add{}, total);
-  return 2.0 * chains * steps * Set::template width<float>;
+  constexpr int products = requires { Set::multiplies_pairs; } ? 2 : 1;
+  return 2.0 * products * chains * steps * Set::template width<float>;
 }
 
 }  // namespace detail
 
 /// Float operations a second on `rt::threads()` threads, in the processor's widest instruction set. That is the peak
-/// even if RAGTAG_MAX_ISA keeps the kernels from it.
+/// even if RAGTAG_MAX_ISA keeps the kernels from it. While `rt::MixedPrecision` gives bfloat16, it is the peak of that.
 inline double measure_peak_flops() {
   const auto multiply_adds = detail::with_set(detail::processor().widest, []<class Set>(Set) {
+    using PairSet = std::conditional_t<std::is_base_of_v<Set, detail::Bfloat16Set>, detail::Bfloat16Set, Set>;
+    if (detail::PrecisionScope::current() != nullptr)
+      return detail::kernel_entry<PairSet, &detail::run_multiply_adds<PairSet>>;
     return detail::kernel_entry<Set, &detail::run_multiply_adds<Set>>;
   });
   double operations = 0;

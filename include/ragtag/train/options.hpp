@@ -4,6 +4,7 @@
 #include "ragtag/data/batches.hpp"
 #include "ragtag/io/safetensors.hpp"
 #include "ragtag/train/epoch_report.hpp"
+#include "ragtag/train/precision_option.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -16,12 +17,13 @@ struct Plateau {
 
 /// Options of `rt::train`.
 struct TrainOptions {
-  std::int64_t epochs = 1;           ///< in all, including those before a resume
-  BatchOptions batch{};              ///< the size and order of the batches, of all ranks together
-  Seed seed{1};                      ///< of the batches' order, the loaders, dropout and augmentation
-  std::int64_t accumulate = 1;       ///< batches in one update, each weighted by its first loss's normaliser
-  double clip_norm = 0;              ///< the limit on the gradient's norm; 0 for none
-  std::int64_t skip_non_finite = 0;  ///< so many updates may be left out for a loss or gradient that is not finite
+  std::int64_t epochs = 1;            ///< in all, including those before a resume
+  BatchOptions batch{};               ///< the size and order of the batches, of all ranks together
+  Seed seed{1};                       ///< of the batches' order, the loaders, dropout and augmentation
+  std::int64_t accumulate = 1;        ///< batches in one update, each weighted by its first loss's normaliser
+  double clip_norm = 0;               ///< the limit on the gradient's norm; 0 for none
+  std::int64_t skip_non_finite = 0;   ///< so many updates may be left out for a loss or gradient that is not finite
+  PrecisionOption mixed_precision{};  ///< true: training and validation steps run under `rt::MixedPrecision`
 
   std::string monitor{};  ///< the figure that should fall: on the validation data if there is any; by default the first
   std::optional<Plateau> plateau{};  ///< lowers the learning rate when the monitored figure stops falling

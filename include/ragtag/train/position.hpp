@@ -110,6 +110,7 @@ inline Metadata adjustable_options(const TrainOptions& options) {
   return {{"ragtag.train.options.epochs", exact_text(options.epochs)},
           {"ragtag.train.options.clip_norm", exact_text(options.clip_norm)},
           {"ragtag.train.options.skip_non_finite", exact_text(options.skip_non_finite)},
+          {"ragtag.train.options.mixed_precision", options.mixed_precision ? "true" : "false"},
           {"ragtag.train.options.patience", exact_text(options.patience)},
           {"ragtag.train.options.plateau", options.plateau ? text("factor ", exact_text(options.plateau->factor),
                                                                   ", patience ", options.plateau->patience)

@@ -87,15 +87,23 @@ struct TypedTrainee : Trainee {
     return outcome;
   }
 
+  /// Only the objective is in the scope, so that data load alike at any precision. The backward pass follows it.
+  auto objective_at_precision() const {
+    return [this](const M& current, const B& batch, Losses<E>& losses) {
+      options.mixed_precision.apply([&] { objective(current, batch, losses); });
+    };
+  }
+
   Validation validate(EventWriter* events) override {
     batches_.reset();
     if (!validation) {
       if (events != nullptr && draws_images())
-        score_batches<E>(model, data, objective, {all_rows(smaller(data.size(), 4))}, events, steps());
+        score_batches<E>(model, data, objective_at_precision(), {all_rows(smaller(data.size(), 4))}, events, steps());
       return {};
     }
     const auto score = [&](const BatchPlan& plan) {
-      std::vector<Figures> figures = score_batches<E>(model, *validation, objective, plan, events, steps());
+      std::vector<Figures> figures =
+          score_batches<E>(model, *validation, objective_at_precision(), plan, events, steps());
       events = nullptr;  // images are drawn only once
       return figures;
     };
@@ -137,7 +145,7 @@ struct TypedTrainee : Trainee {
   Gradients<E> gradients_of(const B& batch, Losses<E>& losses, Rng& rng) const {
     const SharedStatistics shared(ranks);
     TrainStep step{rng};
-    objective(std::as_const(model), batch, losses);
+    objective_at_precision()(model, batch, losses);
     const Tensor<E> loss = losses.objective(ranks);
     // A rank without sequences may have used no parameter.
     if (ranks.size() > 1 && !gradient_edge(array_of(loss))) return Gradients<E>();

@@ -27,8 +27,8 @@ auto rounded(const Tensor<float, Rows, Inputs>& x) {
 }  // namespace
 
 TEST_CASE("compact changes no result, and quantize gives the product of the rounded factors") {
-  for (const auto& [rows, inputs, outputs] :
-       std::vector<std::array<std::int64_t, 3>>{{1, 1, 1}, {7, 67, 5}, {13, 130, 129}, {200, 259, 70}, {0, 3, 2}}) {
+  for (const auto& [rows, inputs, outputs] : std::vector<std::array<std::int64_t, 3>>{
+           {1, 1, 1}, {7, 67, 5}, {13, 130, 129}, {200, 259, 70}, {1, 67, 600}, {0, 3, 2}}) {
     const auto x = random_rows(rows, inputs);
     auto model = linear_of(inputs, outputs);
     const Values plain = values_of(model(x));
@@ -54,10 +54,7 @@ TEST_CASE("weights that half precision holds exactly are kept so, with the same 
     rt::compact(layer);
     CHECK(values_of(layer(x)) == plain);
     CHECK(values_of(layer.weight) == weights);
-    const auto bits_of = [](const auto& weight) {
-      const auto* const form = rt::detail::array_of(weight).storage.compact_form();
-      return dynamic_cast<const rt::detail::CompactWeights<float>&>(*form).bits();
-    };
+    const auto bits_of = [](const auto& weight) { return rt::detail::array_of(weight).storage.compact_form()->bits(); };
     const bool has_halves = rt::instruction_set() != "sse2" && rt::instruction_set() != "scalar";
     CHECK(bits_of(layer.weight) == (has_halves ? 16 : 32));
     CHECK(bits_of(inexact.weight) == 32);
@@ -96,4 +93,57 @@ TEST_CASE("weights that a layer only computes others from are not rounded") {
   const Values before = values_of(layer.layer.weight);
   rt::quantize(layer);
   CHECK(values_of(layer.layer.weight) == before);
+}
+
+TEST_CASE("a quantized convolution is a quantized linear layer on its patches") {
+  rt::Rng rng{seed};
+  const rt::Size<Inputs> inputs{130};
+  const auto x = rt::randn<float, Batch, Time, Inputs>(rng, rt::Lengths<Time>{60, 0, 1, 7}, inputs);
+  auto conv = rt::make(rt::Conv1d<Inputs, Wide>{{.kernel = 2, .padding = rt::causal}}, seed, inputs);
+  auto linear = rt::make(rt::Linear<Any, Wide>{}, seed, rt::Size<Any>{260});
+  const Values weights = values_of(conv.weight);
+  const auto by_tap = [](const Values& by_input) {
+    Values reordered(by_input.size());
+    for (std::size_t i = 0; i < by_input.size(); ++i)
+      reordered[i / 260 * 260 + i % 2 * 130 + i % 260 / 2] = by_input[i];
+    return reordered;
+  };
+  linear.weight = Tensor<float, Wide, Any>{by_tap(weights), rt::Size<Any>{260}};
+  *linear.bias = Tensor<float, Wide>(*conv.bias);
+  rt::quantize(conv);
+  rt::quantize(linear);
+  const auto patches = rt::concat<Any, Inputs, Inputs>(rt::shift<Time>(x, 1), x);
+  CHECK(values_of(rt::apply(x, rt::over<Time>, conv, rt::relu)) == values_of(rt::relu(linear(patches))));
+  CHECK(rt::is_quantized(conv.weight));
+  CHECK(by_tap(values_of(conv.weight)) == values_of(linear.weight));
+
+  auto small = rt::make(rt::Conv1d<A, Wide>{{.kernel = 3}}, seed);
+  rt::quantize(small);
+  CHECK(!rt::is_quantized(small.weight));
+}
+
+TEST_CASE("attention in 8 bits is that of the rounded queries and keys") {
+  const auto as_frames = [](const Tensor<float, Batch, Inputs>& rows) {
+    return Tensor<float, Batch, Time, Inputs>{rows.values(), rt::Lengths<Time>{110, 0, 3}, rt::Size<Inputs>{22}};
+  };
+  const auto queries = random_rows(113, 22);
+  const auto keys = rt::flip<Inputs>(queries);
+  const auto attended = [&](const auto& q, const auto& k, bool int8) {
+    return rt::attend<Inputs>(as_frames(q), as_frames(k), as_frames(queries), rt::over<Time>,
+                              {.causal = true, .int8 = int8});
+  };
+  check_close(attended(queries, keys, true), values_of(attended(rounded(queries), rounded(keys), false)));
+}
+
+TEST_CASE("attention to another sequence takes its projections from compact and quantized weights") {
+  rt::Rng rng{seed};
+  const auto x = rt::randn<float, Batch, Time, Eight>(rng, times());
+  const auto memory = rt::randn<float, Batch, Keys, Eight>(rng, keys());
+  auto layer = rt::make(rt::CrossAttention<Eight, C>{}, seed);
+  const Values plain = values_of(layer(x, memory, rt::over<Time, Keys>));
+  rt::compact(layer);
+  CHECK(values_of(layer(x, memory, rt::over<Time, Keys>)) == plain);
+  rt::quantize(layer);
+  CHECK(rt::is_quantized(layer.in_proj_weight));
+  check_close(layer(x, memory, rt::over<Time, Keys>), plain, 4.0 / 127);
 }

@@ -76,6 +76,20 @@ TEST_CASE("a list of paddings has one for each dim") {
   CHECK((rt::lengths<Time>(y) == times() && rt::lengths<Keys>(y) == keys()));
 }
 
+TEST_CASE("a 3 x 3 convolution of many channels agrees with double precision") {
+  struct Channels : rt::Dim<40> {};
+  rt::Rng rng{seed};
+  const auto layer = rt::make(rt::Conv2d<Channels, Channels>{{.kernel = 3, .padding = rt::same}} | rt::tanh, seed);
+  const auto x =
+      rt::randn<float, Batch, Time, Keys, Channels>(rng, rt::Lengths<Time>{9, 0, 1}, rt::Lengths<Keys>{6, 2, 5});
+  const auto exact = rt::to<double>(layer);
+  const auto apply = [](const auto& model) {
+    return [&model](const auto& images) { return model(images, rt::over<Time, Keys>); };
+  };
+  check_close(apply(layer)(x), values_of(apply(exact)(rt::to<double>(x))));
+  check_close(gradient_of(apply(layer), x), values_of(gradient_of(apply(exact), rt::to<double>(x))));
+}
+
 TEST_CASE("only a causal convolution steps frame by frame") {
   CHECK_FAILS(rt::Error, "needs a stride of 1 and causal padding",
               rt::make(rt::Conv1d<A, A>{{.kernel = 3, .padding = rt::same}}, seed).initial_state(rt::frame));

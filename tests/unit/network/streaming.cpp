@@ -55,7 +55,7 @@ struct Difference {
   }
 };
 
-/// Another, which keeps its own frames and counts positions: y[t] = t x[t - 1].
+/// Another, which keeps its own frames and counts positions: y[t] = x[t - 1] t / 16.
 struct WeightedDelay {
   static constexpr bool keeps_dims = true;
   struct State {
@@ -75,7 +75,7 @@ struct WeightedDelay {
     const X frames = state.previous.prepend(chunk, over, 1);
     state.previous.keep_last(frames, over, 1);
     const Tensor<E, Batch> first{state.position.advance(chunk, over), rt::Size<Batch>{rt::size<Batch>(chunk)}};
-    return rt::slice<Time>(frames, {.end = -1}) * (rt::arange<E, Time>(rt::lengths<Time>(chunk)) + first);
+    return rt::slice<Time>(frames, {.end = -1}) * (rt::arange<E, Time>(rt::lengths<Time>(chunk)) + first) / 16;
   }
 };
 

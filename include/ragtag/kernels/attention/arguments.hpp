@@ -82,6 +82,7 @@ struct AttentionPlan {
   List<KeyRange> keys{};
   List<ScoreStrides> mask_strides{}, bias_strides{};  // for each sequence, if there is a mask or a bias
   AttentionDropout dropout{};
+  bool has_int8_scores = false;  // on the CPU, without a backward pass
 };
 
 /// scores = scale (q k' + relative) + bias, and minus infinity where the mask is 0. The last three may be null.
@@ -90,6 +91,7 @@ struct AttentionCall {
   const AttentionPlan& plan;
   Columns<In<E>> queries, keys, values;
   In<E> relative{}, mask{}, bias{};
+  Rounding<E> rounding = nullptr;  // if set, the queries, keys and values are rounded already
 };
 
 /// They start as zeros. The last two may be null. A bias that gets a gradient has a value for every score.

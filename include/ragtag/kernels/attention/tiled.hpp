@@ -259,9 +259,9 @@ class TiledAttention {
     }
   }
 
-  void backward(const AttentionCall<E>& call, In<E> dy, const AttentionGradients<E>& gradients) const {
+  void backward(const AttentionCall<E>& call, const Memory<E>& dy, const AttentionGradients<E>& gradients) const {
     const AttentionPlan& plan = call.plan;
-    const Columns<In<E>> by_query{dy, plan.heads * plan.head_size};
+    const Columns<In<E>> by_query{dy.read(), plan.heads * plan.head_size};
     for (const AttentionTile<E>& tile : tiles_) {
       Memory<E> score_gradients(tile.cells);
       Memory<E> sums(tile.grid.rows);

@@ -116,6 +116,13 @@ inline List<Box> reversed(List<Box> boxes) {
   return boxes;
 }
 
+template <class T>
+struct Bfloat16Kernels;
+
+/// The precision of a product: the kernels that round its factors to bfloat16, or null. Only the CPU's floats have any.
+template <class E>
+using Rounding = const Bfloat16Kernels<Scalar<E>>*;
+
 /// A row-major matrix, or the transpose of one.
 template <class E>
 struct Factor {
@@ -123,6 +130,7 @@ struct Factor {
   Int stride = 0;  // between the rows in memory
   bool transposed = false;
   const Storage* weights = nullptr;  // set if the matrix is all of this storage: its packed form stays with it
+  bool is_rounded = false;           // already: each value in memory, and in the stride, is a pair of bfloat16s
 };
 
 /// c = a b + bias, or c += a b. `a` is rows by depth, and `b` depth by columns.
@@ -138,6 +146,8 @@ struct Product {
   /// So many products, their matrices a step apart.
   Int count = 1;
   Int a_step = 0, b_step = 0, c_step = 0;
+
+  Rounding<E> rounding = nullptr;
 };
 
 }  // namespace RAGTAG_NAMESPACE::detail

@@ -6,44 +6,90 @@
 
 namespace RAGTAG_NAMESPACE::detail {
 
+/// A matrix with a row for each frame, as products read it and as the tape keeps it for them: in mixed precision, it is
+/// rounded.
+template <class E>
+class FrameMatrix {
+ public:
+  FrameMatrix() = default;
+
+  /// All of `values`.
+  FrameMatrix(const Storage& values, Int rows, Int columns, Rounding<E> rounding)
+      : values_(values), rows_(rows), columns_(columns), rounding_(rounding) {
+    if constexpr (std::is_same_v<E, float>) {
+      if (rounding != nullptr) values_ = rounding->rounded(*rounding, values, rows, columns);
+    }
+  }
+
+  Factor<E> factor() const {
+    const bool is_rounded = rounding_ != nullptr;
+    return {.data = values_.read(), .stride = is_rounded ? pairs_for(columns_) : columns_, .is_rounded = is_rounded};
+  }
+
+  /// A copy that no later write changes.
+  FrameMatrix snapshot() const {
+    FrameMatrix copy = *this;
+    copy.values_.storage = values_.storage.snapshot();
+    return copy;
+  }
+
+  /// As plain values again.
+  Memory<E> restored() const {
+    if constexpr (std::is_same_v<E, float>) {
+      if (rounding_ != nullptr) return rounding_->widened(*rounding_, values_.storage, rows_, columns_);
+    }
+    return values_;
+  }
+
+ private:
+  Memory<E> values_;
+  Int rows_ = 0, columns_ = 0;
+  Rounding<E> rounding_ = nullptr;
+};
+
+/// The form in which weights with so many inputs multiply, if they have one.
+template <class E>
+const CompactForm* multiplying_form(const Memory<E>& weight, Int inputs) {
+  const CompactForm* const form = weight.storage.compact_form();
+  return form != nullptr && form->columns == inputs && !form->is_of_filters ? form : nullptr;
+}
+
+/// `x` and `dy` have a row for each frame.
 template <class E>
 struct Affine {
   Memory<E> weight, bias;  // the bias may be missing
   Int inputs = 0, outputs = 0;
+  Rounding<E> rounding = nullptr;
 
-  Product<E> forward(Int rows, In<E> x, Out<E> y) const {
-    const CompactForm* const form = weight.storage.compact_form();
-    const bool is_compact = form != nullptr && form->columns == inputs;
+  Product<E> forward(Int rows, const Factor<E>& x, Out<E> y) const {
     return {.rows = rows,
             .columns = outputs,
             .depth = inputs,
-            .a = {.data = x, .stride = inputs},
-            .b = {.data = is_compact ? In<E>{} : weight.read(),
+            .a = x,
+            .b = {.data = multiplying_form(weight, inputs) != nullptr ? In<E>{} : weight.read(),
                   .stride = inputs,
                   .transposed = true,
                   .weights = &weight.storage},
             .c = y,
-            .bias = bias.read()};
+            .bias = bias.read(),
+            .rounding = rounding};
   }
 
   /// dx = dy W
-  Product<E> backward(Int rows, In<E> dy, Out<E> dx) const {
+  Product<E> backward(Int rows, const Factor<E>& dy, Out<E> dx) const {
     return {.rows = rows,
             .columns = inputs,
             .depth = outputs,
-            .a = {.data = dy, .stride = outputs},
+            .a = dy,
             .b = {.data = weight.read(), .stride = inputs, .weights = &weight.storage},
-            .c = dx};
+            .c = dx,
+            .rounding = rounding};
   }
 
   /// dW = dy' x
-  Product<E> weight_gradient(Int rows, In<E> dy, In<E> x, Out<E> dw) const {
-    return {.rows = outputs,
-            .columns = inputs,
-            .depth = rows,
-            .a = {.data = dy, .stride = outputs, .transposed = true},
-            .b = {.data = x, .stride = inputs},
-            .c = dw};
+  Product<E> weight_gradient(Int rows, Factor<E> dy, const Factor<E>& x, Out<E> dw) const {
+    dy.transposed = true;
+    return {.rows = outputs, .columns = inputs, .depth = rows, .a = dy, .b = x, .c = dw, .rounding = rounding};
   }
 };
 

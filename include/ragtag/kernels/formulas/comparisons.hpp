@@ -52,10 +52,10 @@ struct Where {
   template <class At>
   RAGTAG_FORMULA auto evaluate(const At& at) const {
     using V = typename At::Value;
-    const Evaluated<V, decltype(a.evaluate(at)), decltype(b.evaluate(at))> branches{condition(at), a.evaluate(at),
-                                                                                    b.evaluate(at)};
-    return Evaluated<V, decltype(branches)>{
-        math::select(branches.value == math::all<V>(0), branches.b.value, branches.a.value), branches};
+    using Branches = Evaluated<V, decltype(a.evaluate(at)), decltype(b.evaluate(at))>;
+    Evaluated<V, Branches> y{Branches{a.evaluate(at), b.evaluate(at), condition(at)}};
+    y.value = math::select(y.a.value == math::all<V>(0), y.a.b.value, y.a.a.value);
+    return y;
   }
 
   template <class Values, class V, std::size_t count>

@@ -18,12 +18,22 @@ RAGTAG_FORMULA constexpr bool has_gradient(Degree degree) { return degree >= Deg
 template <class F>
 concept Formula = std::is_same_v<decltype(F::degree), const Degree>;
 
-/// A formula's value, with the values below it that the backward pass reads.
-template <class V, class A = bool, class B = bool>
+/// A formula's value, with the values below it that the backward pass reads. These trees are built in place, and hold
+/// nothing but values: g++ copies any others through memory, which makes a backward pass three times as slow.
+template <class V, class... Operands>
 struct Evaluated {
   V value;
-  A a{};
-  B b{};
+};
+template <class V, class A>
+struct Evaluated<V, A> {
+  A a;
+  V value{};
+};
+template <class V, class A, class B>
+struct Evaluated<V, A, B> {
+  A a;
+  B b;
+  V value{};
 };
 
 /// The base of formulas that no gradient flows into.
@@ -156,8 +166,9 @@ struct Unary {
   }
   template <class At>
   RAGTAG_FORMULA auto evaluate(const At& at) const {
-    auto x = a.evaluate(at);
-    return Evaluated<typename At::Value, decltype(x)>{op(x.value), x};
+    Evaluated<typename At::Value, decltype(a.evaluate(at))> y{a.evaluate(at)};
+    y.value = op(y.a.value);
+    return y;
   }
   template <class Values, class V, class Sums>
   RAGTAG_FORMULA void backward(const Values& y, V gradient, Sums& sums) const {
@@ -179,9 +190,9 @@ struct Binary {
   }
   template <class At>
   RAGTAG_FORMULA auto evaluate(const At& at) const {
-    auto left = a.evaluate(at);
-    auto right = b.evaluate(at);
-    return Evaluated<typename At::Value, decltype(left), decltype(right)>{op(left.value, right.value), left, right};
+    Evaluated<typename At::Value, decltype(a.evaluate(at)), decltype(b.evaluate(at))> y{a.evaluate(at), b.evaluate(at)};
+    y.value = op(y.a.value, y.b.value);
+    return y;
   }
   template <class Values, class V, class Sums>
   RAGTAG_FORMULA void backward(const Values& y, V gradient, Sums& sums) const {

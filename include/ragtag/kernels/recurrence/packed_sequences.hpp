@@ -73,7 +73,7 @@ class Recurrence {
 
   /// `y` gets each direction's units side by side. With `keeps_activations`, `backward` may follow. `state` is null for
   /// zeros, or holds a row for each sequence: the hidden states of each direction, then their carries. It is updated.
-  void forward(In<E> x, Out<E> y, Out<E> state, bool keeps_activations) {
+  void forward(const Factor<E>& x, Out<E> y, Out<E> state, bool keeps_activations) {
     for (Direction& direction : directions_) {
       direction.gates = Memory<E>(frames() * Cell::gates * units_);
       multiply(direction.input.forward(frames(), x, direction.gates.write()));
@@ -132,10 +132,12 @@ class Recurrence {
       while (running > 0 && sorted_.lengths[first + running - 1] <= step) --running;
       while (running < count && sorted_.lengths[first + running] > step) ++running;
       buffers.advance = direction.reversed ? -step : step;
-      if constexpr (forward) multiply(direction.hidden.forward(running, state.read(), buffers.recurrent));
+      if constexpr (forward)
+        multiply(direction.hidden.forward(running, {.data = state.read(), .stride = units_}, buffers.recurrent));
       for_each(Grid<E>{running, units_}, CellStep<E, Cell, forward>{buffers});
       if (!forward && (step > 0 || outer_state))
-        multiply(direction.hidden.backward(running, recurrent.read(), buffers.hidden));
+        multiply(direction.hidden.backward(running, {.data = recurrent.read(), .stride = Cell::gates * units_},
+                                           buffers.hidden));
     }
     if (outer_state) copy_boxes(Backend<E>{}, reversed(state_boxes), buffers.hidden, outer_state);
   }

@@ -3,7 +3,7 @@
 
 #include "ragtag/kernels/attention/tiled.hpp"
 #include "ragtag/kernels/cpu/attention/fused.hpp"
-#include "ragtag/ops/attention/score_terms.hpp"
+#include "ragtag/ops/attention/operands.hpp"
 #include "ragtag/ops/elementwise/dropout.hpp"
 #include "ragtag/ops/shape/reshape.hpp"
 
@@ -18,39 +18,10 @@ struct AttendOptions {
       key_heads{};  ///< fewer heads of keys and values, each shared by neighbouring heads of queries
   std::optional<std::int64_t> window{};  ///< a query sees only keys fewer than so many positions from its own
   std::optional<double> scale{};         ///< of the products of queries and keys; by default 1 / sqrt(head size)
+  bool int8 = false;  ///< rounds queries and keys to 8 bits: on the CPU, without a cache or a gradient
 };
 
 namespace detail {
-
-/// Queries, keys and values as columns of arrays, which may be the same one.
-template <class E>
-struct AttentionInputs {
-  /// Where one of the three lies.
-  struct Part {
-    int array = 0;
-    Int first_column = 0;
-  };
-
-  List<Array<E>> arrays;  // [..., time, features]
-  Part queries{}, keys{}, values{};
-  Int width = 0;
-  std::optional<List<KeyRange>> cached{};  // if set, keys and values are these rows of [frames, features]
-  ScoreTerms<E> terms{};
-
-  const Shape& shape(Part part) const { return arrays[part.array].shape; }
-  Columns<In<E>> read(Part part) const {
-    return {arrays[part.array].read() + part.first_column, shape(part).back().size};
-  }
-  AttentionCall<E> call(const AttentionPlan& plan, const Array<E>& relative) const {
-    return {.plan = plan,
-            .queries = read(queries),
-            .keys = read(keys),
-            .values = read(values),
-            .relative = relative.read(),
-            .mask = terms.mask.array.read(),
-            .bias = terms.bias.array.read()};
-  }
-};
 
 /// Of [..., time, features].
 inline List<KeyRange> key_ranges(const Shape& keys) {
@@ -137,41 +108,21 @@ Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relat
   if (relative) plan.window.max_distance = relative.shape.back().size / 2;
   if (inputs.terms.mask.array || inputs.terms.bias.array) plan_terms(op, inputs, plan);
 
-  List<GradientEdge<E>> edges;
-  for (Array<E>& array : inputs.arrays) {
-    edges.push_back(gradient_edge(array));
-    array = array.detached();
-  }
-  const auto to_relative = gradient_edge(relative);
-  const auto to_bias = gradient_edge(inputs.terms.bias.array);
-  inputs.terms.mask.array = inputs.terms.mask.array.detached();
-  inputs.terms.bias.array = inputs.terms.bias.array.detached();
-  const bool recorded =
-      to_relative || to_bias ||
-      std::any_of(edges.begin(), edges.end(), [](const GradientEdge<E>& to) { return static_cast<bool>(to); });
+  const AttentionEdges<E> edges(inputs, relative);
+  // A decoder's step waits for memory, and would spend more on converting its cache than it gains. Pairs of bfloat16s
+  // must not straddle heads.
+  const Rounding<E> rounding = inputs.cached || plan.head_size % 2 != 0 ? nullptr : current_rounding<E>();
+  plan.has_int8_scores = options.int8 && !inputs.cached && !edges;
+  const AttentionOperands<E> operands(inputs, relative, rounding, plan.has_int8_scores);
 
   Array<E> y(queries.with_back({queries.back().name, inputs.width}));
   using Kernel = std::conditional_t<HostElement<E>, FusedAttention<Scalar<E>>, TiledAttention<E>>;
-  Kernel kernel(inputs.call(plan, relative), Memory<E>(y.storage), y.write(), recorded);
-  if (!recorded) return y;
-
-  record(y, [=, kernel = std::move(kernel), relative = relative.detached()](const Array<E>& dy) {
-    List<Array<E>> gradients;
-    for (const Array<E>& array : inputs.arrays) gradients.push_back(filled<E>(array.shape, 0));
-    const auto gradient = [&](typename AttentionInputs<E>::Part part) {
-      return Columns<Out<E>>{gradients[part.array].write() + part.first_column, inputs.shape(part).back().size};
-    };
-    Array<E> d_relative = to_relative ? filled<E>(relative.shape, 0) : Array<E>();
-    Array<E> d_bias = to_bias ? filled<E>(inputs.terms.bias.array.shape, 0) : Array<E>();
-    kernel.backward(inputs.call(plan, relative), dy.read(),
-                    AttentionGradients<E>{.queries = gradient(inputs.queries),
-                                          .keys = gradient(inputs.keys),
-                                          .values = gradient(inputs.values),
-                                          .relative = d_relative.write(),
-                                          .bias = d_bias.write()});
-    for (Int i = 0; i < edges.size(); ++i) edges[i].add(std::move(gradients[i]));
-    to_relative.add(std::move(d_relative));
-    to_bias.add(std::move(d_bias));
+  Kernel kernel(operands.call(plan), Memory<E>(y.storage), y.write(), static_cast<bool>(edges));
+  if (!edges) return y;
+  record(y, [edges, operands, plan = std::move(plan), kernel = std::move(kernel)](const Array<E>& dy) {
+    edges.collect([&](const AttentionGradients<E>& gradients) {
+      kernel.backward(operands.call(plan), Memory<E>(dy.storage), gradients);
+    });
   });
   return y;
 }

@@ -1,11 +1,12 @@
-// Log-mel features. The Fourier transform is a matrix product, so any size works, on any backend, with a
-// gradient; for windows of a few hundred samples it costs little beside a network.
+// Log-mel features. The CPU takes a fast Fourier transform. For a gradient, on a device, or for a size with a large
+// prime factor, the transform is a matrix product instead.
 #pragma once
 
 #include <array>
 #include <bit>
 #include <numbers>
 
+#include "ragtag/kernels/cpu/fourier.hpp"
 #include "ragtag/ops/audio/framing.hpp"
 #include "ragtag/ops/products/linear.hpp"
 #include "ragtag/tensor/tensor.hpp"
@@ -58,20 +59,27 @@ inline LogMelOptions checked(LogMelOptions options) {
   return options;
 }
 
-/// [frequency, sample]: cosines with the given phase, under a periodic Hann window.
+inline double angle_of(Int step, Int period) {
+  return 2 * std::numbers::pi * static_cast<double>(step) / static_cast<double>(period);
+}
+
+inline List<double> periodic_hann(Int length) {
+  List<double> window(length);
+  for (Int i = 0; i < length; ++i) window[i] = 0.5 - 0.5 * std::cos(angle_of(i, length));
+  return window;
+}
+
+/// [frequency, sample]: cosines with the given phase, under the window.
 template <class E>
 Array<E> fourier_basis(const LogMelOptions& options, double phase) {
-  const auto angle = [](Int i, Int period) {
-    return 2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(period);
-  };
   const Shape shape({{"frequencies", options.fft_size / 2 + 1}, {"the window", options.window}});
+  const List<double> hann = periodic_hann(options.window);
   List<double> wave(options.fft_size);
   List<double> basis(shape.size());
-  for (Int i = 0; i < options.fft_size; ++i) wave[i] = std::cos(angle(i, options.fft_size) + phase);
+  for (Int i = 0; i < options.fft_size; ++i) wave[i] = std::cos(angle_of(i, options.fft_size) + phase);
   for (Int i = 0; i < options.window; ++i) {
-    const double hann = 0.5 - 0.5 * std::cos(angle(i, options.window));
     for (Int bin = 0; bin < shape[0].size; ++bin)
-      basis[bin * options.window + i] = hann * wave[bin * i % options.fft_size];
+      basis[bin * options.window + i] = hann[i] * wave[bin * i % options.fft_size];
   }
   return from_values<E>(shape, basis);
 }
@@ -103,22 +111,52 @@ Array<E> mel_filters(const LogMelOptions& options, const Axis& bands) {
   return from_values<E>(shape, filters);
 }
 
-/// They cost more than a short recording's features, so a host thread keeps the last that it made.
-template <class E>
-std::array<Array<E>, 3> mel_matrices(const LogMelOptions& options, const Axis& bands) {
-  const auto make = [&] {
-    return std::array{fourier_basis<E>(options, 0), fourier_basis<E>(options, std::numbers::pi / 2),
-                      mel_filters<E>(options, bands)};
-  };
+/// Tables cost more than a short recording's features, so a host thread keeps the last that each `make` gave.
+template <class E, class Make>
+decltype(auto) kept_tables(const LogMelOptions& options, const Axis& bands, const Make& make) {
   if constexpr (HostElement<E>) {
-    static thread_local std::pair<LogMelOptions, std::array<Array<E>, 3>> last;
-    const Array<E>& filters = last.second[2];
-    if (!filters || last.first != options || filters.shape[0].size != bands.size || filters.shape[0].name != bands.name)
-      last = {options, make()};
-    return last.second;
+    static thread_local struct {
+      LogMelOptions options;
+      Axis bands{{}, -1};
+      decltype(make()) tables;
+    } last;
+    if (last.options != options || last.bands.size != bands.size || last.bands.name != bands.name)
+      last = {.options = options, .bands = bands, .tables = make()};
+    return std::as_const(last.tables);
   } else {
     return make();
   }
+}
+
+/// The logarithms of the mel bands' powers, for frames whose samples are the last axis. Not recorded.
+template <HostElement T>
+Array<T> log_mel_by_fft(const Array<T>& frames, const Axis& bands, const LogMelOptions& options) {
+  const auto& tables = kept_tables<T>(options, bands, [&] {
+    return std::pair{PowerSpectrum<T>(periodic_hann(options.window), options.fft_size), mel_filters<T>(options, bands)};
+  });
+  const Affine<T> filters = affine_of<T>(tables.second, {});
+  Array<T> y(frames.shape.with_back(bands));
+  T* const out = y.write();
+  tables.first.for_each_block(
+      frames.read(), frames.size() / options.window, [&](Int first, Int count, const Factor<T>& powers) {
+        T* const own = out + first * bands.size;
+        multiply(filters.forward(count, powers, own));
+        assign(flat<T>(count * bands.size), own, formula(Log{}, cells(In<T>{own}) + options.offset));
+      });
+  return y;
+}
+
+template <class E>
+Array<E> log_mel_by_products(const Array<E>& frames, const Axis& bands, const LogMelOptions& options) {
+  const auto& [cosines, sines, filters] = kept_tables<E>(options, bands, [&] {
+    return std::array{fourier_basis<E>(options, 0), fourier_basis<E>(options, std::numbers::pi / 2),
+                      mel_filters<E>(options, bands)};
+  });
+  const Array<E> real = linear<E>("log_mel", frames, cosines, {});
+  const Array<E> imaginary = linear<E>("log_mel", frames, sines, {});
+  const Array<E> power = map("log_mel", formula(Square{}, Argument<0>{}) + formula(Square{}, Argument<1>{}),
+                             Operands<E, 2>{Operand<E>{&real, real.shape.all(), true}, whole(imaginary)});
+  return linear<E>("log_mel", power, filters, {}, formula(Log{}, Argument<0>{} + options.offset));
 }
 
 inline Axis centered_frames(const Axis& samples, const LogMelOptions& options) {
@@ -132,12 +170,11 @@ Array<E> log_mel_last(const Array<E>& samples, const Axis& time, const Axis& ban
                                      {.size = options.window,
                                       .hop = options.hop,
                                       .lead = options.fft_size / 2 - (options.fft_size - options.window) / 2});
-  const auto [cosines, sines, filters] = mel_matrices<E>(options, bands);
-  const Array<E> real = linear<E>("log_mel", frames, cosines, {});
-  const Array<E> imaginary = linear<E>("log_mel", frames, sines, {});
-  const Array<E> power = map("log_mel", formula(Square{}, Argument<0>{}) + formula(Square{}, Argument<1>{}),
-                             Operands<E, 2>{Operand<E>{&real, real.shape.all(), true}, whole(imaginary)});
-  return linear<E>("log_mel", power, filters, {}, formula(Log{}, Argument<0>{} + options.offset));
+  const PrecisionScope in_full_precision{nullptr};
+  if constexpr (HostElement<E>) {
+    if (has_fast_transform(options.fft_size) && !gradient_edge(frames)) return log_mel_by_fft(frames, bands, options);
+  }
+  return log_mel_by_products(frames, bands, options);
 }
 
 template <class Mel, class Time, class X, class... Given>

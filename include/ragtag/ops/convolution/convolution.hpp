@@ -1,19 +1,47 @@
-// Convolution with the channels last. A depthwise one sums its taps directly; any other is im2col and a matrix product.
+// Convolution with the channels last. The CPU has kernels of its own. On a device, a depthwise one sums its taps
+// directly, and any other is im2col and a matrix product.
 #pragma once
 
 #include "ragtag/ops/convolution/im2col.hpp"
-#include "ragtag/ops/convolution/implicit_im2col.hpp"
+#include "ragtag/ops/convolution/on_cpu.hpp"
 #include "ragtag/ops/products/dot.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 
-struct Convolution {
-  const char* name;
-  List<SlidingWindow> dims;
-  Int groups;
-  bool transposed;
-  PerDim output_padding;  // of a transposed convolution
-};
+template <class E, class F>
+Array<E> convolve_by_im2col(const Convolution& conv, const Array<E>& x, const Array<E>& weight, const Array<E>& bias,
+                            const Shape& shape, const F& activation) {
+  const int first = x.shape.rank() - 1 - static_cast<int>(conv.dims.size());
+  const Int inputs = x.shape.back().size;
+  const auto activated = [&](Array<E> y) {
+    if constexpr (std::is_same_v<F, Argument<0>>) return y;
+    else return map(activation, std::move(y));
+  };
+
+  // As [group, out, tap, in].
+  const Axis group{{}, conv.groups};
+  const Axis tap{{}, weight.shape.product(2, weight.shape.rank())};
+  const Axis in{{}, inputs / conv.groups};
+  const Axis out{{}, shape.back().size / conv.groups};
+  const Array<E> split = reshape(weight, Shape({group, conv.transposed ? in : out, conv.transposed ? out : in, tap}));
+  const bool is_depthwise = in.size == 1 && out.size == 1;
+  Taps taps =
+      conv.transposed ? Taps(shape, x.shape, first, conv.dims).inverse() : Taps(x.shape, shape, first, conv.dims);
+  if (is_depthwise) return activated(sum_taps(x, std::move(taps), inputs, permute(split, {3, 0, 1, 2}), bias, shape));
+  const Array<E> filters = permute(split, conv.transposed ? Axes{0, 2, 3, 1} : Axes{0, 1, 3, 2});
+
+  const Axis positions{{}, taps.outputs};
+  if (conv.groups == 1) {
+    const Axis patch{{}, tap.size * inputs};
+    const Array<E> patches = im2col(x, std::move(taps), inputs, shape.with_back(patch));
+    return linear(conv.name, patches, reshape(filters, Shape({out, patch})), bias, activation);
+  }
+  const Array<E> patches = im2col(x, std::move(taps), inputs, Shape({positions, tap, group, in}));
+  // As einsum: [position, tap, group, in] and [group, out, tap, in] give [position, group, out].
+  Array<E> y = reshape(dot_labelled(patches, {0, 1, 2, 3}, filters, {2, 4, 1, 3}, {0, 2, 4}), shape);
+  if (bias) y = map(conv.name, Argument<0>{} + Argument<1>{}, Operands<E, 2>{whole(y), {&bias, {shape.rank() - 1}}});
+  return activated(std::move(y));
+}
 
 /// The weights have PyTorch's layout: [out, in / groups, kernel...], or if transposed [in, out / groups, kernel...].
 template <class E, class F>
@@ -37,40 +65,8 @@ Array<E> convolve(const Convolution& conv, const Array<E>& x, const Array<E>& we
   for (const SlidingWindow& dim : conv.dims) tap_count *= dim.kernel;
   check_same(conv.name, Axis{"the kernel", tap_count}, Axis{{}, weight.shape.product(2, weight.shape.rank())});
   shape = shape.with_back({{}, outputs});
-  const auto activated = [&](Array<E> y) {
-    if constexpr (std::is_same_v<F, Argument<0>>) return y;
-    else return map(activation, std::move(y));
-  };
-
-  // As [group, out, tap, in].
-  const Axis group{{}, conv.groups};
-  const Axis tap{{}, tap_count};
-  const Axis in{{}, inputs / conv.groups};
-  const Axis out{{}, outputs / conv.groups};
-  const Array<E> split = reshape(weight, Shape({group, conv.transposed ? in : out, conv.transposed ? out : in, tap}));
-  const bool is_depthwise = in.size == 1 && out.size == 1;
-  if constexpr (HostElement<E>) {
-    const bool is_plain =
-        conv.dims.size() == 1 && conv.dims[0].dilation == 1 && !conv.transposed && !is_depthwise && first > 0;
-    if (is_plain && !gradient_edge(x) && !gradient_edge(weight) && !gradient_edge(bias))
-      return activated(convolve_with_implicit_im2col(conv.dims[0], conv.groups, x, weight, bias, shape));
-  }
-  Taps taps =
-      conv.transposed ? Taps(shape, x.shape, first, conv.dims).inverse() : Taps(x.shape, shape, first, conv.dims);
-  if (is_depthwise) return activated(sum_taps(x, std::move(taps), inputs, permute(split, {3, 0, 1, 2}), bias, shape));
-  const Array<E> filters = permute(split, conv.transposed ? Axes{0, 2, 3, 1} : Axes{0, 1, 3, 2});
-
-  const Axis positions{{}, taps.outputs};
-  if (conv.groups == 1) {
-    const Axis patch{{}, tap.size * inputs};
-    const Array<E> patches = im2col(x, std::move(taps), inputs, shape.with_back(patch));
-    return linear(conv.name, patches, reshape(filters, Shape({out, patch})), bias, activation);
-  }
-  const Array<E> patches = im2col(x, std::move(taps), inputs, Shape({positions, tap, group, in}));
-  // As einsum: [position, tap, group, in] and [group, out, tap, in] give [position, group, out].
-  Array<E> y = reshape(dot_labelled(patches, {0, 1, 2, 3}, filters, {2, 4, 1, 3}, {0, 2, 4}), shape);
-  if (bias) y = map(conv.name, Argument<0>{} + Argument<1>{}, Operands<E, 2>{whole(y), {&bias, {shape.rank() - 1}}});
-  return activated(std::move(y));
+  if constexpr (HostElement<E>) return convolve_on_cpu(conv, x, weight, bias, shape, activation);
+  else return convolve_by_im2col(conv, x, weight, bias, shape, activation);
 }
 
 }  // namespace RAGTAG_NAMESPACE::detail

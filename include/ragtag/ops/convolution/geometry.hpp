@@ -107,6 +107,14 @@ inline List<SlidingWindow> sliding_windows(const char* op, int dims, const PerDi
   return result;
 }
 
+struct Convolution {
+  const char* name;
+  List<SlidingWindow> dims;
+  Int groups;
+  bool transposed;
+  PerDim output_padding;  // of a transposed convolution
+};
+
 /// Positions are rows: index combinations of all axes up to the last spatial one. -1 stands for none.
 struct Taps {
   Int count = 1, inputs = 0, outputs = 0;

@@ -186,7 +186,7 @@ Array<E> scan_formula(const F& f, const Array<E>& initial, const std::array<Oper
 template <class E>
 Array<E> last_states(const Array<E>& states, const Array<E>& initial) {
   const Axis& time = states.shape[1];
-  const Array<E> last =
+  Array<E> last =
       reshape(sparse_map_along(states, 1, {{}, 1}, [](const OutputEntry& entry) { entry.take(entry.length - 1); }),
               states.shape.spliced(1, 2, {}));
   if (!initial) return last;

@@ -27,10 +27,10 @@ class RecurrentGradient {
 
   explicit operator bool() const { return weight_ih_.to || weight_hh_.to || bias_ih_.to || bias_hh_.to; }
 
-  void operator()(const typename Recurrence<E, Cell>::Direction& direction, Int frames, In<E> x) const {
-    const In<E> gates = direction.gates.read();
-    const In<E> previous = direction.previous.read();
+  void operator()(const typename Recurrence<E, Cell>::Direction& direction, Int frames, const Factor<E>& gates,
+                  const Factor<E>& x) const {
     const Int units = direction.hidden.inputs;
+    const Factor<E> previous{.data = direction.previous.read(), .stride = units};
     const Int width = direction.hidden.outputs;
     // A reset gate scales the last gate's recurrent term, which therefore has a gradient of its own.
     const Int plain_rows = Cell::last_gate_is_reset ? width - units : width;
@@ -49,14 +49,15 @@ class RecurrentGradient {
                             .columns = units,
                             .depth = frames,
                             .a = {.data = direction.extra.read(), .stride = units, .transposed = true},
-                            .b = {.data = previous, .stride = units},
-                            .c = dw.write() + plain_rows * units});
+                            .b = previous,
+                            .c = dw.write() + plain_rows * units,
+                            .rounding = direction.hidden.rounding});
       }
       weight_hh_.to.add(std::move(dw));
     }
     if (!bias_ih_.to && !bias_hh_.to) return;
     Array<E> db(bias_ih_.shape);
-    sum_columns<E>(frames, width, cells(gates), db.write());
+    sum_columns<E>(frames, width, cells(direction.gates.read()), db.write());
     bias_ih_.to.add(db);
     if constexpr (Cell::last_gate_is_reset)
       sum_columns<E>(frames, units, cells(direction.extra.read()), db.edit() + plain_rows);
@@ -104,23 +105,26 @@ Array<E> recurrent(const Array<E>& x, std::initializer_list<RecurrentWeights<E>>
   }
   const int time = x.shape.rank() - 2;
   Array<E> y(x.shape.with_back({output, directions.size() * units}));
+  const FrameMatrix<E> frames = frames_of(x, directions[0].input.rounding);
   Recurrence<E, Cell> recurrence(std::move(directions), x.shape.row_starts(time, time + 1));
   if (state != nullptr) *state = state->detached();
-  recurrence.forward(x.read(), y.write(), state != nullptr ? state->edit() : Out<E>{}, recorded);
+  recurrence.forward(frames.factor(), y.write(), state != nullptr ? state->edit() : Out<E>{}, recorded);
   if (!recorded) return y;
 
   // The final state's step runs first. It leaves its gradient here, and makes sure that the step for y runs.
   const auto state_gradient = std::make_shared<Array<E>>(state != nullptr ? filled<E>(state->shape, 0) : Array<E>());
-  record(y, [to_x, to_state, state_gradient, x = x.detached(), gradients = std::move(gradients),
+  record(y, [to_x, to_state, state_gradient, frames, shape = x.shape, gradients = std::move(gradients),
              recurrence = std::move(recurrence)](const Array<E>& dy) mutable {
     recurrence.backward(dy.read(), *state_gradient ? state_gradient->edit() : Out<E>{});
     to_state.add(*state_gradient);
-    Array<E> dx = to_x ? Array<E>(x.shape) : Array<E>();
+    Array<E> dx = to_x ? Array<E>(shape) : Array<E>();
     for (Int side = 0; side < gradients.size(); ++side) {
       const auto& direction = recurrence.direction(side);
-      gradients[side](direction, recurrence.frames(), x.read());
+      const FrameMatrix<E> gates(direction.gates.storage, recurrence.frames(), direction.input.outputs,
+                                 direction.input.rounding);
+      gradients[side](direction, recurrence.frames(), gates.factor(), frames.factor());
       if (!to_x) continue;
-      Product<E> product = direction.input.backward(recurrence.frames(), direction.gates.read(), dx.write());
+      Product<E> product = direction.input.backward(recurrence.frames(), gates.factor(), dx.write());
       product.accumulate = side > 0;
       multiply(product);
     }

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "ragtag/kernels/cpu/attention/head.hpp"
-#include "ragtag/kernels/cpu/product/blocking.hpp"
+#include "ragtag/kernels/dense/affine.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 inline namespace RAGTAG_CPU {
@@ -13,8 +13,8 @@ template <class T>
 class FusedAttention {
  public:
   /// Runs the forward pass into `out`, which is the memory of `y`.
-  FusedAttention(const AttentionCall<T>& call, const Memory<T>& y, T* out, bool /*recorded*/)
-      : y_(y), statistics_(call.plan.query_starts.back() * call.plan.heads) {
+  FusedAttention(const AttentionCall<T>& call, const Memory<T>& y, T* out, bool recorded)
+      : statistics_(call.plan.query_starts.back() * call.plan.heads) {
     const AttentionKernels<T>& kernels = attention_kernels<T>();
     const AttentionPlan& plan = call.plan;
     SoftmaxStatistics<T>* const statistics = statistics_.write();
@@ -24,32 +24,36 @@ class FusedAttention {
     // Heads are cut into parts, and a single query's heads joined into groups, to give each thread the same work.
     const Int parts = ceil_div(threads, std::gcd(threads, sequences * plan.heads));
     const Int groups = smaller(plan.heads, ceil_div(threads, larger(sequences, 1)));
-    const bool is_plain = !call.relative && !call.mask && !call.bias && plan.dropout.rate == 0;
-    run(sequences * plan.heads * parts, threads, [&](Int task) {
+    const bool is_plain = !call.relative && !call.mask && !call.bias && plan.dropout.rate == 0 && !call.rounding;
+    const ByteKernels<T>* const bytes = plan.has_int8_scores ? &byte_kernels<T>() : nullptr;
+    run_tasks(sequences * plan.heads * parts, threads, [&](Int task) {
       const Int sequence = task / parts / plan.heads;
       const Int head = task / parts % plan.heads;
       const Int part = task % parts;
       const Int queries = plan.query_starts[sequence + 1] - plan.query_starts[sequence];
       if (queries != 1 || !is_plain) {
         if (part * kernels.products->tiles.panel < queries)
-          HeadAttention<T>(kernels, call, sequence, head).forward(part, parts, results, statistics);
+          HeadAttention<T>(kernels, call, sequence, head).forward(part, parts, results, statistics, bytes);
       } else if (part == 0 && head < groups) {
         const Heads heads{.first = plan.heads * head / groups, .last = plan.heads * (head + 1) / groups};
         run_one_query(kernels, call, sequence, heads, results, statistics);
       }
     });
+    if (recorded) y_ = FrameMatrix<T>(y.storage, plan.query_starts.back(), results.stride, call.rounding);
   }
 
-  void backward(const AttentionCall<T>& call, const T* dy, const AttentionGradients<T>& gradients) const {
+  void backward(const AttentionCall<T>& call, const Memory<T>& gradient, const AttentionGradients<T>& gradients) const {
     const AttentionPlan& plan = call.plan;
-    const Int stride = plan.heads * plan.head_size;
+    const FrameMatrix<T> frames(gradient.storage, plan.query_starts.back(), plan.heads * plan.head_size, call.rounding);
+    const Factor<T> y = y_.factor();
+    const Factor<T> dy = frames.factor();
     const Int key_heads = plan.heads / plan.group;
     // The heads of a group add to the same keys' gradient, so they are one task.
-    run(plan.keys.size() * key_heads, threads_for_products(plan, 5), [&](Int task) {
+    run_tasks(plan.keys.size() * key_heads, threads_for_products(plan, 5), [&](Int task) {
       const Int first_head = task % key_heads * plan.group;
       for (Int head = first_head; head < first_head + plan.group; ++head) {
         HeadAttention<T>(attention_kernels<T>(), call, task / key_heads, head)
-            .backward({y_.read(), stride}, {dy, stride}, statistics_.read(), gradients);
+            .backward({y.data, y.stride}, {dy.data, dy.stride}, statistics_.read(), gradients);
       }
     });
   }
@@ -101,14 +105,7 @@ class FusedAttention {
     return threads_for(work * each / multiply_adds_per_element);
   }
 
-  static void run(Int tasks, Int threads, FunctionRef<Int> task) {
-    if (threads > 1) return parallel_tasks(tasks, task);
-    parallel_tasks(1, [&](Int) {
-      for (Int i = 0; i < tasks; ++i) task(i);
-    });
-  }
-
-  Memory<T> y_;
+  FrameMatrix<T> y_;
   Memory<T, SoftmaxStatistics<T>> statistics_;
 };
 

@@ -11,44 +11,50 @@
 // the matrix product's micro-kernel.
 #pragma once
 
-#include "ragtag/kernels/cpu/attention/table.hpp"
+#include <optional>
+
+#include "ragtag/kernels/cpu/attention/int8_scores.hpp"
+#include "ragtag/kernels/cpu/attention/products.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 
 template <class T>
 class HeadAttention {
-  /// So many keys: with a panel of queries, their scores take 24 kB at most.
-  static constexpr Int block_keys = 96;
+  static constexpr Int block_keys = HeadProducts<T>::block_keys;
 
  public:
   HeadAttention(const AttentionKernels<T>& kernels, const AttentionCall<T>& call, Int sequence, Int head)
       : kernels_(kernels),
-        tiles_(kernels.products->tiles),
         call_(call),
         plan_(call.plan),
+        products_(*kernels.products, call.rounding, plan_.head_size),
         sequence_(sequence),
         head_(head),
         head_size_(plan_.head_size),
-        panel_(tiles_.panel),
+        panel_(kernels.products->tiles.panel),
         padded_head_size_(round_up(head_size_, panel_)),
         first_query_(plan_.query_starts[sequence]),
         queries_(plan_.query_starts[sequence + 1] - first_query_),
         keys_(plan_.keys[sequence]),
         scale_(static_cast<T>(plan_.scale)) {}
 
-  /// The panels of queries whose number is `part` modulo `parts`.
-  void forward(Int part, Int parts, Columns<T*> y, SoftmaxStatistics<T>* statistics) const {
+  /// The panels of queries whose number is `part` modulo `parts`. With `bytes`, the scores are in eight bits, and the
+  /// call's queries and keys are not rounded.
+  void forward(Int part, Int parts, Columns<T*> y, SoftmaxStatistics<T>* statistics, const ByteKernels<T>* bytes) {
     ForwardScratch scratch{};
     const Memory<T> memory = allocate({{scratch.values, padded_head_size_ * keys_.length},
                                        {scratch.output, padded_head_size_ * panel_},
                                        {scratch.queries_transposed, head_size_ * panel_},
                                        {scratch.scores, block_keys * panel_}});
-    const Panels<T> values = pack_frames(by_key(call_.values), keys_.length, scratch.values);
+    const Panels<T> values = products_.pack_frames(frames_by_key(call_.values), keys_.length, scratch.values);
     const MatrixView<T> output{.data = scratch.output, .row_stride = padded_head_size_};
+    std::optional<Int8Scores<T>> int8;
+    if (bytes != nullptr) int8.emplace(*bytes, by_key(call_.keys, head_size_), keys_.length, head_size_);
 
     for (Int first = part * panel_; first < queries_; first += parts * panel_) {
       const Int count = smaller(panel_, queries_ - first);
-      pack_transposed(by_query(call_.queries).from(first), count, scratch.queries_transposed);
+      if (int8) int8->set_queries(by_query(call_.queries, head_size_).from(first), count);
+      else products_.pack_transposed(frames_by_query(call_.queries).from(first), count, scratch.queries_transposed);
       RunningSoftmax<T> running;
       std::fill_n(running.max, panel_, -std::numeric_limits<T>::infinity());
       std::fill_n(running.sum, panel_, T{0});
@@ -56,24 +62,29 @@ class HeadAttention {
       const Block seen = seen_by(first, count);
       for (Int key = seen.first_key; key < seen.first_key + seen.keys; key += block_keys) {
         const Block block = seen.from(key);
-        score(block, scratch.queries_transposed, scratch.scores);
-        kernels_.update_softmax(block.of(scratch.scores), scale_, running);
+        const ScoreBlock<T> scores = block.of(scratch.scores);
+        if (int8)
+          int8->multiply(key, block.keys, round_up(count, kernels_.products->tiles.width),
+                         {.data = scores.cells, .row_stride = panel_});
+        else products_.multiply_over_features(frames_by_key(call_.keys).from(key), scratch.queries_transposed, scores);
+        add_terms_and_mask(block, scores.cells);
+        kernels_.update_softmax(scores, scale_, running);
         if (key > seen.first_key) kernels_.scale_rows(output.to_read(), running.rescale, count, head_size_, output);
-        apply_dropout(block, scratch.scores);
-        add_over_keys(block, scratch.scores, values, padded_head_size_, output);
+        apply_dropout(block, scores.cells);
+        products_.add_over_keys(products_.as_factor(scores), values, key, padded_head_size_, output);
       }
       T inverse_sums[widest_panel];
       for (Int i = 0; i < count; ++i) {
         inverse_sums[i] = 1 / AtLeastOne{}(running.sum[i]);
         statistics[row(first + i).number] = {.max = running.max[i], .inverse_sum = inverse_sums[i]};
       }
-      kernels_.scale_rows(output.to_read(), inverse_sums, count, head_size_, by_query(y).from(first));
+      kernels_.scale_rows(output.to_read(), inverse_sums, count, head_size_, by_query(y, head_size_).from(first));
     }
   }
 
-  /// Adds to the gradients.
+  /// Adds to the gradients. In mixed precision, `y` and `dy` are rounded too.
   void backward(Columns<const T*> y, Columns<const T*> dy, const SoftmaxStatistics<T>* statistics,
-                const AttentionGradients<T>& gradients) const {
+                const AttentionGradients<T>& gradients) {
     BackwardScratch scratch{};
     const Memory<T> memory = allocate({{scratch.keys, padded_head_size_ * keys_.length},
                                        {scratch.queries_transposed, head_size_ * panel_},
@@ -82,40 +93,42 @@ class HeadAttention {
                                        {scratch.dy, padded_head_size_ * panel_},
                                        {scratch.probabilities, block_keys * panel_},
                                        {scratch.score_gradients, block_keys * panel_}});
-    const Panels<T> keys = pack_frames(by_key(call_.keys), keys_.length, scratch.keys);
+    const Panels<T> keys = products_.pack_frames(frames_by_key(call_.keys), keys_.length, scratch.keys);
 
     for (Int first = 0; first < queries_; first += panel_) {
       const Int count = smaller(panel_, queries_ - first);
-      const MatrixView<const T> own_queries = by_query(call_.queries).from(first);
-      const MatrixView<const T> own_dy = by_query(dy).from(first);
-      pack_transposed(own_queries, count, scratch.queries_transposed);
-      pack_transposed(own_dy, count, scratch.dy_transposed);
-      const Panels<T> packed_queries = pack_frames(own_queries, count, scratch.queries);
-      const Panels<T> packed_dy = pack_frames(own_dy, count, scratch.dy);
+      const MatrixView<const T> own_queries = frames_by_query(call_.queries).from(first);
+      const MatrixView<const T> own_dy = frames_by_query(dy).from(first);
+      const MatrixView<const T> plain_dy = widened(own_dy, count, scratch.dy);
+      const MatrixView<const T> plain_y = widened(frames_by_query(y).from(first), count, scratch.queries);
       FinishedSoftmax<T> softmax{};
       for (Int i = 0; i < count; ++i) {
         softmax.max[i] = statistics[row(first + i).number].max;
         softmax.inverse_sum[i] = statistics[row(first + i).number].inverse_sum;
-        softmax.mean_gradient[i] = kernels_.dot_product(own_dy.row(i), by_query(y).row(first + i), head_size_);
+        softmax.mean_gradient[i] = kernels_.dot_product(plain_dy.row(i), plain_y.row(i), head_size_);
       }
+      products_.pack_transposed(own_queries, count, scratch.queries_transposed);
+      products_.pack_transposed(own_dy, count, scratch.dy_transposed);
+      const Panels<T> packed_queries = products_.pack_frames(own_queries, count, scratch.queries);
+      const Panels<T> packed_dy = products_.pack_frames(own_dy, count, scratch.dy);
       const Block seen = seen_by(first, count);
       for (Int key = seen.first_key; key < seen.first_key + seen.keys; key += block_keys) {
         const Block block = seen.from(key);
-        score(block, scratch.queries_transposed, scratch.probabilities);
-        multiply_over_features(block, call_.values, scratch.dy_transposed, scratch.score_gradients);
-        apply_dropout(block, scratch.score_gradients);
-        kernels_.softmax_backward(block.of(scratch.probabilities), scratch.score_gradients, scale_, softmax);
-        apply_dropout(block, scratch.probabilities);
-        add_over_queries(block, scratch.probabilities, packed_dy, by_key(gradients.values).from(key));
-        add_over_queries(block, scratch.score_gradients, packed_queries, by_key(gradients.keys).from(key));
-        add_over_keys(block, scratch.score_gradients, keys, head_size_, by_query(gradients.queries).from(first));
-        if (gradients.relative != nullptr)
-          for_each_pair(block,
-                        [&](Int cell, Int distance) { gradients.relative[distance] += scratch.score_gradients[cell]; });
-        if (gradients.bias != nullptr)
-          for_each_term(block, plan_.bias_strides, [&, factor = 1 / scale_](Int cell, Int term) {
-            gradients.bias[term] = factor * scratch.score_gradients[cell];
-          });
+        const ScoreBlock<T> probabilities = block.of(scratch.probabilities);
+        const ScoreBlock<T> score_gradients = block.of(scratch.score_gradients);
+        products_.multiply_over_features(frames_by_key(call_.keys).from(key), scratch.queries_transposed,
+                                         probabilities);
+        add_terms_and_mask(block, probabilities.cells);
+        products_.multiply_over_features(frames_by_key(call_.values).from(key), scratch.dy_transposed, score_gradients);
+        apply_dropout(block, score_gradients.cells);
+        kernels_.softmax_backward(probabilities, score_gradients.cells, scale_, softmax);
+        apply_dropout(block, probabilities.cells);
+        products_.add_over_queries(products_.as_factor(probabilities), packed_dy,
+                                   by_key(gradients.values, head_size_).from(key));
+        const ScoreBlock<T> factor = products_.as_factor(score_gradients);
+        products_.add_over_queries(factor, packed_queries, by_key(gradients.keys, head_size_).from(key));
+        products_.add_over_keys(factor, keys, key, head_size_, by_query(gradients.queries, head_size_).from(first));
+        add_to_terms(block, score_gradients.cells, gradients);
       }
     }
   }
@@ -169,15 +182,27 @@ class HeadAttention {
     return memory;
   }
 
-  /// This head's columns, from the sequence's first query or key on.
+  /// This head's columns, from the sequence's first query or key on. Each head takes `width` values in memory.
   template <class U>
-  MatrixView<U> by_query(Columns<U*> all) const {
-    return MatrixView<U>{.data = all.data, .row_stride = all.stride}.from(first_query_, head_ * head_size_);
+  MatrixView<U> by_query(Columns<U*> all, Int width) const {
+    return MatrixView<U>{.data = all.data, .row_stride = all.stride}.from(first_query_, head_ * width);
   }
   template <class U>
-  MatrixView<U> by_key(Columns<U*> all) const {
-    return MatrixView<U>{.data = all.data, .row_stride = all.stride}.from(keys_.start,
-                                                                          head_ / plan_.group * head_size_);
+  MatrixView<U> by_key(Columns<U*> all, Int width) const {
+    return MatrixView<U>{.data = all.data, .row_stride = all.stride}.from(keys_.start, head_ / plan_.group * width);
+  }
+
+  /// The same for frames that are in the products' precision.
+  MatrixView<const T> frames_by_query(Columns<const T*> all) const {
+    return by_query(all, products_.words(head_size_));
+  }
+  MatrixView<const T> frames_by_key(Columns<const T*> all) const { return by_key(all, products_.words(head_size_)); }
+
+  /// Such frames as plain values: themselves, or a copy in `scratch`.
+  MatrixView<const T> widened(MatrixView<const T> frames, Int count, T* scratch) const {
+    if (call_.rounding == nullptr) return frames;
+    call_.rounding->widen_rows(frames, count, head_size_, {.data = scratch, .row_stride = head_size_});
+    return {.data = scratch, .row_stride = head_size_};
   }
 
   ScoreRow row(Int query) const {
@@ -188,51 +213,11 @@ class HeadAttention {
   Block seen_by(Int first_query, Int queries) const {
     const Int position = row(first_query).position;
     const KeyRange seen = plan_.visible.of(position, position + queries - 1, keys_.length);
-    return {.first_query = first_query, .queries = queries, .first_key = seen.start, .keys = seen.length};
-  }
-
-  /// As the right factor of a product over frames.
-  Panels<T> pack_frames(MatrixView<const T> x, Int count, T* to) const {
-    for (Int column = 0; column < head_size_; column += panel_)
-      kernels_.products->pack_panel(x.from(0, column), count, smaller(panel_, head_size_ - column),
-                                    to + column * count);
-    return {.data = to, .step = count * panel_};
-  }
-  /// As the right factor of a product over features.
-  void pack_transposed(MatrixView<const T> x, Int count, T* to) const {
-    kernels_.products->pack_panel(x.transposed(), head_size_, count, to);
-  }
-
-  /// cells = the block's keys or values, times its transposed queries or their like.
-  void multiply_over_features(const Block& block, Columns<const T*> frames, const T* transposed, T* cells) const {
-    tiles_.multiply({.rows = block.keys,
-                     .columns = round_up(block.queries, tiles_.width),
-                     .depth = head_size_,
-                     .a = by_key(frames).from(block.first_key),
-                     .b = {.data = transposed},
-                     .c = {.data = cells, .row_stride = panel_}});
-  }
-
-  /// out[query] += the sum over the block's keys of cells[key][query] frames[key].
-  void add_over_keys(const Block& block, const T* cells, Panels<T> frames, Int columns, MatrixView<T> out) const {
-    tiles_.multiply({.rows = block.queries,
-                     .columns = columns,
-                     .depth = block.keys,
-                     .a = {.data = cells, .row_stride = 1, .column_stride = panel_},
-                     .b = {.data = frames.data + block.first_key * panel_, .step = frames.step},
-                     .initial = out.to_read(),
-                     .c = out});
-  }
-
-  /// out[key] += the sum over the block's queries of cells[key][query] frames[query].
-  void add_over_queries(const Block& block, const T* cells, Panels<T> frames, MatrixView<T> out) const {
-    tiles_.multiply({.rows = block.keys,
-                     .columns = head_size_,
-                     .depth = block.queries,
-                     .a = {.data = cells, .row_stride = panel_},
-                     .b = frames,
-                     .initial = out.to_read(),
-                     .c = out});
+    const Int into_pair = call_.rounding != nullptr ? seen.start % 2 : 0;
+    return {.first_query = first_query,
+            .queries = queries,
+            .first_key = seen.start - into_pair,
+            .keys = seen.length + into_pair};
   }
 
   /// f(its cell in the block, the place of its relative score)
@@ -253,10 +238,18 @@ class HeadAttention {
     }
   }
 
-  /// Not yet scaled.
-  void score(const Block& block, const T* queries_transposed, T* scores) const {
+  /// The relative scores' and the bias's share of the scores' gradients.
+  void add_to_terms(const Block& block, const T* cells, const AttentionGradients<T>& gradients) const {
+    if (gradients.relative != nullptr)
+      for_each_pair(block, [&](Int cell, Int distance) { gradients.relative[distance] += cells[cell]; });
+    if (T* const bias = gradients.bias; bias != nullptr)
+      for_each_term(block, plan_.bias_strides,
+                    [=, factor = 1 / scale_](Int cell, Int term) { bias[term] = factor * cells[cell]; });
+  }
+
+  /// Turns the products of keys and queries into scores, which are not yet scaled.
+  void add_terms_and_mask(const Block& block, T* scores) const {
     constexpr T hidden = -std::numeric_limits<T>::infinity();
-    multiply_over_features(block, call_.keys, queries_transposed, scores);
     if (call_.relative != nullptr)
       for_each_pair(block, [&](Int cell, Int distance) { scores[cell] += call_.relative[distance]; });
     if (const T* const bias = call_.bias; bias != nullptr)
@@ -284,9 +277,9 @@ class HeadAttention {
   }
 
   const AttentionKernels<T>& kernels_;
-  const MicroKernels<T>& tiles_;
   const AttentionCall<T>& call_;
   const AttentionPlan& plan_;
+  HeadProducts<T> products_;
   Int sequence_, head_, head_size_, panel_, padded_head_size_, first_query_, queries_;
   KeyRange keys_;
   T scale_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ragtag/kernels/cpu/attention/one_query.hpp"
+#include "ragtag/kernels/cpu/bfloat16/table.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 

@@ -79,6 +79,10 @@ class HalfWeights : public CompactWeights<T> {
 
   int bits() const override { return 16; }
 
+  std::unique_ptr<CompactForm> alike(const T* weights, Int outputs) const override {
+    return std::make_unique<HalfWeights>(kernels_, weights, outputs, this->columns);
+  }
+
   /// The row's halves are gathered, and then widened a panel's worth at a time.
   void restore_row(Int row, void* out) const override {
     const Int inputs = this->columns;
@@ -97,13 +101,13 @@ class HalfWeights : public CompactWeights<T> {
     // From so many rows on, converting once costs less than converting for each tile.
     const Int many_rows = processor().widens_halves_freely ? 1024 : 96;
     if (product.rows < many_rows)
-      return multiply_packed<T, Half>(product, {packed_.read(), &kernels_.tiles, kernels_.products}, epilogue);
+      return multiply_packed<T, Half>(product, {}, {packed_.read(), &kernels_.tiles}, epilogue);
     Memory<T> widened(size_);
     T* const to = widened.write();
     parallel_ranges(size_ / panel_, size_, [&](Int begin, Int end) {
       kernels_.widen(packed_.read() + begin * panel_, (end - begin) * panel_, to + begin * panel_);
     });
-    multiply_packed<T, T>(product, {widened.read(), &kernels_.products->tiles, kernels_.products}, epilogue);
+    multiply_packed<T, T>(product, {}, {widened.read(), &kernels_.products->tiles}, epilogue);
   }
 
  private:

@@ -36,6 +36,10 @@ class Int8Weights : public CompactWeights<T> {
 
   int bits() const override { return 8; }
 
+  std::unique_ptr<CompactForm> alike(const T* weights, Int outputs) const override {
+    return std::make_unique<Int8Weights>(kernels_, weights, outputs, this->columns);
+  }
+
   void restore_row(Int row, void* out) const override {
     const std::int8_t* const own = bytes_.read() + start_of(row);
     for (Int k = 0; k < this->columns; ++k) static_cast<T*>(out)[k] = scales_[row] * static_cast<T>(own[offset_of(k)]);
@@ -78,17 +82,22 @@ class Int8Weights : public CompactWeights<T> {
   void multiply_strip(const Product<T>& product, const std::int8_t* a, const T* row_scales, const Region& strip) const {
     const auto c = MatrixView<T>{.data = product.c, .row_stride = product.c_stride}.from(strip.first_row);
     const MatrixView<const T> initial = product.accumulate ? c.to_read() : MatrixView<const T>{.data = product.bias};
-    for (Int column = strip.first_column; column < strip.last_column; column += kernels_.panel) {
+    const Int panel = kernels_.panel;
+    for (Int column = strip.first_column; column < strip.last_column;) {
       alignas(64) std::int32_t sums[tile_rows * widest_panel];
-      kernels_.by_rows[strip.rows() - 1](a, bytes_.read() + column * depth_, depth_ / 4, sums);
-      kernels_.dequantize({.rows = strip.rows(),
-                           .columns = smaller(kernels_.panel, strip.last_column - column),
-                           .sums = sums,
-                           .excess = excess_.data() + column,
-                           .row_scales = row_scales,
-                           .column_scales = scales_.data() + column,
-                           .initial = initial.from(0, column),
-                           .c = c.from(0, column)});
+      const bool is_wide = strip.rows() == 1 && strip.last_column - column >= panels_of_one_row * panel;
+      (is_wide ? kernels_.one_row : kernels_.by_rows[strip.rows() - 1])(a, bytes_.read() + column * depth_, depth_ / 4,
+                                                                        sums);
+      for (Int i = 0; i < (is_wide ? panels_of_one_row : 1); ++i, column += panel) {
+        kernels_.dequantize({.rows = strip.rows(),
+                             .columns = smaller(panel, strip.last_column - column),
+                             .sums = sums + i * panel,
+                             .excess = excess_.data() + column,
+                             .row_scales = row_scales,
+                             .column_scales = scales_.data() + column,
+                             .initial = initial.from(0, column),
+                             .c = c.from(0, column)});
+      }
     }
   }
 

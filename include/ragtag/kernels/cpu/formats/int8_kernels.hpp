@@ -49,22 +49,25 @@ RAGTAG_INLINE T quantize_row(const T* row, Int count, int offset, std::int8_t* o
 template <class Set>
 inline constexpr Int byte_panel_width = Int{Set::byte_tile.vectors} * Set::template width<std::int32_t>;
 
-/// sums[row][column in the panel], from `groups` fours of each row of `a` and of a panel that lies
+/// sums[row][column], from `groups` fours of each row of `a` and of neighbouring panels that each lie
 /// [group][column][byte].
-template <class Set, int rows>
+template <class Set, int rows, int panels = 1>
 RAGTAG_INLINE void byte_micro_kernel(const std::int8_t* a, const std::int8_t* b, Int groups, std::int32_t* out) {
   using V = VectorOf<std::int32_t, Set>;
-  constexpr int vectors = Set::byte_tile.vectors;
+  constexpr int vectors = panels * Set::byte_tile.vectors;
   constexpr int width = Set::template width<std::int32_t>;
+  constexpr Int panel = byte_panel_width<Set>;
   V sums[std::size_t{rows}][std::size_t{vectors}];
   RAGTAG_UNROLL
   for (int i = 0; i < rows * vectors; ++i) sums[i / vectors][i % vectors] = V(0);
-  for (Int k = 0; k < groups; ++k, b += 4 * byte_panel_width<Set>) {
+  for (Int k = 0; k < groups; ++k, b += 4 * panel) {
     V right[std::size_t{vectors}];
     RAGTAG_UNROLL
     for (int j = 0; j < vectors; ++j) {
-      if (j * int{sizeof(V)} % 64 == 0) __builtin_prefetch(b + 2048 + 4 * j * width);
-      right[j] = Set::load(reinterpret_cast<const std::int32_t*>(b) + j * width);
+      const Int column = j * width % panel;
+      const std::int8_t* const own = b + 4 * (j * width / panel * panel * groups + column);
+      if (panels == 1 && 4 * column % 64 == 0) __builtin_prefetch(own + 2048);
+      right[j] = Set::load(reinterpret_cast<const std::int32_t*>(own));
     }
     RAGTAG_UNROLL
     for (int i = 0; i < rows; ++i) {
@@ -118,6 +121,7 @@ struct ByteKernels {
   Int cache_bytes;
   int offset;  // of the left factor's bytes
   Kernel by_rows[tile_rows];
+  Kernel one_row;  // for `panels_of_one_row` panels
   T (*quantize_row)(const T* row, Int count, int offset, std::int8_t* out);
   void (*dequantize)(const ByteSums<T>&);
 };
@@ -135,6 +139,7 @@ inline constexpr ByteKernels<T> byte_kernels_for{
     .offset = DotSet::byte_offset,
     .by_rows = {byte_kernel_entry<DotSet, 1>, byte_kernel_entry<DotSet, 2>, byte_kernel_entry<DotSet, 3>,
                 byte_kernel_entry<DotSet, 4>, byte_kernel_entry<DotSet, 5>, byte_kernel_entry<DotSet, 6>},
+    .one_row = kernel_entry<DotSet, &byte_micro_kernel<DotSet, 1, panels_of_one_row>>,
     .quantize_row = kernel_entry<Set, &quantize_row<T>>,
     .dequantize = kernel_entry<Set, &dequantize<Set, T>>};
 

@@ -17,9 +17,15 @@ class PackedWeights : public CompactWeights<T> {
   PackedWeights(const ProductKernels<T>& kernels, const T* weights, Int outputs, Int inputs)
       : CompactWeights<T>(outputs, inputs),
         kernels_(kernels),
-        packed_(pack(kernels, as_right_factor(weights, inputs), inputs, outputs)) {}
+        packed_(round_up(outputs, kernels.tiles.panel) * inputs) {
+    pack(kernels, as_right_factor(weights, inputs), inputs, outputs, packed_.write());
+  }
 
   int bits() const override { return 8 * sizeof(T); }
+
+  std::unique_ptr<CompactForm> alike(const T* weights, Int outputs) const override {
+    return std::make_unique<PackedWeights>(kernels_, weights, outputs, this->columns);
+  }
 
   void restore_row(Int row, void* out) const override {
     const Int panel = kernels_.tiles.panel;
@@ -28,7 +34,7 @@ class PackedWeights : public CompactWeights<T> {
   }
 
   void multiply(const Product<T>& product, RegionKernel<T> epilogue) const override {
-    multiply_packed<T, T>(product, {packed_.read(), &kernels_.tiles, &kernels_}, epilogue);
+    multiply_packed<T, T>(product, {}, {packed_.read(), &kernels_.tiles}, epilogue);
   }
 
  private:

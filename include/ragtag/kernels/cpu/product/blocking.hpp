@@ -3,7 +3,7 @@
 //
 //   part    rows of c by a block of its columns     split_product: a thread's task is one part or several
 //   pass    a range of the depth (BLIS's kc)        run_part: the block of b takes at most half of `Set::cache_bytes`
-//   band    48 rows                                 run_band: packed first, if a is transposed
+//   band    48 rows                                 run_band: fetched first, unless a is read in place
 //   strip   6 rows (mr)                             these rows of a stay in the L1 cache
 //   tile    6 rows by 2 or 4 vectors (nr)           micro_kernel: the sums stay in registers
 //
@@ -35,9 +35,9 @@ RAGTAG_CORE void split_product(const ProductCuts& cuts, FunctionRef<Region> run)
   const Int threads = threads_for(work);
   const Int panels = ceil_div(cuts.columns, cuts.panel);
   const Int strips = ceil_div(cuts.rows, cuts.strip_rows);
-  Int blocks = ceil_div(panels, larger(cuts.panels_per_block, 1));
+  Int blocks = strips == 1 ? 1 : ceil_div(panels, larger(cuts.panels_per_block, 1));  // one strip reads b only once
   // A small product has a task for each thread. Those split the longer side, and so the larger factor.
-  const bool is_large = threads > 1 && work > 64 * work_per_task * threads;
+  const bool is_large = threads > 1 && strips > 1 && work > 64 * work_per_task * threads;
   if (!is_large && cuts.columns > cuts.rows) blocks = smaller(panels, round_up(blocks, threads));
   const auto first_column_of = [=, panel = cuts.panel, columns = cuts.columns](Int block) {
     return smaller(panels * block / blocks * panel, columns);
@@ -72,17 +72,25 @@ template <class T, class B = T>
 struct PackedFactor {
   const B* data;
   const MicroKernels<T, B>* tiles;
-  const ProductKernels<T>* kernels;
+};
+
+/// A left factor that is not read in place, such as a transposed one or a convolution's patches.
+template <class T>
+struct LeftFactor {
+  /// Copies a region of it, whose columns are the depth, into the view; or points the view at where it lies.
+  FunctionRef<const Region&, MatrixView<T>&> fetch{};
+  /// Whether the view lies [depth][band_rows], and not by rows.
+  bool is_transposed = false;
 };
 
 template <class T, class B>
 class BlockedProduct {
  public:
-  BlockedProduct(const Product<T>& product, PackedFactor<T, B> b, RegionKernel<T> epilogue)
-      : product_(product), b_(b), epilogue_(epilogue) {
+  BlockedProduct(const Product<T>& product, LeftFactor<T> a, PackedFactor<T, B> b, RegionKernel<T> epilogue)
+      : product_(product), a_(a), b_(b), epilogue_(epilogue) {
     // A pass is so deep that a tile's rows of a take 12 kB of the first-level cache for each 512 kB of the second.
     // Each block copies a transposed a anew, so there passes are shallow and blocks are wide.
-    const Int row_bytes = product_.a.transposed ? 1024 : b_.tiles->cache_bytes / 256;
+    const Int row_bytes = a.is_transposed ? 1024 : b_.tiles->cache_bytes / 256;
     passes_ = larger(1, ceil_div(product_.depth, row_bytes / Int{sizeof(T)}));
     pass_depth_ = ceil_div(product_.depth, passes_);
   }
@@ -96,17 +104,39 @@ class BlockedProduct {
                    .strip_rows = tile_rows,
                    .panel = b_.tiles->panel,
                    .panels_per_block = block_bytes / larger(panel_bytes, 1)},
-                  [&](Region part) { run_part(part); });
+                  [&](Region part) {
+                    // A single row finishes a few panels before it starts others, and so reads b in long streams.
+                    const Int step =
+                        product_.rows == 1 && passes_ > 1 ? panels_of_one_row * b_.tiles->panel : part.columns();
+                    for (const Int end = part.last_column; part.first_column < end; part.first_column += step) {
+                      part.last_column = smaller(part.first_column + step, end);
+                      run_part(part);
+                    }
+                  });
   }
 
  private:
+  /// Rows that are whole pages apart fall into the same sets of the first-level cache. A copy of them pays if enough
+  /// panels read it.
+  bool crowds_cache(const Region& part) const {
+    return bytes_for<T>(product_.a.stride) % 4096 == 0 && part.rows() >= tile_rows &&
+           part.columns() >= 6 * b_.tiles->panel;
+  }
+
   void run_part(const Region& part) const {
-    Memory<T> packed_a = product_.a.transposed ? Memory<T>(band_rows * pass_depth_) : Memory<T>();
-    T* const scratch = packed_a.write();
+    // Long rows are fetched a strip at a time, to stay in the first-level cache. An odd number of cache lines between
+    // them spreads them over its sets.
+    const bool is_copied = a_.fetch || crowds_cache(part);
+    const bool by_rows = is_copied && !a_.is_transposed;
+    const Int rows = by_rows && pass_depth_ > 128 ? tile_rows : band_rows;
+    const Int row_stride = round_up(pass_depth_, 32) + 16;
+    Memory<T> fetched = is_copied ? Memory<T>(rows * row_stride) : Memory<T>();
+    const MatrixView<T> scratch{
+        .data = fetched.write(), .row_stride = by_rows ? row_stride : 1, .column_stride = by_rows ? 1 : band_rows};
     for (Int pass = 0; pass < passes_; ++pass) {
-      for (Int row = part.first_row; row < part.last_row; row += band_rows) {
+      for (Int row = part.first_row; row < part.last_row; row += rows) {
         const Region band{.first_row = row,
-                          .last_row = smaller(row + band_rows, part.last_row),
+                          .last_row = smaller(row + rows, part.last_row),
                           .first_column = part.first_column,
                           .last_column = part.last_column};
         run_band(band, pass * pass_depth_, scratch);
@@ -114,20 +144,31 @@ class BlockedProduct {
     }
   }
 
-  void run_band(const Region& band, Int first_k, T* scratch) const {
+  /// A region of a: in `scratch` if there is one, unless a fetch finds it elsewhere.
+  MatrixView<const T> left_factor(const Region& region, MatrixView<T> scratch) const {
+    const MatrixView<const T> in_place = view_of(product_.a).from(region.first_row, region.first_column);
+    if (scratch.data == nullptr) return in_place;
+    if (a_.fetch) a_.fetch(region, scratch);
+    for (Int i = 0; !a_.fetch && i < region.rows(); ++i)
+      HostMemory::copy(scratch.row(i), in_place.row(i), bytes_for<T>(region.columns()));
+    return scratch.to_read();
+  }
+
+  void run_band(const Region& band, Int first_k, MatrixView<T> scratch) const {
     const Int depth = smaller(pass_depth_, product_.depth - first_k);
     const Int panel = b_.tiles->panel;
-    MatrixView<const T> a = view_of(product_.a).from(band.first_row, first_k);
-    if (product_.a.transposed) {
-      b_.kernels->pack_band(a, band.rows(), depth, scratch);
-      a = {.data = scratch, .row_stride = 1, .column_stride = band_rows};
-    }
+    const MatrixView<const T> a = left_factor({.first_row = band.first_row,
+                                               .last_row = band.last_row,
+                                               .first_column = first_k,
+                                               .last_column = first_k + depth},
+                                              scratch);
     const Panels<B> b{.data = b_.data + band.first_column * product_.depth + first_k * panel,
                       .step = panel * product_.depth};
     const auto c =
         MatrixView<T>{.data = product_.c, .row_stride = product_.c_stride}.from(band.first_row, band.first_column);
     const auto bias = MatrixView<const T>{.data = product_.bias}.from(0, band.first_column);
     const MatrixView<const T> initial = product_.accumulate || first_k > 0 ? c.to_read() : bias;
+    const Int rows_in_view = scratch.data == nullptr ? product_.rows - band.first_row : band.rows();
     const bool runs_epilogue = epilogue_ && first_k + depth == product_.depth;
 
     for (Int done = 0, rows = 0; done < band.rows(); done += rows) {
@@ -138,7 +179,8 @@ class BlockedProduct {
                           .a = a.from(done),
                           .b = b,
                           .initial = initial.from(done),
-                          .c = c.from(done)});
+                          .c = c.from(done),
+                          .rows_beyond = rows_in_view - done - rows});
       const Int row = band.first_row + done;
       if (runs_epilogue)
         epilogue_({product_.rows, product_.columns}, Region{.first_row = row,
@@ -149,16 +191,17 @@ class BlockedProduct {
   }
 
   Product<T> product_;  // a copy, which the threads reach with one miss less
+  LeftFactor<T> a_;
   PackedFactor<T, B> b_;
   RegionKernel<T> epilogue_;
   Int passes_, pass_depth_;
 };
 
-/// The product's own `b` is not read. `epilogue` runs on each strip of the result while that is in the first-level
-/// cache.
+/// The product's own `b` is not read, nor is its `a` if that is fetched; else it must not be transposed. `epilogue`
+/// runs on each strip of the result while that is in the first-level cache.
 template <class T, class B>
-void multiply_packed(const Product<T>& product, PackedFactor<T, B> b, RegionKernel<T> epilogue) {
-  BlockedProduct<T, B>(product, b, epilogue).run();
+void multiply_packed(const Product<T>& product, LeftFactor<T> a, PackedFactor<T, B> b, RegionKernel<T> epilogue) {
+  BlockedProduct<T, B>(product, a, b, epilogue).run();
 }
 
 }  // namespace RAGTAG_NAMESPACE::detail

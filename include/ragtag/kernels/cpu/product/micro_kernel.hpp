@@ -17,6 +17,10 @@ template <class Set, class T>
 inline constexpr Int panel_width = Int{tile_vectors<Set>} * Set::template width<T>;
 inline constexpr Int widest_panel = 64;
 
+/// A single row goes through so many panels side by side. That gives the multipliers enough sums in flight, and the
+/// memory enough streams.
+inline constexpr int panels_of_one_row = 4;
+
 /// A vector of `T` from weights in any format.
 template <class Set, class T, class B>
 RAGTAG_INLINE VectorOf<T, Set> load_weights(const B* from) {
@@ -24,7 +28,14 @@ RAGTAG_INLINE VectorOf<T, Set> load_weights(const B* from) {
   else return Set::load(from);
 }
 
-/// Computes `rows` by `vectors` whole vectors, whatever the tile says of its size.
+/// sum + a b, where each lane of the factors is a number or, for a set that multiplies them, a pair of bfloat16s.
+template <class Set, class V>
+RAGTAG_INLINE V add_products(V sum, V a, V b) {
+  if constexpr (requires { Set::multiplies_pairs; }) return Set::add_pair_products(sum, a, b);
+  else return math::multiply_add(a, b, sum);
+}
+
+/// Computes `rows` by `vectors` whole vectors, whatever the tile says of its size. They may span several panels.
 template <class Set, class T, class B, int rows, int vectors>
 RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
   using V = VectorOf<T, Set>;
@@ -33,6 +44,7 @@ RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
   constexpr Int line = 64 / sizeof(T);
   constexpr Int b_line = 64 / sizeof(B);
   constexpr Int b_ahead = 2048 / sizeof(B);
+  constexpr bool spans_panels = vectors > tile_vectors<Set>;  // then loads are scarce, and the processor prefetches
   T* const c = tile.c.data;
   const Int c_stride = tile.c.row_stride;
 
@@ -51,21 +63,27 @@ RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
   const B* b = tile.b.data;
   const Int a_row_stride = tile.a.row_stride;
   const Int a_column_stride = tile.a.column_stride;
+  const Int rows_ahead = tile.rows_beyond >= rows ? rows : 0;
   for (Int left = tile.depth; left > 0; left -= line) {
-    // The next tile's rows of a, which are too short for the processor to see them coming.
+    // The next tile's rows of a, which are too short for the processor to see them coming. Only if there are any: each
+    // prefetch from an unmapped page walks the page tables anew, which in a virtual machine costs five times the
+    // product.
     RAGTAG_UNROLL
-    for (int i = 0; i < rows; ++i) __builtin_prefetch(a + (rows + i) * a_row_stride, 0, 2);
+    for (int i = 0; i < rows; ++i) __builtin_prefetch(a + (rows_ahead + i) * a_row_stride, 0, 2);
     for (const B* const end = b + smaller(left, line) * panel; b != end; a += a_column_stride, b += panel) {
-      RAGTAG_UNROLL
-      for (Int column = 0; column < vectors * width; column += b_line) __builtin_prefetch(b + b_ahead + column);
       V right[std::size_t{vectors}];
       RAGTAG_UNROLL
-      for (int j = 0; j < vectors; ++j) right[j] = load_weights<Set, T>(b + j * width);
+      for (int j = 0; j < vectors; ++j) {
+        const Int column = j * width % panel;
+        const B* const own = b + j * width / panel * tile.b.step + column;
+        if (!spans_panels && column % b_line == 0) __builtin_prefetch(own + b_ahead);
+        right[j] = load_weights<Set, T>(own);
+      }
       RAGTAG_UNROLL
       for (int i = 0; i < rows; ++i) {
         const V factor(a[i * a_row_stride]);
         RAGTAG_UNROLL
-        for (int j = 0; j < vectors; ++j) sums[i][j] = math::multiply_add(factor, right[j], sums[i][j]);
+        for (int j = 0; j < vectors; ++j) sums[i][j] = add_products<Set>(sums[i][j], factor, right[j]);
       }
     }
   }
@@ -112,6 +130,7 @@ struct MicroKernels {
   Int cache_bytes;                       // of the second level
   Kernel by_rows[tile_rows];             // for a whole panel
   Kernel by_vectors[most_tile_vectors];  // for `tile_rows` rows
+  Kernel one_row;                        // for `panels_of_one_row` whole panels
   void (*store_edge)(const T*, const TileProduct<T, B>&);
 
   /// Covers any number of rows and columns with tiles. BLIS calls this the macro-kernel.
@@ -119,13 +138,17 @@ struct MicroKernels {
     TileProduct<T, B> tile = all;
     for (Int row = 0; row < all.rows; row += tile.rows) {
       tile.rows = next_tile_rows(all.rows - row);
+      tile.rows_beyond = all.rows - row - tile.rows + all.rows_beyond;
       tile.a.data = all.a.row(row);
       tile.b.data = all.b.data;
-      for (Int column = 0; column < all.columns; column += panel, tile.b.data += all.b.step) {
-        tile.columns = smaller(panel, all.columns - column);
+      for (Int column = 0, panels = 1; column < all.columns;
+           column += tile.columns, tile.b.data += panels * all.b.step) {
+        panels = all.rows == 1 && all.columns - column >= panels_of_one_row * panel ? panels_of_one_row : 1;
+        tile.columns = smaller(panels * panel, all.columns - column);
         tile.c.data = all.c.row(row) + column;
         if (all.initial.data != nullptr) tile.initial.data = all.initial.row(row) + column;
-        if (tile.columns == panel) by_rows[tile.rows - 1](tile);
+        if (panels > 1) one_row(tile);
+        else if (tile.columns == panel) by_rows[tile.rows - 1](tile);
         else multiply_edge(tile);
       }
     }
@@ -160,6 +183,7 @@ constexpr MicroKernels<T, B> micro_kernels_for() {
                   micro_kernel_entry<Set, T, B, 4>, micro_kernel_entry<Set, T, B, 5>, micro_kernel_entry<Set, T, B, 6>},
       .by_vectors = {micro_kernel_entry<Set, T, B, 6, 1>, micro_kernel_entry<Set, T, B, 6, 2>,
                      micro_kernel_entry<Set, T, B, 6, 3>, micro_kernel_entry<Set, T, B, 6, 4>},
+      .one_row = kernel_entry<Set, &micro_kernel<Set, T, B, 1, panels_of_one_row * tile_vectors<Set>>>,
       .store_edge = kernel_entry<Set, &store_edge_tile<Set, T, B>>};
 }
 

@@ -1,33 +1,42 @@
 // The matrix products of arguments.hpp on the CPU.
 #pragma once
 
+#include "ragtag/kernels/cpu/bfloat16/table.hpp"
 #include "ragtag/kernels/cpu/product/blocking.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 
 /// All panels of b, in the layout of these kernels.
 template <class T>
-Memory<T> pack(const ProductKernels<T>& kernels, MatrixView<const T> b, Int depth, Int columns) {
+void pack(const ProductKernels<T>& kernels, MatrixView<const T> b, Int depth, Int columns, T* to) {
   const Int panel = kernels.tiles.panel;
-  Memory<T> packed(round_up(columns, panel) * depth);
-  T* const to = packed.write();
   parallel_ranges(ceil_div(columns, panel), depth * columns, [&](Int begin, Int end) {
     for (Int column = begin * panel; column < end * panel; column += panel)
       kernels.pack_panel(b.from(0, column), depth, smaller(panel, columns - column), to + column * depth);
   });
-  return packed;
 }
 
-/// Packing costs as much as three matrix-vector products, so weights keep what `make` gives until they change. For any
-/// other factor, and for weights that are kept in another layout, it is made into `scratch`.
+/// Packing costs as much as three matrix-vector products, so weights keep the `size` values that `fill` writes until
+/// they change. For any other factor they are written into `scratch`.
 template <class T>
-const T* cached_packing(const Storage* weights, int slot, const Storage::Layout& layout, Memory<T>& scratch,
-                        const auto& make) {
-  const Storage::Derived* kept = weights != nullptr ? weights->derived(slot) : nullptr;
-  if (kept != nullptr && kept->layout == layout) return static_cast<const T*>(kept->bytes.read());
-  scratch = make();
-  if (weights != nullptr) weights->keep_derived(slot, Storage::Derived{.bytes = scratch.storage, .layout = layout});
+const T* cached_packing(const Storage* weights, const Storage::Layout& layout, Int size, Memory<T>& scratch,
+                        const auto& fill) {
+  if (const Storage* kept = weights != nullptr ? weights->derived(layout) : nullptr)
+    return static_cast<const T*>(kept->read());
+  scratch = Memory<T>(size);
+  fill(scratch.write());
+  if (weights != nullptr) weights->keep_derived(layout, scratch.storage);
   return scratch.read();
+}
+
+template <class T>
+Storage::Layout layout_of_panels(const Product<T>& product, Int panel) {
+  using Kind = Storage::Layout::Kind;
+  return {.kind = product.b.transposed ? Kind::transposed_panels : Kind::panels,
+          .rows = product.depth,
+          .columns = product.columns,
+          .panel = panel,
+          .is_rounded = product.rounding != nullptr};
 }
 
 /// Weights [outputs, inputs] that are held only in the form that a product reads. It multiplies by their transpose.
@@ -35,8 +44,8 @@ template <class T>
 struct CompactWeights : CompactForm {
   CompactWeights(Int outputs, Int inputs) : CompactForm(outputs, inputs, sizeof(T)) {}
   virtual void multiply(const Product<T>& product, RegionKernel<T> epilogue) const = 0;
-  /// The bits that a weight takes.
-  virtual int bits() const = 0;
+  /// Other weights with as many inputs, in this format.
+  virtual std::unique_ptr<CompactForm> alike(const T* weights, Int outputs) const = 0;
 };
 
 inline namespace RAGTAG_CPU {
@@ -45,6 +54,7 @@ template <class T>
 [[gnu::noinline]] void multiply_one(const Product<T>& product, RegionKernel<T> epilogue) {
   count_multiply_adds(product.rows * product.columns * product.depth);
   if (product.rows == 0 || product.columns == 0) return;
+  if (product.rounding != nullptr) return product.rounding->multiply(product, epilogue);
   if (product.b.data == nullptr && product.b.weights != nullptr)
     return static_cast<const CompactWeights<T>*>(product.b.weights->compact_form())->multiply(product, epilogue);
   const ProductKernels<T>& kernels = product_kernels<T>();
@@ -52,11 +62,16 @@ template <class T>
       product.bias == nullptr && !epilogue)
     return parallel_tasks(1, [&](Int) { kernels.multiply_row(product); });  // which flushes denormals
   Memory<T> scratch;
-  const Storage::Layout layout{.depth = product.depth, .columns = product.columns, .panel = kernels.tiles.panel};
-  const T* const packed = cached_packing(product.b.weights, product.b.transposed ? 1 : 0, layout, scratch, [&] {
-    return pack(kernels, view_of(product.b), product.depth, product.columns);
-  });
-  multiply_packed<T, T>(product, {packed, &kernels.tiles, &kernels}, epilogue);
+  const Int panel = kernels.tiles.panel;
+  const T* const packed = cached_packing(
+      product.b.weights, layout_of_panels(product, panel), round_up(product.columns, panel) * product.depth, scratch,
+      [&](T* to) { pack(kernels, view_of(product.b), product.depth, product.columns, to); });
+  const auto pack_band = [&](const Region& band, MatrixView<T>& to) {
+    kernels.pack_band(view_of(product.a).from(band.first_row, band.first_column), band.rows(), band.columns(), to.data);
+  };
+  const LeftFactor<T> a =
+      product.a.transposed ? LeftFactor<T>{.fetch = pack_band, .is_transposed = true} : LeftFactor<T>{};
+  multiply_packed<T, T>(product, a, {packed, &kernels.tiles}, epilogue);
 }
 
 template <HostElement T>

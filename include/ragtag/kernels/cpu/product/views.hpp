@@ -42,6 +42,7 @@ struct TileProduct {
   Panels<B> b{};
   MatrixView<const T> initial{};  // if it has no data, zeros
   MatrixView<T> c{};              // its rows, like those of `initial`, are contiguous
+  Int rows_beyond = 0;            // that a has in memory after these
 };
 
 }  // namespace RAGTAG_NAMESPACE::detail

@@ -11,6 +11,7 @@
 
 #define RAGTAG_DETAIL_AVX512 [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c")]]
 #define RAGTAG_DETAIL_AVX512_VNNI [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c,avx512vnni")]]
+#define RAGTAG_DETAIL_AVX512_BF16 [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c,avx512bf16")]]
 
 namespace RAGTAG_NAMESPACE::detail {
 
@@ -121,6 +122,24 @@ struct Avx512Vnni : Avx512 {
   }
   static constexpr int byte_offset = 128;
   static constexpr RegisterTile byte_tile{.rows = 6, .vectors = 4};
+};
+
+/// With AVX-512 BF16. A lane of pairs holds the bits of two bfloat16s, the first in its lower half.
+struct Avx512Bf16 : Avx512 {
+  RAGTAG_DETAIL_KERNEL_ENTRY(RAGTAG_DETAIL_AVX512_BF16)
+  static constexpr bool multiplies_pairs = true;
+
+  /// Adds the two products of a's and b's pairs to each lane of `sum`.
+  template <class T>
+  RAGTAG_DETAIL_AVX512_BF16 static V<T> add_pair_products(V<T> sum, V<T> a, V<T> b) {
+    return wrap<T>(_mm512_dpbf16_ps(sum.all, reinterpret_cast<__m512bh>(a.all), reinterpret_cast<__m512bh>(b.all)));
+  }
+
+  /// The lanes of `first` and then those of `second`, rounded to the nearest, or to the even one in a tie.
+  template <class T>
+  RAGTAG_DETAIL_AVX512_BF16 static V<T> round_to_pairs(V<T> first, V<T> second) {
+    return wrap<T>(_mm512_cvtne2ps_pbh(second.all, first.all));
+  }
 };
 
 }  // namespace RAGTAG_NAMESPACE::detail

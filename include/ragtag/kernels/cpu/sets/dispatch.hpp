@@ -32,6 +32,8 @@ inline namespace RAGTAG_CPU {
 
 /// The set that needs no entry, so that any function can inline its operations.
 using BaselineSet = Sse2;
+/// The set that multiplies bfloat16, if the processor has it and `widest` is chosen. Void if there is none.
+using Bfloat16Set = Avx512Bf16;
 
 /// f(Set{}), which must have one type for all sets.
 template <class F>
@@ -57,6 +59,7 @@ auto with_byte_dot(Set set, const F& f) {
 
 #if defined(__aarch64__) && !defined(__CUDACC__)
 using BaselineSet = Neon;
+using Bfloat16Set = NeonBf16;
 
 template <class F>
 auto with_byte_dot(Neon set, const F& f) {
@@ -64,6 +67,7 @@ auto with_byte_dot(Neon set, const F& f) {
 }
 #else
 using BaselineSet = ScalarSet;
+using Bfloat16Set = void;
 
 template <class F>
 auto with_byte_dot(ScalarSet set, const F& f) {

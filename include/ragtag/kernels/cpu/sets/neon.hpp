@@ -16,7 +16,24 @@ struct Neon {
 
   RAGTAG_DETAIL_COMMON_OPERATIONS(Neon, , "+w")
   RAGTAG_DETAIL_MASKS_AS_VECTORS()
-  RAGTAG_DETAIL_MOVES_BY_LANE
+
+  /// It has no masked moves.
+  template <class T>
+  static V<T> load(const T* from, int count) {
+    V<T> y{T{0}};
+    RAGTAG_UNROLL
+    for (int lane = 0; lane < width<T>; ++lane) {
+      if (lane < count) y.all[lane] = from[lane];
+    }
+    return y;
+  }
+  template <class T>
+  static void store(T* to, V<T> x, int count) {
+    RAGTAG_UNROLL
+    for (int lane = 0; lane < width<T>; ++lane) {
+      if (lane < count) to[lane] = x.all[lane];
+    }
+  }
 
   template <class T>
   static V<T> broadcast(T x) {
@@ -78,24 +95,60 @@ struct Neon {
   static constexpr RegisterTile byte_tile{.rows = 4, .vectors = 4};
 };
 
+// The extensions' instructions are given by their encodings. A mnemonic needs a target of Armv8.2, and g++ inlines
+// nothing into a function with that target if the user's flags have an extension that it lacks. This gives the
+// assembler each register's number, by its name.
+#define RAGTAG_DETAIL_REGISTER_NUMBERS                                                             \
+  ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" \
+  ".set .Lragtag_v\\n, \\n\n"                                                                      \
+  ".endr\n"
+
 /// With the dot products of Armv8.2.
 struct NeonDot : Neon {
-  /// `sdot`, by its encoding. The mnemonic needs a target of Armv8.2, and g++ inlines nothing into a function with that
-  /// target if the user's flags have an extension that it lacks.
   template <class T>
   static V<T> add_byte_products(V<T> sum, V<T> a, V<T> b) {
     int32x4_t total = sum.all;
     const int32x4_t left = a.all;
     const int32x4_t right = b.all;
-    asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
-        ".set .Lragtag_v\\n, \\n\n"  // each register's number, by its name
-        ".endr\n"
-        ".inst 0x4e809400 + .Lragtag_%0 + (.Lragtag_%1 << 5) + (.Lragtag_%2 << 16)"
+    asm(RAGTAG_DETAIL_REGISTER_NUMBERS
+        ".inst 0x4e809400 + .Lragtag_%0 + (.Lragtag_%1 << 5) + (.Lragtag_%2 << 16)"  // sdot
         : "+w"(total)
         : "w"(left), "w"(right));
     return wrap<T>(total);
   }
 };
+
+/// With the bfloat16 of Armv8.6. The operations are those of `Avx512Bf16`.
+struct NeonBf16 : Neon {
+  static constexpr bool multiplies_pairs = true;
+
+  template <class T>
+  static V<T> add_pair_products(V<T> sum, V<T> a, V<T> b) {
+    float32x4_t total = sum.all;
+    const float32x4_t left = a.all;
+    const float32x4_t right = b.all;
+    asm(RAGTAG_DETAIL_REGISTER_NUMBERS
+        ".inst 0x6e40fc00 + .Lragtag_%0 + (.Lragtag_%1 << 5) + (.Lragtag_%2 << 16)"  // bfdot
+        : "+w"(total)
+        : "w"(left), "w"(right));
+    return wrap<T>(total);
+  }
+
+  template <class T>
+  static V<T> round_to_pairs(V<T> first, V<T> second) {
+    float32x4_t pairs;
+    const float32x4_t lower = first.all;
+    const float32x4_t upper = second.all;
+    asm(RAGTAG_DETAIL_REGISTER_NUMBERS
+        ".inst 0x0ea16800 + .Lragtag_%0 + (.Lragtag_%1 << 5)\n"  // bfcvtn
+        ".inst 0x4ea16800 + .Lragtag_%0 + (.Lragtag_%2 << 5)"    // bfcvtn2
+        : "=&w"(pairs)
+        : "w"(lower), "w"(upper));
+    return wrap<T>(pairs);
+  }
+};
+
+#undef RAGTAG_DETAIL_REGISTER_NUMBERS
 
 }  // namespace RAGTAG_NAMESPACE::detail
 #endif

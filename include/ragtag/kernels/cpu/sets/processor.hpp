@@ -35,7 +35,9 @@ struct alignas(8) Processor {
   bool has_byte_dot = false, has_avx_vnni = false;
   /// AMD's cores convert from half precision in units that a product leaves idle.
   bool widens_halves_freely = false;
-  bool unused = false;
+  /// Dot products of bfloat16 pairs that are faster than floats. Intel's cores have the instruction, but run it more
+  /// slowly than two multiply-adds.
+  bool has_fast_bfloat16 = false;
 };
 
 [[gnu::cold, gnu::noinline]] inline Processor detect_processor() noexcept {
@@ -46,10 +48,14 @@ struct alignas(8) Processor {
   found.has_byte_dot = has(1U << x86::avx512vnni);
   found.has_avx_vnni = has(1U << x86::avxvnni);
   found.widens_halves_freely = x86::is_amd();
+  found.has_fast_bfloat16 = has(1U << x86::avx512bf16) && x86::is_amd();
 #elif defined(__ARM_FEATURE_DOTPROD)
   found.has_byte_dot = true;
 #elif defined(__aarch64__) && defined(__linux__)
   found.has_byte_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#endif
+#if defined(__aarch64__) && defined(HWCAP2_BF16)
+  found.has_fast_bfloat16 = (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
 #endif
   found.chosen = found.widest;
   const char* const cap = std::getenv("RAGTAG_MAX_ISA");

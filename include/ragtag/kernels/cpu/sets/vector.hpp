@@ -171,23 +171,4 @@ struct LaneMask {
   RAGTAG_DETAIL_VECTOR_COMPARISON(TARGET, >)   \
   RAGTAG_DETAIL_VECTOR_COMPARISON(TARGET, >=)
 
-/// For a set without masked moves: `load` and `store` of the first `count` lanes, one at a time.
-#define RAGTAG_DETAIL_MOVES_BY_LANE               \
-  template <class T>                              \
-  static V<T> load(const T* from, int count) {    \
-    V<T> y{T{0}};                                 \
-    RAGTAG_UNROLL                                 \
-    for (int lane = 0; lane < width<T>; ++lane) { \
-      if (lane < count) y.all[lane] = from[lane]; \
-    }                                             \
-    return y;                                     \
-  }                                               \
-  template <class T>                              \
-  static void store(T* to, V<T> x, int count) {   \
-    RAGTAG_UNROLL                                 \
-    for (int lane = 0; lane < width<T>; ++lane) { \
-      if (lane < count) to[lane] = x.all[lane];   \
-    }                                             \
-  }
-
 // NOLINTEND(bugprone-macro-parentheses)

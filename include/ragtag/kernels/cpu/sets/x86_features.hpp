@@ -21,7 +21,7 @@
       X(avxvnni, __AVXVNNI__, structured_more, 4), X(avx512f, __AVX512F__, structured, 16),               \
       X(avx512bw, __AVX512BW__, structured, 30), X(avx512dq, __AVX512DQ__, structured, 17),               \
       X(avx512vl, __AVX512VL__, structured, 31), X(avx512vbmi, __AVX512VBMI__, structured_ecx, 1),        \
-      X(avx512vnni, __AVX512VNNI__, structured_ecx, 11)
+      X(avx512vnni, __AVX512VNNI__, structured_ecx, 11), X(avx512bf16, __AVX512BF16__, structured_more, 5)
 
 // These functions must run on any processor, whichever file's copy of them is kept. So they call no inline function.
 #define RAGTAG_DETAIL_ANY_X86 [[gnu::target("no-sse3,no-popcnt,no-movbe,no-bmi,no-bmi2,no-lzcnt"), gnu::noinline]]

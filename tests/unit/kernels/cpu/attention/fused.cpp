@@ -40,7 +40,7 @@ Values attention_by(core::AttentionPlan plan, bool has_terms) {
                                          .mask = has_terms ? mask.data() : nullptr,
                                          .bias = has_terms ? in + all - scores : nullptr};
   Kernel(call, y, y.write(), true)
-      .backward(call, dy.read(),
+      .backward(call, dy,
                 {.queries = {out, width},
                  .keys = {out + queries, key_width},
                  .values = {out + queries + keys, key_width},

@@ -5,8 +5,8 @@ using namespace cpu_kernels;
 
 TEST_CASE("a product is right, and the same on any number of threads, however it is cut") {
   rt::Rng rng{seed};
-  for (const auto& [rows, columns, depth] :
-       std::vector<std::array<Int, 3>>{{6, 16, 5}, {12, 48, 17}, {13, 97, 1100}, {2, 700, 300}, {190, 290, 530}}) {
+  for (const auto& [rows, columns, depth] : std::vector<std::array<Int, 3>>{
+           {6, 16, 5}, {12, 48, 17}, {13, 97, 1100}, {2, 700, 300}, {190, 290, 530}, {1, 610, 1100}, {13, 400, 1024}}) {
     for (const bool transposed : {false, true}) {
       const auto a = noise<float>(rows * depth, rng), b = noise<float>(depth * columns, rng);
       const auto product_on = [&, m = rows, n = columns, k = depth](int count) {

@@ -1,0 +1,15 @@
+// The flag --bf16, which `speech`, `transcribe` and `netdict` share.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <ragtag/ragtag.hpp>
+
+inline CLI::Option* add_bf16_flag(CLI::App& command, bool& wanted) {
+  const auto set = [&wanted](std::int64_t count) {
+    wanted = count > 0;
+    if (wanted && !ragtag::MixedPrecision::available())
+      std::fputs("--bf16: this processor has no bfloat16, so products stay in float32\n", stderr);
+  };
+  return command.add_flag_function("--bf16", set, "Mixed precision: faster products, of operands rounded to bfloat16");
+}
