@@ -60,6 +60,7 @@ TIDY_UNITS = [
     ("examples/g2p/*.cpp", False),
     ("examples/state_space/*.cpp", False),
     ("bench/peers/native.cpp", False),
+    ("bench/peers/ours/*.cpp", False),
     ("tests/interface/core.cpp tests/interface/opt_in.cpp", False),
     ("tests/fuzz/netdicts.cpp", False),
     ("tests/unit/ops/*.cpp tests/unit/layers/*.cpp tests/unit/losses/*.cpp", True),

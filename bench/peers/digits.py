@@ -1,4 +1,4 @@
-"""`speech train`'s default recogniser in PyTorch: digits.py MANIFEST EPOCHS THREADS padded|packed"""
+"""`speech train`'s default recogniser in PyTorch: digits.py MANIFEST EPOCHS THREADS padded|packed PRECISION"""
 
 import sys
 import time
@@ -23,7 +23,7 @@ def stacked_log_mel(path: Path) -> Tensor:
     return bands.T[: bands.shape[1] // 3 * 3].reshape(-1, 120)
 
 
-def main(manifest: Path, epochs: int, threads: int, padded: bool) -> None:
+def main(manifest: Path, epochs: int, threads: int, padded: bool, mixed: bool) -> None:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     torch.manual_seed(1)
@@ -42,8 +42,10 @@ def main(manifest: Path, epochs: int, threads: int, padded: bool) -> None:
         for batch in torch.randperm(len(audio)).split(16):
             lengths, labels = [len(audio[i]) for i in batch], [texts[i] for i in batch]
             x = nn.functional.dropout(rnn.pad_sequence([audio[i] for i in batch]), 0.2)
-            y = encoder(x if padded else rnn.pack_padded_sequence(x, lengths, enforce_sorted=False))[0]
-            scores = output(y if padded else rnn.pad_packed_sequence(y)[0]).log_softmax(2)
+            with torch.autocast("cpu", enabled=mixed):
+                y = encoder(x if padded else rnn.pack_padded_sequence(x, lengths, enforce_sorted=False))[0]
+                logits = output(y if padded else rnn.pad_packed_sequence(y)[0])
+            scores = logits.float().log_softmax(2)
             loss = nn.functional.ctc_loss(scores, torch.cat(labels), lengths, [len(text) for text in labels])
             optimizer.zero_grad()
             loss.backward()
@@ -54,4 +56,4 @@ def main(manifest: Path, epochs: int, threads: int, padded: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4] == "padded")
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4] == "padded", sys.argv[5] == "bfloat16")

@@ -1,7 +1,9 @@
-// The peers that are C++ libraries: Eigen, OpenBLAS, xtensor, and xsimd by hand.
+// The peers that are C++ libraries: Eigen, OpenBLAS, xtensor, and loops in xsimd.
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 #include <Eigen/Dense>
+#include <numeric>
 #include <xsimd/xsimd.hpp>
 #define XTENSOR_USE_XSIMD
 #if __has_include(<xtensor/xtensor.hpp>)
@@ -22,8 +24,8 @@ Aligned aligned(const std::vector<float>& values) { return {values.begin(), valu
 
 void compete(const Job& job, const std::function<void()>& work, std::span<const float> result) {
   work();
-  job.write_result({result});
-  take_turns(work);
+  job.write_output(result);
+  take_turns(job, work);
 }
 
 /// One product gives all gates, from the input, the state and a one for the biases.
@@ -61,16 +63,17 @@ void eigen_step(const Job& job) {
 }
 
 /// The current release, from PyPI's scipy-openblas32, which knows newer processors than Debian's.
-void openblas(const Job& job) {
-  void* const library = dlopen(job.more.at(3).c_str(), RTLD_NOW);
+void openblas(Job job) {
+  void* const library = dlopen(job.settings.at("openblas").c_str(), RTLD_NOW);
   if (library == nullptr) throw std::runtime_error(dlerror());
   const auto call = [&]<class... Arguments>(const char* name, Arguments... arguments) {
     return [=, f = reinterpret_cast<void (*)(Arguments...)>(dlsym(library, name))] { f(arguments...); };
   };
-  call("scipy_openblas_set_num_threads", job.threads)();
-  const int rows = std::stoi(job.more[0]);
-  const int columns = std::stoi(job.more[1]);
-  const int depth = std::stoi(job.more[2]);
+  job.set_threads = [&](int count) { call("scipy_openblas_set_num_threads", count)(); };
+  job.set_threads(job.threads);
+  const int rows = static_cast<int>(job.number("rows"));
+  const int columns = static_cast<int>(job.number("outputs"));
+  const int depth = static_cast<int>(job.number("inputs"));
   Aligned x = aligned(job.read("x"));
   Aligned w = aligned(job.read("weights"));
   Aligned y(x.size() / std::size_t(depth) * std::size_t(columns));
@@ -116,9 +119,44 @@ void by_hand(const Job& job) {
   compete(job, loop, ys);
 }
 
-void run(const Job& job) {
+/// Several streams keep more cache lines on their way than one does.
+float sum_of(std::span<const float> values) {
+  using Vector = xsimd::batch<float>;
+  constexpr std::size_t streams = 4;
+  const std::size_t length = values.size() / streams;
+  std::array<Vector, streams> sums{};
+  for (std::size_t i = 0; i < length; i += Vector::size) {
+    for (std::size_t stream = 0; stream < streams; ++stream)
+      sums[stream] += Vector::load_aligned(&values[stream * length + i]);
+  }
+  std::array<float, xsimd::batch<float>::size> lanes{};
+  (sums[0] + sums[1] + sums[2] + sums[3]).store_unaligned(lanes.data());
+  return std::accumulate(lanes.begin(), lanes.end(), 0.0F);
+}
+
+/// Only reads as many bytes as a model's weights have, from huge pages if the system gives them.
+void reading(Job job) {
+  constexpr std::size_t huge_page = 1 << 21;
+  const std::size_t count = static_cast<std::size_t>(job.number("bytes")) / 4096 * 1024;
+  std::vector<float, xsimd::aligned_allocator<float, huge_page>> values;
+  values.reserve(count);
+  madvise(values.data(), count * sizeof(float), MADV_HUGEPAGE);
+  values.resize(count, 1);
+  job.set_threads = [&](int threads) { job.threads = threads; };
+  take_turns(job, [&] {
+    const std::size_t share = count / static_cast<std::size_t>(job.threads);
+    float total = 0;
+#pragma omp parallel for num_threads(job.threads) reduction(+ : total)
+    for (int part = 0; part < job.threads; ++part)
+      total += sum_of(std::span(values).subspan(static_cast<std::size_t>(part) * share, share));
+    if (total != static_cast<float>(count)) throw std::runtime_error("the loop did not read every value");
+  });
+}
+
+void run(Job job) {
   if (job.workload == "step") eigen_step(job);
-  else if (job.workload == "gemm") openblas(job);
+  else if (job.workload == "gemm") openblas(std::move(job));
+  else if (job.workload == "decode") reading(std::move(job));
   else if (job.contestant == "xtensor") with_xtensor(job);
   else by_hand(job);
 }

@@ -1,34 +1,20 @@
-"""wav2vec2 and Whisper, from samples to tokens. Each peer imports only its own package, for a fair peak memory."""
+"""wav2vec2 and Whisper, from samples to tokens."""
 
 import itertools
 import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
-from worker import Job
+from runtimes import import_openvino, onnx_runtime_graph, openvino_graph, openvino_request
+from worker import Job, Work
 
 PROMPT, END = [50258, 50259, 50359, 50363], 50257  # English, without timestamps
+WHISPER_GRAPHS = "listen.onnx", "step.onnx"
 Peer = Callable[[NDArray[np.float32]], list[int]]
-
-
-class Session(Protocol):
-    def run(self, outputs: None, inputs: dict[str, NDArray[np.generic]]) -> list[NDArray[np.float32]]: ...
-
-
-def onnx_session(path: Path, threads: int, alone: bool = True) -> Session:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    if not alone:  # or one graph's threads slow the other's
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-    session: Session = onnxruntime.InferenceSession(path, options)
-    return session
 
 
 def front_end(model: Path) -> Callable[[NDArray[np.float32]], NDArray[np.float32]]:
@@ -47,46 +33,89 @@ def front_end(model: Path) -> Callable[[NDArray[np.float32]], NDArray[np.float32
     return spectrogram
 
 
-def pytorch(model: Path, _exported: Path, _precision: str, threads: int) -> Peer:
+def pytorch(job: Job, model: Path, _exported: Path) -> Peer:
     import torch
     import transformers as hf
 
-    torch.set_num_threads(threads)
+    torch.set_num_threads(job.threads)
     torch.set_grad_enabled(False)
+    dtype = getattr(torch, job.precision)
     if "wav2vec2" in model.name:
-        ctc = hf.Wav2Vec2ForCTC.from_pretrained(model)
-        return lambda x: list(ctc(torch.from_numpy(x)).logits[0].argmax(-1).tolist())
-    whisper = hf.WhisperForConditionalGeneration.from_pretrained(model)
-    return lambda x: list(whisper.generate(torch.from_numpy(x), language="en", task="transcribe")[0].tolist())
+        ctc = hf.Wav2Vec2ForCTC.from_pretrained(model, dtype=dtype)
+        return lambda x: list(ctc(torch.from_numpy(x).to(dtype)).logits[0].argmax(-1).tolist())
+    whisper = hf.WhisperForConditionalGeneration.from_pretrained(model, dtype=dtype)
+    return lambda x: list(whisper.generate(torch.from_numpy(x).to(dtype), language="en", task="transcribe")[0].tolist())
 
 
-def onnx_runtime(model: Path, exported: Path, precision: str, threads: int) -> Peer:
-    def graph(name: str, alone: bool = True) -> Session:
-        return onnx_session(exported / f"{'int8-' * (precision == 'int8')}{name}.onnx", threads, alone)
+def greedy(logits_after: Callable[[NDArray[np.int64]], NDArray[np.float32]]) -> list[int]:
+    """`logits_after` is given each token in turn, with its position."""
+    tokens, position = list(PROMPT), 0
+    while tokens[-1] != END and position < 447:
+        logits = logits_after(np.array([[tokens[position], position]]))
+        position += 1
+        if position == len(tokens):
+            tokens.append(int(logits[0, 0, : END + 1].argmax()))
+    return tokens
 
+
+def onnx_runtime(job: Job, model: Path, exported: Path) -> Peer:
+    prefix = "int8-" if job.precision == "int8" else ""
     if "wav2vec2" in model.name:
-        whole = graph("model")
-        return lambda x: list(whole.run(None, {"x0": x})[0][0].argmax(-1).tolist())
-    listen, step = graph("listen", False), graph("step")
+        whole = onnx_runtime_graph(exported / f"{prefix}model.onnx", job.threads)
+        return lambda x: list(whole([x])[0][0].argmax(-1).tolist())
+    listen = onnx_runtime_graph(exported / f"{prefix}listen.onnx", job.threads, alone=False)
+    step = onnx_runtime_graph(exported / f"{prefix}step.onnx", job.threads)
 
-    def greedy(x: NDArray[np.float32]) -> list[int]:
-        audio, tokens, position = listen.run(None, {"x0": x}), list(PROMPT), 0
+    def search(x: NDArray[np.float32]) -> list[int]:
+        audio = listen([x])
         past = [cache[:, :, :0] for cache in audio]
-        while tokens[-1] != END and position < 447:
-            inputs = [np.array([[tokens[position], position]]), *audio, *past]
-            logits, *past = step.run(None, {f"x{i}": value for i, value in enumerate(inputs)})
-            position += 1
-            tokens += [int(logits[0, 0, : END + 1].argmax())] if position == len(tokens) else []
-        return tokens
 
-    return greedy
+        def logits_after(token: NDArray[np.int64]) -> NDArray[np.float32]:
+            logits, *past[:] = step([token, *audio, *past])
+            return logits
+
+        return greedy(logits_after)
+
+    return search
 
 
-def ctranslate(_model: Path, exported: Path, precision: str, threads: int) -> Peer:
+def openvino(job: Job, model: Path, exported: Path) -> Peer:
+    if "wav2vec2" in model.name:
+        whole = openvino_graph(exported / "model.onnx", job)
+        return lambda x: list(whole([x])[0][0].argmax(-1).tolist())
+    ov = import_openvino()
+    encoder, decoder = (
+        ov.preprocess.PrePostProcessor(ov.Core().read_model(exported / name)) for name in WHISPER_GRAPHS
+    )
+    caches = 2 * json.loads((model / "config.json").read_text())["decoder_layers"]
+    cache_type = ov.Type.bf16 if job.precision == "bfloat16" else ov.Type.f32  # so that no step converts the audio's
+    for i in range(caches):
+        encoder.output(i).tensor().set_element_type(cache_type)
+        decoder.input(1 + i).tensor().set_element_type(cache_type)
+    listen, step = openvino_request(encoder.build(), job), openvino_request(decoder.build(), job)
+
+    def search(x: NDArray[np.float32]) -> list[int]:
+        listen.infer([x], share_inputs=True, share_outputs=True)
+        for i, cache in enumerate(listen.output_tensors):
+            step.set_input_tensor(1 + i, cache)
+        _, heads, _, head_size = listen.get_output_tensor(0).shape
+        past = [np.zeros((1, heads, 0, head_size), np.float32)] * caches
+
+        def logits_after(token: NDArray[np.int64]) -> NDArray[np.float32]:
+            logits, *past[:] = step.infer({0: token} | dict(enumerate(past, 1 + caches)), share_inputs=True).values()
+            result: NDArray[np.float32] = logits
+            return result
+
+        return greedy(logits_after)
+
+    return search
+
+
+def ctranslate(job: Job, _model: Path, exported: Path) -> Peer:
     sys.modules["torch"] = sys.modules["transformers"] = None  # type: ignore[assignment]  # for its converters
     import ctranslate2
 
-    whisper = ctranslate2.models.Whisper(str(exported / "ct2"), compute_type=precision, intra_threads=threads)
+    whisper = ctranslate2.models.Whisper(str(exported / "ct2"), compute_type=job.precision, intra_threads=job.threads)
     return lambda x: list(
         whisper.generate(ctranslate2.StorageView.from_array(x), [PROMPT], beam_size=1)[0].sequences_ids[0]
     )
@@ -100,13 +129,11 @@ def text_of(model: Path, tokens: list[int]) -> str:
     return "".join(names[token] for token in tokens if token < END).replace("\u0120", " ")
 
 
-def transcribe(job: Job) -> Callable[[], object]:
-    model, audio, precision, exported = Path(job.more[0]), job.more[1], job.more[2], Path(job.more[3])
-    make = {"PyTorch": pytorch, "ONNX Runtime": onnx_runtime, "CTranslate2": ctranslate}[job.contestant]
-    peer, features, samples = (
-        make(model, exported, precision, job.threads),
-        front_end(model),
-        soundfile.read(audio, dtype="float32")[0],
-    )
+def transcribe(job: Job) -> Work:
+    model = Path(job.settings["model"])
+    makers = {"PyTorch": pytorch, "ONNX Runtime": onnx_runtime, "OpenVINO": openvino, "CTranslate2": ctranslate}
+    peer = makers[job.contestant](job, model, Path(job.settings["exported"]))
+    features = front_end(model)
+    samples = soundfile.read(job.settings["audio"], dtype="float32")[0]
     (job.folder / f"{job.contestant}.txt").write_text(text_of(model, peer(features(samples))))
     return lambda: peer(features(samples))

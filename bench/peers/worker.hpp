@@ -1,4 +1,4 @@
-// The C++ side of run.py's protocol: `PROGRAM CONTESTANT WORKLOAD FOLDER THREADS [MORE...]`.
+// The C++ side of contest.py's protocol: `PROGRAM CONTESTANT WORKLOAD FOLDER THREADS [NAME=VALUE...]`.
 #pragma once
 
 #include <algorithm>
@@ -7,14 +7,27 @@
 #include <fstream>
 #include <functional>
 #include <iostream>
+#include <map>
 #include <span>
+#include <sstream>
 #include <vector>
 
 struct Job {
-  std::string contestant, workload;
+  std::string contestant;
+  std::string workload;
   std::filesystem::path folder;
   int threads = 1;
-  std::vector<std::string> more;
+  std::map<std::string, std::string> settings{};
+  std::function<void(int)> set_threads = [](int) {};
+
+  std::int64_t number(const std::string& name) const { return std::stoll(settings.at(name)); }
+
+  std::vector<std::int64_t> numbers(const std::string& name) const {
+    std::vector<std::int64_t> all;
+    std::istringstream list(settings.at(name));
+    for (std::string one; std::getline(list, one, ',');) all.push_back(std::stoll(one));
+    return all;
+  }
 
   std::vector<float> read(const std::string& name) const {
     std::vector<float> values(std::filesystem::file_size(folder / name) / sizeof(float));
@@ -28,36 +41,48 @@ struct Job {
     for (const auto part : parts) file.write(reinterpret_cast<const char*>(part.data()), 4 * std::ssize(part));
   }
 
-  void write_result(std::initializer_list<std::span<const float>> parts) const { write(contestant + ".result", parts); }
-
-  std::int64_t number(std::size_t i) const { return std::stoll(more.at(i)); }
+  void write_output(std::span<const float> values) const { write(contestant + ".output", {values}); }
+  void write_gradient(std::span<const float> values) const { write(contestant + ".gradient", {values}); }
 };
 
-/// For each line of input, runs `work` for a quarter of a second and prints its median seconds.
-inline void take_turns(const std::function<void()>& work) {
-  const auto seconds_of = [&](int repeats) {
+/// Runs `work` for a fifth of a second, and returns its median seconds.
+inline double time_one_turn(const std::function<void()>& work) {
+  std::vector<double> times;
+  int repeats = 1;  // enough to hide the clock's own time
+  for (double total = 0; total < 0.2;) {
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < repeats; ++i) work();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  };
-  int repeats = 1;  // enough to hide the clock's own time
-  while (seconds_of(repeats) < 1e-3) repeats *= 2;
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    total += seconds;
+    if (seconds < 1e-3) repeats *= 2;
+    else times.push_back(seconds / repeats);
+  }
+  std::ranges::sort(times);
+  return times.at(times.size() / 2);
+}
+
+/// An empty line of input asks for a turn, and a number for so many threads.
+inline void take_turns(const Job& job, const std::function<void()>& work) {
   std::cout << "ready\n" << std::flush;
   for (std::string line; std::getline(std::cin, line);) {
-    std::vector<double> times;
-    for (double total = 0; total < 0.25; total += times.back()) times.push_back(seconds_of(repeats));
-    std::ranges::sort(times);
-    std::cout << times[times.size() / 2] / repeats << '\n' << std::flush;
+    if (line.empty()) {
+      std::cout << time_one_turn(work) << '\n' << std::flush;
+      continue;
+    }
+    job.set_threads(std::stoi(line));
+    work();
+    std::cout << "ready\n" << std::flush;
   }
 }
 
-inline int serve(int argc, char** argv, void (*run)(const Job&)) try {
+inline int serve(int argc, char** argv, void (*run)(Job)) try {
   if (argc < 5) throw std::runtime_error("this program is started by run.py");
-  run({.contestant = argv[1],
-       .workload = argv[2],
-       .folder = argv[3],
-       .threads = std::stoi(argv[4]),
-       .more = {argv + 5, argv + argc}});
+  Job job{.contestant = argv[1], .workload = argv[2], .folder = argv[3], .threads = std::stoi(argv[4])};
+  for (const std::string setting : std::span(argv + 5, argv + argc)) {
+    const std::size_t equals = setting.find('=');
+    job.settings[setting.substr(0, equals)] = setting.substr(equals + 1);
+  }
+  run(std::move(job));
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -1,4 +1,4 @@
-"""A peer in Python, as run.py starts it: worker.py CONTESTANT WORKLOAD FOLDER THREADS [MORE...]"""
+"""A peer in Python, as contest.py starts it: worker.py CONTESTANT WORKLOAD FOLDER THREADS [NAME=VALUE...]"""
 
 import statistics
 import sys
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-LENGTHS = list(range(200, 19, -12))  # as in common.hpp
+Work = Callable[[], object]
 
 
 @dataclass
@@ -20,36 +20,77 @@ class Job:
     workload: str
     folder: Path
     threads: int
-    more: list[str]
+    settings: dict[str, str]
+
+    @property
+    def precision(self) -> str:
+        return self.settings["precision"]
+
+    @property
+    def trains(self) -> bool:
+        return self.settings["mode"] == "train"
+
+    def number(self, name: str) -> int:
+        return int(self.settings[name])
+
+    def numbers(self, name: str) -> list[int]:
+        return [int(one) for one in self.settings[name].split(",")]
 
     def read(self, name: str) -> NDArray[np.float32]:
         return np.fromfile(self.folder / name, np.float32)
 
-    def write_result(self, *parts: NDArray[np.float32]) -> None:
-        np.concatenate([part.ravel() for part in parts]).tofile(self.folder / f"{self.contestant}.result")
+    def write(self, kind: str, *parts: NDArray[np.float32]) -> None:
+        """`kind` is "output" or "gradient"."""
+        np.concatenate([part.ravel() for part in parts]).tofile(self.folder / f"{self.contestant}.{kind}")
 
 
-def take_turns(work: Callable[[], object]) -> None:
-    """For each line of input, runs `work` for a quarter of a second and prints its median seconds."""
-
-    def seconds_of(count: int) -> float:
+def time_one_turn(work: Work) -> float:
+    """Runs `work` for a fifth of a second, and returns its median seconds."""
+    times: list[float] = []
+    repeats, total = 1, 0.0
+    while total < 0.2:
         start = time.perf_counter()
-        for _ in range(count):
+        for _ in range(repeats):
             work()
-        return time.perf_counter() - start
+        seconds = time.perf_counter() - start
+        total += seconds
+        if seconds < 1e-3:
+            repeats *= 2
+        else:
+            times.append(seconds / repeats)
+    return statistics.median(times)
 
-    repeats = 1
-    while seconds_of(repeats) < 1e-3:
-        repeats *= 2
+
+def set_up(job: Job) -> Work:
+    """Runs the workload once, and writes its results. Each peer imports only its own package, for a fair memory."""
+    if job.workload == "transcribe":
+        module, function = "pretrained", "transcribe"
+    elif job.contestant.startswith("PyTorch"):
+        module, function = "networks", job.workload
+    else:
+        module, function = "runtimes", "step" if job.workload == "step" else "infer"
+    work: Work = getattr(import_module(module), function)(job)
+    return work
+
+
+def take_turns(job: Job) -> None:
+    """An empty line of input asks for a turn, and a number for so many threads."""
+    work = set_up(job)
     print("ready", flush=True)
-    for _ in sys.stdin:
-        times: list[float] = []
-        while sum(times) < 0.25:
-            times.append(seconds_of(repeats))
-        print(statistics.median(times) / repeats, flush=True)
+    for line in sys.stdin:
+        if line.strip():
+            job.threads = int(line)
+            del work
+            work = set_up(job)
+            print("ready", flush=True)
+        else:
+            print(time_one_turn(work), flush=True)
+
+
+def job_of(arguments: list[str]) -> Job:
+    contestant, workload, folder, threads, *settings = arguments
+    return Job(contestant, workload, Path(folder), int(threads), dict(one.split("=", 1) for one in settings))
 
 
 if __name__ == "__main__":
-    job = Job(sys.argv[1], sys.argv[2], Path(sys.argv[3]), int(sys.argv[4]), sys.argv[5:])
-    module = import_module("pretrained" if job.workload == "transcribe" else "networks")
-    take_turns(getattr(module, job.workload.replace("-", "_"))(job))
+    take_turns(job_of(sys.argv[1:]))
