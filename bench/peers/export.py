@@ -8,12 +8,15 @@ import torch
 import transformers as hf
 from onnxruntime.quantization import quantize_dynamic
 
+# Without VNNI, ONNX Runtime's sums of byte products overflow on x86, unless the weights have seven bits.
+SATURATES = "avx2" in (FLAGS := Path("/proc/cpuinfo").read_text()) and "vnni" not in FLAGS
+
 
 def export(model: Path, work: Path) -> None:
     def write(module: torch.nn.Module, name: str, inputs: tuple[torch.Tensor, ...], varying: dict[int, int]) -> None:
         names, dynamic = [f"x{i}" for i in range(len(inputs))], {f"x{i}": {axis: "time"} for i, axis in varying.items()}
         torch.onnx.export(module.eval(), inputs, work / name, input_names=names, dynamic_axes=dynamic, dynamo=False)
-        quantize_dynamic(work / name, work / f"int8-{name}", ["MatMul"], per_channel=True)
+        quantize_dynamic(work / name, work / f"int8-{name}", ["MatMul"], per_channel=True, reduce_range=SATURATES)
 
     if "wav2vec2" in model.name:
         return write(hf.Wav2Vec2ForCTC.from_pretrained(model), "model.onnx", (torch.zeros(1, 16000),), {0: 1})

@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
-from runtimes import import_openvino, onnx_runtime_graph, openvino_graph, openvino_request
+from runtimes import onnx_runtime_graph, openvino_graph
 from worker import Job, Work
 
 PROMPT, END = [50258, 50259, 50359, 50363], 50257  # English, without timestamps
-WHISPER_GRAPHS = "listen.onnx", "step.onnx"
 Peer = Callable[[NDArray[np.float32]], list[int]]
 
 
@@ -79,36 +78,10 @@ def onnx_runtime(job: Job, model: Path, exported: Path) -> Peer:
     return search
 
 
-def openvino(job: Job, model: Path, exported: Path) -> Peer:
-    if "wav2vec2" in model.name:
-        whole = openvino_graph(exported / "model.onnx", job)
-        return lambda x: list(whole([x])[0][0].argmax(-1).tolist())
-    ov = import_openvino()
-    encoder, decoder = (
-        ov.preprocess.PrePostProcessor(ov.Core().read_model(exported / name)) for name in WHISPER_GRAPHS
-    )
-    caches = 2 * json.loads((model / "config.json").read_text())["decoder_layers"]
-    cache_type = ov.Type.bf16 if job.precision == "bfloat16" else ov.Type.f32  # so that no step converts the audio's
-    for i in range(caches):
-        encoder.output(i).tensor().set_element_type(cache_type)
-        decoder.input(1 + i).tensor().set_element_type(cache_type)
-    listen, step = openvino_request(encoder.build(), job), openvino_request(decoder.build(), job)
-
-    def search(x: NDArray[np.float32]) -> list[int]:
-        listen.infer([x], share_inputs=True, share_outputs=True)
-        for i, cache in enumerate(listen.output_tensors):
-            step.set_input_tensor(1 + i, cache)
-        _, heads, _, head_size = listen.get_output_tensor(0).shape
-        past = [np.zeros((1, heads, 0, head_size), np.float32)] * caches
-
-        def logits_after(token: NDArray[np.int64]) -> NDArray[np.float32]:
-            logits, *past[:] = step.infer({0: token} | dict(enumerate(past, 1 + caches)), share_inputs=True).values()
-            result: NDArray[np.float32] = logits
-            return result
-
-        return greedy(logits_after)
-
-    return search
+def openvino(job: Job, _model: Path, exported: Path) -> Peer:
+    """Only wav2vec2. On Whisper's decoder step, OpenVINO's results leave ONNX Runtime's from the eighth token on."""
+    whole = openvino_graph(exported / "model.onnx", job)
+    return lambda x: list(whole([x])[0][0].argmax(-1).tolist())
 
 
 def ctranslate(job: Job, _model: Path, exported: Path) -> Peer:

@@ -210,7 +210,7 @@ def kernels(seed: int | None) -> Iterator[Workload]:
 def pretrained(build: Path) -> Iterator[Workload]:
     models = {"wav2vec2": "wav2vec2-base-960h", "whisper tiny": "whisper-tiny", "whisper base": "whisper-base"}
     for name, model in models.items():
-        peers = [*RUNTIMES, "CTranslate2"] if "whisper" in name else RUNTIMES
+        peers = ["ONNX Runtime", "CTranslate2"] if "whisper" in name else RUNTIMES
         paths: dict[str, object] = {"model": build / "models" / model, "exported": build / "exported" / model}
         w = Workload(name, "transcribe", peers, paths | {"audio": UTTERANCE}, shows_memory=True)
         yield from in_both_precisions(replace(w, peers=[*peers, "PyTorch"]))
