@@ -90,6 +90,17 @@ TEST_CASE("a 3 x 3 convolution of many channels agrees with double precision") {
   check_close(gradient_of(apply(layer), x), values_of(gradient_of(apply(exact), rt::to<double>(x))));
 }
 
+TEST_CASE("no result of a causal convolution of many channels sees a later frame") {
+  struct Channels : rt::Dim<32> {};
+  rt::Rng rng{seed};
+  const auto conv = rt::make(rt::Conv2d<Channels, Channels>{{.kernel = 3, .padding = rt::causal}}, seed);
+  auto x = rt::randn<float, Batch, Time, Keys, Channels>(rng, rt::Lengths<Time>{3}, rt::Lengths<Keys>{4});
+  const auto first_two = [&] { return values_of(rt::slice<Time>(conv(x, rt::over<Time, Keys>), {.end = 2})); };
+  const Values before = first_two();
+  x.edit().back() = std::numeric_limits<float>::quiet_NaN();
+  CHECK(first_two() == before);
+}
+
 TEST_CASE("only a causal convolution steps frame by frame") {
   CHECK_FAILS(rt::Error, "needs a stride of 1 and causal padding",
               rt::make(rt::Conv1d<A, A>{{.kernel = 3, .padding = rt::same}}, seed).initial_state(rt::frame));

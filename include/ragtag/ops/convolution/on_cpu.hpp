@@ -48,7 +48,9 @@ class CpuConvolution {
         weight_shape_(weight.shape),
         bias_shape_(bias.shape),
         weights_(to_x_ ? weight.storage.snapshot() : weight.storage) {
-    plan_.choose_method(conv.dims.size(), has_int8_form(weight) ? nullptr : current_rounding<T>());
+    // Within one of Winograd's tiles, a later pixel would reach earlier results: by rounding, or as a NaN.
+    const bool allows_tiles = conv.dims.size() == 2 && conv.dims[0].rule != causal;
+    plan_.choose_method(allows_tiles, has_int8_form(weight) ? nullptr : current_rounding<T>());
   }
 
   Rounding<T> rounding() const { return plan_.rounding; }

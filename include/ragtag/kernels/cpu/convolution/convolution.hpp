@@ -26,9 +26,9 @@ struct ConvolutionPlan {
 
   /// Winograd's method saves more than bfloat16 would, and needs the digits of floats. A pair of bfloat16s must not
   /// straddle two pixels.
-  void choose_method(Int axes, Rounding<T> wanted) {
+  void choose_method(bool allows_tiles, Rounding<T> wanted) {
     if (pixel_channels == 1 && position_channels == 1) method = Method::depthwise;
-    else if (std::is_same_v<T, float> && axes == 2 && groups == 1 &&
+    else if (std::is_same_v<T, float> && allows_tiles && groups == 1 &&
              winograd::pays_off(patches, pixel_channels, position_channels))
       method = Method::winograd;
     else if (pixel_channels % 2 == 0 && position_channels % 2 == 0) rounding = wanted;

@@ -137,7 +137,7 @@ Plan random_plan(std::size_t axes, Int groups, Int pixel_channels, Int position_
     plan.patches.axes[axis] = {
         .taps = 1 + rng.below(4), .stride = 1 + rng.below(5) % 3, .dilation = 1 + rng.below(3) / 2};
   add_images(plan.patches, 4, axes, axes == 1 ? 40 : 12 / static_cast<Int>(axes), rng);
-  plan.choose_method(static_cast<Int>(axes), rounding);
+  plan.choose_method(axes == 2, rounding);
   return plan;
 }
 
@@ -174,7 +174,7 @@ TEST_CASE("long sequences and deep patches are cut into parts without a seam") {
     Plan plan{.patches = {}, .groups = groups, .pixel_channels = inputs, .position_channels = outputs};
     plan.patches.axes[2].taps = 5;
     add_images(plan.patches, 3, 1, length, rng);
-    plan.choose_method(1, rounding);
+    plan.choose_method(false, rounding);
     check_plan(plan);
   };
   check_sequences(37, 1, 1, 1700, nullptr);
@@ -191,7 +191,7 @@ TEST_CASE("Winograd's method follows the definition, on images of any size") {
     Plan plan{.patches = {}, .groups = 1, .pixel_channels = inputs, .position_channels = outputs};
     plan.patches.axes[1].taps = plan.patches.axes[2].taps = 3;
     add_images(plan.patches, images, 2, longest, rng);
-    plan.choose_method(2, roundings().back());
+    plan.choose_method(true, roundings().back());
     CHECK((plan.method == Plan::Method::winograd && plan.rounding == nullptr));
     check_plan(plan);
   }
