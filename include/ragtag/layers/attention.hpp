@@ -138,34 +138,31 @@ struct SelfAttention {
     constexpr bool streams = !std::is_null_pointer_v<Cache>;
     const detail::Int width = x.shape.back().size;
     const int last = x.shape.rank() - 1;
-    detail::List<detail::Int> first_positions;
-    if constexpr (streams) {
-      cache->expect(name, x.shape[0], width);
-      first_positions = cache->lengths();
-    }
     auto projected = detail::linear(name, x, detail::array_of(in_proj_weight), detail::array_of(in_proj_bias));
-    if (options.positions == Positions::rotary) {
-      const detail::Int all_heads = 3 * heads.value;
-      const detail::Int rotated_heads = 2 * heads.value;  // those of the queries and keys
-      projected = detail::rotate(name, projected, all_heads, rotated_heads, options.rotary_base, first_positions);
-    }
     detail::Array<E> relative;
     if (relative_keys) {
       const detail::Shape by_head = x.shape.spliced(last, last + 1, {{{}, heads.value}, {{}, width / heads.value}});
       relative = detail::linear<E>(name, detail::reshape(detail::slice_along(projected, last, {.end = width}), by_head),
                                    detail::array_of(*relative_keys), {});
     }
-    const AttendOptions attend_options{.heads = heads.value,
-                                       .causal = options.causal,
-                                       .dropout = options.dropout,
-                                       .window = options.window,
-                                       .int8 = detail::has_int8_form(detail::array_of(in_proj_weight))};
+    AttendOptions attend_options{.heads = heads.value,
+                                 .causal = options.causal,
+                                 .dropout = options.dropout,
+                                 .window = options.window,
+                                 .int8 = detail::has_int8_form(detail::array_of(in_proj_weight))};
+    const bool is_rotary = options.positions == Positions::rotary;
     if constexpr (streams) {
+      cache->expect(name, x.shape[0], width);
+      // Keys are rotated once, on their way into the cache. Of the three thirds, the values stay as they are.
+      if (is_rotary)
+        projected =
+            detail::rotate(name, projected, 3 * heads.value, 2 * heads.value, options.rotary_base, cache->lengths());
       cache->append(detail::slice_along(projected, last, {.start = width}));
       auto attended = cache->attend_from(name, projected, width, relative, attend_options, key);
       if (options.window) cache->keep_last(*options.window - 1);
       return attended;
     } else {
+      if (is_rotary) attend_options.rotary = Rotary{.frequencies = options.rotary_base};
       return detail::attend<E>(name,
                                {.arrays = {projected},
                                 .keys = {.first_column = width},

@@ -13,6 +13,20 @@ struct Columns {
   Int stride = 0;
 
   Pointer row(Int frame) const { return data + frame * stride; }
+  Columns from(Int frame, Int column) const { return {row(frame) + column, stride}; }
+};
+
+/// The angles by which rotary positions turn some frames.
+template <class E>
+struct Angles {
+  Int frames = 0, pairs = 0;
+  In<E, Int> rows{};  // for each frame, its row of the table
+  In<E> table{};      // a row has the cosines of all pairs, and then their sines
+
+  explicit operator bool() const { return pairs > 0; }
+  Angles part(Int first, Int count) const {
+    return {.frames = count, .pairs = pairs, .rows = rows + first, .table = table};
+  }
 };
 
 /// A row of scores: one head of one query.
@@ -91,7 +105,9 @@ struct AttentionCall {
   const AttentionPlan& plan;
   Columns<In<E>> queries, keys, values;
   In<E> relative{}, mask{}, bias{};
-  Rounding<E> rounding = nullptr;  // if set, the queries, keys and values are rounded already
+  Angles<E> query_angles{}, key_angles{};  // with rotary positions
+  Rounding<E> rounding = nullptr;          // if set, the values are rounded already, and so are the queries and keys
+                                           // unless they are to be rotated or to go to eight bits
 };
 
 /// They start as zeros. The last two may be null. A bias that gets a gradient has a value for every score.

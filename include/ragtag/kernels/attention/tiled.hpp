@@ -2,7 +2,7 @@
 // backward pass its memory grows with the length and not with its square.
 #pragma once
 
-#include "ragtag/kernels/attention/arguments.hpp"
+#include "ragtag/kernels/attention/rotary.hpp"
 #include "ragtag/kernels/cpu/product/multiply.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
@@ -232,8 +232,10 @@ template <class E>
 class TiledAttention {
  public:
   /// With `keeps_weights`, `backward` may follow.
-  TiledAttention(const AttentionCall<E>& call, const Memory<E>&, Out<E> out, bool keeps_weights) {
-    const AttentionPlan& plan = call.plan;
+  TiledAttention(const AttentionCall<E>& given, const Memory<E>&, Out<E> out, bool keeps_weights) {
+    const AttentionPlan& plan = given.plan;
+    const Rotated rotated(given);
+    const AttentionCall<E>& call = rotated.call;
     Int longest = 0;
     for (Int i = 0; i < plan.keys.size(); ++i)
       longest = larger(longest, plan.query_starts[i + 1] - plan.query_starts[i]);
@@ -259,8 +261,10 @@ class TiledAttention {
     }
   }
 
-  void backward(const AttentionCall<E>& call, const Memory<E>& dy, const AttentionGradients<E>& gradients) const {
-    const AttentionPlan& plan = call.plan;
+  void backward(const AttentionCall<E>& given, const Memory<E>& dy, const AttentionGradients<E>& gradients) const {
+    const AttentionPlan& plan = given.plan;
+    const Rotated rotated(given);
+    const AttentionCall<E>& call = rotated.call;
     const Columns<In<E>> by_query{dy.read(), plan.heads * plan.head_size};
     for (const AttentionTile<E>& tile : tiles_) {
       Memory<E> score_gradients(tile.cells);
@@ -286,9 +290,27 @@ class TiledAttention {
                                                                                         .gradient = ds,
                                                                                         .out = gradients.relative});
     }
+    if (!call.query_angles) return;
+    rotate_back(call.query_angles, plan.heads, gradients.queries);
+    rotate_back(call.key_angles, plan.heads / plan.group, gradients.keys);
   }
 
  private:
+  /// The call, with rotated copies of its queries and keys if it has rotary positions.
+  struct Rotated {
+    AttentionCall<E> call;
+    Memory<E> queries, keys;
+
+    explicit Rotated(const AttentionCall<E>& given) : call(given) {
+      if (!call.query_angles) return;
+      const Int key_heads = call.plan.heads / call.plan.group;
+      queries = rotated_copy(call.query_angles, call.plan.heads, call.queries);
+      keys = rotated_copy(call.key_angles, key_heads, call.keys);
+      call.queries = Columns<In<E>>{queries.read(), call.plan.heads * call.plan.head_size};
+      call.keys = Columns<In<E>>{keys.read(), key_heads * call.plan.head_size};
+    }
+  };
+
   List<AttentionTile<E>> tiles_;
 };
 

@@ -9,6 +9,13 @@
 
 namespace RAGTAG_NAMESPACE {
 
+/// Rotary positions (RoPE; Su and others, 2021) as an option of `rt::attend`, which then rotates queries and keys as
+/// `rt::rotate_by_position` would. A sequence's first key has position 0, also if a cache has since dropped it.
+struct Rotary {
+  Frequencies frequencies{};               ///< their base, or a list
+  std::optional<FirstPositions> offset{};  ///< of the first query; by default the last query stands at the last key
+};
+
 /// The options of `rt::attend`.
 struct AttendOptions {
   std::int64_t heads = 1;  ///< equal parts of the features
@@ -18,7 +25,8 @@ struct AttendOptions {
       key_heads{};  ///< fewer heads of keys and values, each shared by neighbouring heads of queries
   std::optional<std::int64_t> window{};  ///< a query sees only keys fewer than so many positions from its own
   std::optional<double> scale{};         ///< of the products of queries and keys; by default 1 / sqrt(head size)
-  bool int8 = false;  ///< rounds queries and keys to 8 bits: on the CPU, without a cache or a gradient
+  bool int8 = false;               ///< rounds queries and keys to 8 bits: on the CPU, without a cache or a gradient
+  std::optional<Rotary> rotary{};  ///< rotates queries and keys by their positions, also the keys of a cache
 };
 
 namespace detail {
@@ -95,6 +103,24 @@ void plan_terms(const char* op, AttentionInputs<E>& inputs, AttentionPlan& plan)
   plan.bias_strides = strides_of(bias.array.shape, bias.places, scores);
 }
 
+/// The angles of all frames of the queries, and then of all frames of the keys.
+template <class E>
+PositionTable<E> rotary_positions(const char* op, const AttentionInputs<E>& inputs, const AttentionPlan& plan,
+                                  const Rotary& rotary) {
+  const Shape& queries = inputs.shape(inputs.queries);
+  const Shape& keys = inputs.shape(inputs.keys);
+  check_divides(op, "twice the heads", 2 * plan.heads, queries.back().name, inputs.width);
+  List<PositionRun> runs = runs_of(queries, by_line(rotary.offset.value_or(0), op, queries));
+  const Int first_key_frame = plan.query_starts.back();
+  for (Int i = 0; i < plan.keys.size(); ++i) {
+    const Int dropped = inputs.dropped.empty() ? 0 : inputs.dropped[i];
+    if (!rotary.offset) runs[i].first_position = dropped + plan.keys[i].length - runs[i].frames;
+    runs.push_back({first_key_frame + plan.keys[i].start, plan.keys[i].length, dropped});
+  }
+  return {first_key_frame + keys.rows(keys.rank() - 1), runs, by_pair(rotary.frequencies, op, plan.head_size),
+          plan.head_size};
+}
+
 /// `relative` is missing, or holds a score for each query, head and clipped distance.
 template <class E>
 Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relative, const AttendOptions& options,
@@ -113,7 +139,9 @@ Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relat
   // must not straddle heads.
   const Rounding<E> rounding = inputs.cached || plan.head_size % 2 != 0 ? nullptr : current_rounding<E>();
   plan.has_int8_scores = options.int8 && !inputs.cached && !edges;
-  const AttentionOperands<E> operands(inputs, relative, rounding, plan.has_int8_scores);
+  const AttentionOperands<E> operands(
+      inputs, relative, options.rotary ? rotary_positions(op, inputs, plan, *options.rotary) : PositionTable<E>(),
+      rounding, plan.has_int8_scores || options.rotary ? nullptr : rounding);
 
   Array<E> y(queries.with_back({queries.back().name, inputs.width}));
   using Kernel = std::conditional_t<HostElement<E>, FusedAttention<Scalar<E>>, TiledAttention<E>>;

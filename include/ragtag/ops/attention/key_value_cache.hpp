@@ -79,6 +79,7 @@ class CachedFrames {
                               .values = {.array = 1, .first_column = key_features().size},
                               .width = width,
                               .cached = ranges_,
+                              .dropped = dropped_,
                               .terms = terms};
     return attend<E>(op, std::move(inputs), relative, options, key);
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "ragtag/ops/attention/position_table.hpp"
 #include "ragtag/ops/attention/score_terms.hpp"
 #include "ragtag/ops/products/epilogue.hpp"
 
@@ -22,6 +23,7 @@ struct AttentionInputs {
   Part queries{}, keys{}, values{};
   Int width = 0;
   std::optional<List<KeyRange>> cached{};  // if set, keys and values are these rows of [frames, features]
+  List<Int> dropped{};                     // how many earlier keys each cached sequence has forgotten; or empty
   ScoreTerms<E> terms{};
 
   const Shape& shape(Part part) const { return arrays[part.array].shape; }
@@ -33,18 +35,22 @@ class AttentionOperands {
   using Part = typename AttentionInputs<E>::Part;
 
  public:
-  /// With `rounding`, the values are rounded; and the queries and keys too, unless they go to eight bits.
-  AttentionOperands(const AttentionInputs<E>& inputs, const Array<E>& relative, Rounding<E> rounding,
-                    bool has_int8_scores)
-      : queries_(columns_of(inputs, inputs.queries, has_int8_scores ? nullptr : rounding)),
-        keys_(columns_of(inputs, inputs.keys, has_int8_scores ? nullptr : rounding)),
+  /// `rounding` is the products', and `score_rounding` what the queries and keys get beforehand. `positions` may be
+  /// empty; else its frames are those of the queries, and then those of the keys.
+  AttentionOperands(const AttentionInputs<E>& inputs, const Array<E>& relative, PositionTable<E> positions,
+                    Rounding<E> rounding, Rounding<E> score_rounding)
+      : queries_(columns_of(inputs, inputs.queries, score_rounding)),
+        keys_(columns_of(inputs, inputs.keys, score_rounding)),
         values_(columns_of(inputs, inputs.values, rounding)),
         relative_(relative.storage.snapshot()),
         mask_(inputs.terms.mask.array.storage.snapshot()),
         bias_(inputs.terms.bias.array.storage.snapshot()),
+        positions_(std::move(positions)),
         rounding_(rounding) {}
 
   AttentionCall<E> call(const AttentionPlan& plan) const {
+    const Angles<E> angles = positions_.angles();
+    const Int queries = angles ? plan.query_starts.back() : 0;
     return {.plan = plan,
             .queries = queries_.read(),
             .keys = keys_.read(),
@@ -52,6 +58,8 @@ class AttentionOperands {
             .relative = relative_.read(),
             .mask = mask_.read(),
             .bias = bias_.read(),
+            .query_angles = angles.part(0, queries),
+            .key_angles = angles.part(queries, angles.frames - queries),
             .rounding = rounding_};
   }
 
@@ -80,6 +88,7 @@ class AttentionOperands {
   } last_;
   SomeColumns queries_, keys_, values_;
   Memory<E> relative_, mask_, bias_;
+  PositionTable<E> positions_;
   Rounding<E> rounding_;
 };
 

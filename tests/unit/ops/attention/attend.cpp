@@ -79,6 +79,38 @@ TEST_CASE_TEMPLATE("grouped heads, a scale, a window, a mask and a bias follow t
       q, k, v, bias));
 }
 
+TEST_CASE_TEMPLATE("rotary positions in the kernel equal rotating first", E, TEST_BACKENDS) {
+  struct Queries : rt::Dim<24> {};
+  struct Memory : rt::Dim<12> {};
+  rt::Rng rng{seed};
+  const auto k = rt::randn<E, Batch, Keys, Memory>(rng, rt::Lengths<Keys>{7, 4, 2, 3});
+  const auto v = rt::randn<E, Batch, Keys, Memory>(rng, rt::Lengths<Keys>{7, 4, 2, 3});
+  const auto q = rt::randn<E, Batch, Time, Queries>(rng, rt::Lengths<Time>{5, 1, 0, 4});
+  const rt::Frequencies frequencies(std::vector{1.0, 0.3, 0.02});
+  const auto attend = [](const auto& query, const auto& key, const auto& value, std::optional<rt::Rotary> rotary) {
+    return rt::attend<Queries, Memory>(query, key, value, rt::over<Time, Keys>,
+                                       {.heads = 4, .key_heads = 2, .window = 4, .rotary = std::move(rotary)});
+  };
+  const auto rotating_first = [&](const rt::FirstPositions& offset) {
+    return values_of(attend(rt::rotate_by_position<Queries>(q, rt::over<Time>, 4, frequencies, offset),
+                            rt::rotate_by_position<Memory>(k, rt::over<Keys>, 2, frequencies), v, {}));
+  };
+  const Values at_the_end = rotating_first(std::vector<std::int64_t>{2, 3, 2, -1});
+  check_close(attend(q, k, v, rt::Rotary{frequencies}), at_the_end);
+  check_close(attend(q, k, v, rt::Rotary{frequencies, 100}), rotating_first(100));
+  CHECK(rt::check_gradient([&](const auto&... all) { return attend(all..., rt::Rotary{frequencies, 3}); }, q, k, v));
+
+  rt::KeyValueCache<E> cache;
+  cache.append(k, v);
+  const auto from_cache = [&](const rt::Rotary& rotary) {
+    return rt::attend<Queries>(q, cache, rt::over<Time>, {.heads = 4, .key_heads = 2, .window = 4, .rotary = rotary});
+  };
+  check_close(from_cache({frequencies}), at_the_end);
+  CHECK_FAILS(rt::ShapeError, "there are 1 frequencies for 3 pairs", from_cache({std::vector{1.0}}));
+  cache.keep_last(3);
+  check_close(from_cache({frequencies, std::vector<std::int64_t>{2, 3, 2, -1}}), values_of(from_cache({frequencies})));
+}
+
 TEST_CASE_TEMPLATE("attention agrees with PyTorch", E, TEST_ELEMENTS) {
   const auto queries = input<E, Batch, Time, B>(times());
   const auto memory = input<E, Batch, Keys, B>(keys());

@@ -75,6 +75,7 @@ TEST_CASE("layers in mixed precision stay near float, on any number of threads")
   check_like_float(rt::Conv1d<Inputs, Outputs>{{.kernel = 3, .stride = 2, .padding = rt::same}});
   check_like_float(rt::SelfAttention<Inputs, C>{});
   check_like_float(rt::SelfAttention<Inputs, C>{{.causal = true, .positions = rt::Positions::relative, .window = 20}});
+  check_like_float(rt::SelfAttention<Inputs, C>{{.positions = rt::Positions::rotary}});
   check_like_float(rt::SelfAttention<Inputs, B>{});  // heads of an odd size
 }
 

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "ragtag/kernels/cpu/attention/head.hpp"
-#include "ragtag/kernels/dense/affine.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 inline namespace RAGTAG_CPU {
@@ -24,7 +23,8 @@ class FusedAttention {
     // Heads are cut into parts, and a single query's heads joined into groups, to give each thread the same work.
     const Int parts = ceil_div(threads, std::gcd(threads, sequences * plan.heads));
     const Int groups = smaller(plan.heads, ceil_div(threads, larger(sequences, 1)));
-    const bool is_plain = !call.relative && !call.mask && !call.bias && plan.dropout.rate == 0 && !call.rounding;
+    const bool is_plain =
+        !call.relative && !call.mask && !call.bias && !call.query_angles && plan.dropout.rate == 0 && !call.rounding;
     const ByteKernels<T>* const bytes = plan.has_int8_scores ? &byte_kernels<T>() : nullptr;
     run_tasks(sequences * plan.heads * parts, threads, [&](Int task) {
       const Int sequence = task / parts / plan.heads;
@@ -55,6 +55,7 @@ class FusedAttention {
         HeadAttention<T>(attention_kernels<T>(), call, task / key_heads, head)
             .backward({y.data, y.stride}, {dy.data, dy.stride}, statistics_.read(), gradients);
       }
+      if (call.query_angles) rotate_group_back(call, task / key_heads, task % key_heads, gradients);
     });
   }
 
@@ -62,6 +63,17 @@ class FusedAttention {
   struct Heads {
     Int first, last;
   };
+
+  static void rotate_group_back(const AttentionCall<T>& call, Int sequence, Int key_head,
+                                const AttentionGradients<T>& gradients) {
+    const AttentionPlan& plan = call.plan;
+    const Int first_query = plan.query_starts[sequence];
+    const KeyRange keys = plan.keys[sequence];
+    rotate_back(call.query_angles.part(first_query, plan.query_starts[sequence + 1] - first_query), plan.group,
+                gradients.queries.from(first_query, key_head * plan.group * plan.head_size));
+    rotate_back(call.key_angles.part(keys.start, keys.length), 1,
+                gradients.keys.from(keys.start, key_head * plan.head_size));
+  }
 
   static void run_one_query(const AttentionKernels<T>& kernels, const AttentionCall<T>& call, Int sequence, Heads heads,
                             Columns<T*> y, SoftmaxStatistics<T>* statistics) {

@@ -8,13 +8,16 @@
 //
 // Layout: Q, K, V and Y are columns of packed arrays with a row for each frame, and are not split into heads first. S
 // and P lie [key][query], the transpose of the paper's, so that each lane of a vector is one query. All products run on
-// the matrix product's micro-kernel.
+// the matrix product's micro-kernel. With rotary positions, Q and K are copies of the head's own, rotated on the way
+// into the cache.
 #pragma once
 
 #include <optional>
 
+#include "ragtag/kernels/attention/rotary.hpp"
 #include "ragtag/kernels/cpu/attention/int8_scores.hpp"
 #include "ragtag/kernels/cpu/attention/products.hpp"
+#include "ragtag/kernels/dense/affine.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 
@@ -36,7 +39,15 @@ class HeadAttention {
         first_query_(plan_.query_starts[sequence]),
         queries_(plan_.query_starts[sequence + 1] - first_query_),
         keys_(plan_.keys[sequence]),
-        scale_(static_cast<T>(plan_.scale)) {}
+        scale_(static_cast<T>(plan_.scale)) {
+    const Rounding<T> rounding = plan_.has_int8_scores ? nullptr : call.rounding;
+    const Int width = rounding != nullptr && !call.query_angles ? products_.words(head_size_) : head_size_;
+    query_frames_.view = by_query(call.queries, width);
+    key_frames_.view = by_key(call.keys, width);
+    if (!call.query_angles) return;
+    query_frames_.rotate(call.query_angles.part(first_query_, queries_), rounding);
+    key_frames_.rotate(call.key_angles.part(keys_.start, keys_.length), rounding);
+  }
 
   /// The panels of queries whose number is `part` modulo `parts`. With `bytes`, the scores are in eight bits, and the
   /// call's queries and keys are not rounded.
@@ -49,12 +60,12 @@ class HeadAttention {
     const Panels<T> values = products_.pack_frames(frames_by_key(call_.values), keys_.length, scratch.values);
     const MatrixView<T> output{.data = scratch.output, .row_stride = padded_head_size_};
     std::optional<Int8Scores<T>> int8;
-    if (bytes != nullptr) int8.emplace(*bytes, by_key(call_.keys, head_size_), keys_.length, head_size_);
+    if (bytes != nullptr) int8.emplace(*bytes, key_frames_.view, keys_.length, head_size_);
 
     for (Int first = part * panel_; first < queries_; first += parts * panel_) {
       const Int count = smaller(panel_, queries_ - first);
-      if (int8) int8->set_queries(by_query(call_.queries, head_size_).from(first), count);
-      else products_.pack_transposed(frames_by_query(call_.queries).from(first), count, scratch.queries_transposed);
+      if (int8) int8->set_queries(query_frames_.view.from(first), count);
+      else products_.pack_transposed(query_frames_.view.from(first), count, scratch.queries_transposed);
       RunningSoftmax<T> running;
       std::fill_n(running.max, panel_, -std::numeric_limits<T>::infinity());
       std::fill_n(running.sum, panel_, T{0});
@@ -66,7 +77,7 @@ class HeadAttention {
         if (int8)
           int8->multiply(key, block.keys, round_up(count, kernels_.products->tiles.width),
                          {.data = scores.cells, .row_stride = panel_});
-        else products_.multiply_over_features(frames_by_key(call_.keys).from(key), scratch.queries_transposed, scores);
+        else products_.multiply_over_features(key_frames_.view.from(key), scratch.queries_transposed, scores);
         add_terms_and_mask(block, scores.cells);
         kernels_.update_softmax(scores, scale_, running);
         if (key > seen.first_key) kernels_.scale_rows(output.to_read(), running.rescale, count, head_size_, output);
@@ -82,7 +93,8 @@ class HeadAttention {
     }
   }
 
-  /// Adds to the gradients. In mixed precision, `y` and `dy` are rounded too.
+  /// Adds to the gradients, which are those of the rotated queries and keys if there are rotary positions. In mixed
+  /// precision, `y` and `dy` are rounded too.
   void backward(Columns<const T*> y, Columns<const T*> dy, const SoftmaxStatistics<T>* statistics,
                 const AttentionGradients<T>& gradients) {
     BackwardScratch scratch{};
@@ -93,11 +105,11 @@ class HeadAttention {
                                        {scratch.dy, padded_head_size_ * panel_},
                                        {scratch.probabilities, block_keys * panel_},
                                        {scratch.score_gradients, block_keys * panel_}});
-    const Panels<T> keys = products_.pack_frames(frames_by_key(call_.keys), keys_.length, scratch.keys);
+    const Panels<T> keys = products_.pack_frames(key_frames_.view, keys_.length, scratch.keys);
 
     for (Int first = 0; first < queries_; first += panel_) {
       const Int count = smaller(panel_, queries_ - first);
-      const MatrixView<const T> own_queries = frames_by_query(call_.queries).from(first);
+      const MatrixView<const T> own_queries = query_frames_.view.from(first);
       const MatrixView<const T> own_dy = frames_by_query(dy).from(first);
       const MatrixView<const T> plain_dy = widened(own_dy, count, scratch.dy);
       const MatrixView<const T> plain_y = widened(frames_by_query(y).from(first), count, scratch.queries);
@@ -116,8 +128,7 @@ class HeadAttention {
         const Block block = seen.from(key);
         const ScoreBlock<T> probabilities = block.of(scratch.probabilities);
         const ScoreBlock<T> score_gradients = block.of(scratch.score_gradients);
-        products_.multiply_over_features(frames_by_key(call_.keys).from(key), scratch.queries_transposed,
-                                         probabilities);
+        products_.multiply_over_features(key_frames_.view.from(key), scratch.queries_transposed, probabilities);
         add_terms_and_mask(block, probabilities.cells);
         products_.multiply_over_features(frames_by_key(call_.values).from(key), scratch.dy_transposed, score_gradients);
         apply_dropout(block, score_gradients.cells);
@@ -134,6 +145,18 @@ class HeadAttention {
   }
 
  private:
+  /// This head's queries or keys, in the precision of their product.
+  struct Frames {
+    MatrixView<const T> view{};
+    FrameMatrix<T> copy{};
+
+    void rotate(const Angles<T>& angles, Rounding<T> rounding) {
+      const Memory<T> rotated = rotated_copy(angles, 1, {view.data, view.row_stride});
+      copy = FrameMatrix<T>(rotated.storage, angles.frames, 2 * angles.pairs, rounding);
+      view = {.data = copy.factor().data, .row_stride = copy.factor().stride};
+    }
+  };
+
   struct Block {
     Int first_query, queries, first_key, keys;
 
@@ -283,6 +306,7 @@ class HeadAttention {
   Int sequence_, head_, head_size_, panel_, padded_head_size_, first_query_, queries_;
   KeyRange keys_;
   T scale_;
+  Frames query_frames_, key_frames_;
 };
 
 }  // namespace RAGTAG_NAMESPACE::detail
