@@ -4,6 +4,7 @@
 #include "ragtag/ragtag.hpp"
 
 #include "ragtag/data/corpus.hpp"
+#include "ragtag/data/corpus_parts.hpp"
 #include "ragtag/train/frame_statistics.hpp"
 #include "ragtag/train/summary.hpp"
 #include "ragtag/train/trainer.hpp"

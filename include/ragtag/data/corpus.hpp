@@ -17,7 +17,7 @@ struct DataStream {
   std::function<void(std::int64_t sequence, std::span<double> values)> read;
   bool integers = false;              ///< whether the values are whole numbers, as labels must be
   std::int64_t classes = 0;           ///< the number of classes of labels, or 0 if the source does not say
-  std::vector<std::string> labels{};  ///< the classes' names, if the source has them
+  std::vector<std::string> labels{};  ///< the names of the classes or the features, if the source has them
 };
 
 /// Sequences as files hold them: named streams without dims. `dataset_of` turns one into typed batches.

@@ -12,6 +12,7 @@ struct AdamOptions {
   double beta2 = 0.999;           ///< the decay of its square's moving average
   double epsilon = 1e-8;          ///< added to the denominator
   double weight_decay = 0;        ///< an L2 penalty: the weights times this are added to the gradient
+  bool nesterov = false;          ///< steps along the next moving average, as TensorFlow's Nadam does
 };
 
 /// Options of `rt::AdamW`.
@@ -34,6 +35,7 @@ struct AdamStep {
   double inverse_sqrt_bias_correction2;  // 1 / sqrt(1 - beta2^steps)
   double l2_decay;                       // Adam's weight decay
   double weight_factor;                  // AdamW's
+  double lookahead;                      // the gradient's own share in the step: 1 - beta1 with Nesterov's momentum
   In<E> gradient;
   Out<E> weights;
   Out<E> exp_avg;
@@ -49,10 +51,11 @@ struct AdamStep {
     const V square = all<V>(beta2) * at.load(exp_avg_sq + at.index) + all<V>(1 - beta2) * g * g;
     at.store(exp_avg + at.index, mean);
     at.store(exp_avg_sq + at.index, square);
+    const V direction = mean + all<V>(lookahead) * (g - mean);
     at.store(
         weights + at.index,
-        all<V>(weight_factor) * w -
-            all<V>(step_size) * mean / (math::sqrt(square) * all<V>(inverse_sqrt_bias_correction2) + all<V>(epsilon)));
+        all<V>(weight_factor) * w - all<V>(step_size) * direction /
+                                        (math::sqrt(square) * all<V>(inverse_sqrt_bias_correction2) + all<V>(epsilon)));
   }
 };
 
@@ -73,6 +76,8 @@ struct AdamMethod {
     const auto steps = static_cast<double>(state.steps);
     const double bias_correction1 = 1 - std::pow(options.beta1, steps);
     const double bias_correction2 = 1 - std::pow(options.beta2, steps);
+    double lookahead = 0;
+    if constexpr (!decoupled) lookahead = options.nesterov ? 1 - options.beta1 : 0;
     const AdamStep<E> step{.beta1 = options.beta1,
                            .beta2 = options.beta2,
                            .epsilon = options.epsilon,
@@ -80,6 +85,7 @@ struct AdamMethod {
                            .inverse_sqrt_bias_correction2 = 1 / std::sqrt(bias_correction2),
                            .l2_decay = decoupled ? 0 : weight_decay,
                            .weight_factor = decoupled ? 1 - learning_rate * weight_decay : 1,
+                           .lookahead = lookahead,
                            .gradient = gradient,
                            .weights = weights.edit(),
                            .exp_avg = state.moment<E>(0, weights.shape),

@@ -24,6 +24,14 @@ void for_each_option(Options& options, const F& f) {
     f("momentum", momentum);
     f("nesterov", nesterov);
     f("weight_decay", weight_decay);
+  } else if constexpr (std::is_same_v<std::remove_const_t<Options>, AdamOptions>) {
+    auto& [learning_rate, beta1, beta2, epsilon, weight_decay, nesterov] = options;
+    f("learning_rate", learning_rate);
+    f("beta1", beta1);
+    f("beta2", beta2);
+    f("epsilon", epsilon);
+    f("weight_decay", weight_decay);
+    f("nesterov", nesterov);
   } else {
     auto& [learning_rate, beta1, beta2, epsilon, weight_decay] = options;
     f("learning_rate", learning_rate);

@@ -4,6 +4,7 @@
 #include "ragtag/data/batches.hpp"
 #include "ragtag/io/safetensors.hpp"
 #include "ragtag/train/epoch_report.hpp"
+#include "ragtag/train/newbob.hpp"
 #include "ragtag/train/precision_option.hpp"
 
 namespace RAGTAG_NAMESPACE {
@@ -18,15 +19,18 @@ struct Plateau {
 /// Options of `rt::train`.
 struct TrainOptions {
   std::int64_t epochs = 1;            ///< in all, including those before a resume
+  std::int64_t partition = 1;         ///< so many epochs make one pass over the data
   BatchOptions batch{};               ///< the size and order of the batches, of all ranks together
   Seed seed{1};                       ///< of the batches' order, the loaders, dropout and augmentation
   std::int64_t accumulate = 1;        ///< batches in one update, each weighted by its first loss's normaliser
   double clip_norm = 0;               ///< the limit on the gradient's norm; 0 for none
+  double clip_value = 0;              ///< the limit on each entry of the gradient, applied first; 0 for none
   std::int64_t skip_non_finite = 0;   ///< so many updates may be left out for a loss or gradient that is not finite
   PrecisionOption mixed_precision{};  ///< true: training and validation steps run under `rt::MixedPrecision`
 
   std::string monitor{};  ///< the figure that should fall: on the validation data if there is any; by default the first
   std::optional<Plateau> plateau{};  ///< lowers the learning rate when the monitored figure stops falling
+  std::optional<Newbob> newbob{};    ///< lowers it when the figure falls too slowly
   std::int64_t patience = 0;         ///< unless 0: stops after so many epochs without improvement, with the best model
   std::int64_t average = 1;          ///< ends with the mean of the models after the last so many epochs
 
@@ -59,7 +63,12 @@ inline Seed seed_of_epoch(const TrainOptions& options, std::string_view purpose,
 }
 
 inline BatchPlan plan_of_epoch(const std::vector<SequenceInfo>& sequences, const TrainOptions& options, Int epoch) {
-  return plan_batches(sequences, options.batch, seed_of_epoch(options, "order", epoch));
+  const BatchPlan pass =
+      plan_batches(sequences, options.batch, seed_of_epoch(options, "order", epoch / options.partition));
+  if (options.partition > larger(std::ssize(pass), 1))
+    fail("train: the data make ", pass.size(), " batches, too few for a partition into ", options.partition, " epochs");
+  const auto start_of = [&](Int part) { return pass.begin() + std::ssize(pass) * part / options.partition; };
+  return {start_of(epoch % options.partition), start_of(epoch % options.partition + 1)};
 }
 
 }  // namespace detail
@@ -68,10 +77,11 @@ inline BatchPlan plan_of_epoch(const std::vector<SequenceInfo>& sequences, const
 template <class B>
 std::int64_t planned_steps(const Dataset<B>& data, const TrainOptions& options) {
   check_positive("train", "accumulate", options.accumulate);
+  check_positive("train", "partition", options.partition);
   const auto steps_in = [&](std::int64_t epoch) {
     return detail::ceil_div(std::ssize(detail::plan_of_epoch(data.sequences(), options, epoch)), options.accumulate);
   };
-  if (options.batch.frames == 0) return options.epochs * steps_in(0);
+  if (options.batch.frames == 0 && options.partition == 1) return options.epochs * steps_in(0);
   std::int64_t steps = 0;  // with a frame budget, the count depends on the order
   for (std::int64_t epoch = 0; epoch < options.epochs; ++epoch) steps += steps_in(epoch);
   return steps;

@@ -29,9 +29,12 @@ struct TrainPosition {
   double rate_factor = 1;
   double seconds = 0;  // of this epoch so far, as are the figures
   Figures figures;
+  std::vector<PastEpoch> past;  // kept only for Newbob
 
   /// Returns whether the epoch is the best so far.
-  bool end_epoch(const Score& score, const std::optional<Plateau>& plateau) {
+  bool end_epoch(const Score& score, const TrainOptions& options) {
+    const std::optional<Plateau>& plateau = options.plateau;
+    if (options.newbob) past.push_back({.figure = score.value, .factor = rate_factor});
     const bool improved = score.improves_on(best);
     if (improved) best = score;
     since_best = improved ? 0 : since_best + 1;
@@ -56,6 +59,7 @@ struct TrainPosition {
   void load(const Metadata& metadata, std::string_view source) {
     while (metadata.contains(figure_key(figures.size(), "name")))
       figures.push_back({.name = metadata.at(figure_key(figures.size(), "name"))});
+    while (metadata.contains(past_key(past.size(), "figure"))) past.push_back({});
     each_number([&]<class T>(const std::string& key, T& number) { number = number_in<T>(metadata, key, source); });
     if (metadata.contains(left_out_key)) best.left_out = number_in<Int>(metadata, left_out_key, source);
   }
@@ -64,6 +68,7 @@ struct TrainPosition {
   static constexpr const char* left_out_key = "ragtag.train.best_left_out";  // the first release has none
 
   static std::string figure_key(std::size_t i, const char* part) { return text("ragtag.train.figure.", i, ".", part); }
+  static std::string past_key(std::size_t i, const char* part) { return text("ragtag.train.past.", i, ".", part); }
 
   void each_number(const auto& f) {
     f("ragtag.train.epochs", epochs);
@@ -77,6 +82,10 @@ struct TrainPosition {
     for (std::size_t i = 0; i < figures.size(); ++i) {
       f(figure_key(i, "sum"), figures[i].sum);
       f(figure_key(i, "normalizer"), figures[i].normalizer);
+    }
+    for (std::size_t i = 0; i < past.size(); ++i) {
+      f(past_key(i, "figure"), past[i].figure);
+      f(past_key(i, "factor"), past[i].factor);
     }
   }
 };
@@ -100,7 +109,8 @@ inline Metadata recipe_of(const TrainOptions& options, const std::vector<Sequenc
   recipe[selection_key] = text(figure, " of ", scored_on, ", average ", options.average);
   recipe["ragtag.train.batching"] =
       text(options.batch.sequences, " sequences, ", options.batch.frames, " frames, bucket ", options.batch.bucket,
-           options.batch.shuffle ? ", shuffled" : "", ", accumulate ", options.accumulate);
+           options.batch.shuffle ? ", shuffled" : "", ", accumulate ", options.accumulate,
+           options.partition > 1 ? text(", partition ", options.partition) : "");
   recipe["ragtag.random.seed"] = exact_text(options.seed.value);
   return recipe;
 }
@@ -109,6 +119,7 @@ inline Metadata recipe_of(const TrainOptions& options, const std::vector<Sequenc
 inline Metadata adjustable_options(const TrainOptions& options) {
   return {{"ragtag.train.options.epochs", exact_text(options.epochs)},
           {"ragtag.train.options.clip_norm", exact_text(options.clip_norm)},
+          {"ragtag.train.options.clip_value", exact_text(options.clip_value)},
           {"ragtag.train.options.skip_non_finite", exact_text(options.skip_non_finite)},
           {"ragtag.train.options.mixed_precision", options.mixed_precision ? "true" : "false"},
           {"ragtag.train.options.patience", exact_text(options.patience)},

@@ -99,6 +99,8 @@ class Run {
     check_not_negative("train", "epochs", options.epochs);
     check_positive("train", "accumulate", options.accumulate);
     check_not_negative("train", "clip_norm", options.clip_norm);
+    check_not_negative("train", "clip_value", options.clip_value);
+    check_positive("train", "partition", options.partition);
     check_not_negative("train", "patience", options.patience);
     check_positive("train", "average", options.average);
     if (options.plateau) {
@@ -106,6 +108,8 @@ class Run {
       check_probability("train", "the plateau's factor", options.plateau->factor);
       check_positive("train", "the plateau's patience", options.plateau->patience);
     }
+    if (options.newbob) check_newbob(*options.newbob);
+    if (options.newbob && options.plateau) fail("train: newbob and plateau both set the learning rate; choose one");
     if (options.patience > 0 && options.average > 1)
       fail("train: patience ends with the best model, and average with the mean of the last ones; choose one");
     if (options.folder.empty() && (options.resume || options.average > 1 || options.patience > 0))
@@ -179,6 +183,7 @@ class Run {
 
   /// Returns false if it was interrupted.
   bool train_epoch() {
+    if (options_.newbob) position_.rate_factor = newbob_factor(*options_.newbob, position_.past);
     const BatchPlan plan = plan_of_epoch(sequences_, options_, position_.epochs);
     const Int count = std::ssize(plan);
     BatchPlan parts;
@@ -271,7 +276,7 @@ class Run {
   /// The checkpoint comes last: after a kill before it, the epoch is run again and writes the same files.
   void end_epoch() {
     const auto [report, score] = score_epoch();
-    const bool is_best = position_.end_epoch(score, options_.plateau);
+    const bool is_best = position_.end_epoch(score, options_);
     if (folder_) {
       if (is_best && (!report.validation.empty() || options_.patience > 0)) trainee_.save_model(folder_->best());
       if (options_.average > 1) trainee_.save_model(folder_->after_epoch(report.epoch));

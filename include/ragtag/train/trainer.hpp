@@ -80,8 +80,9 @@ struct TypedTrainee : Trainee {
     if (!std::isfinite(outcome.gradient_norm)) return {.problem = "the gradient"};
     if (const auto buffer = non_finite_buffer(model, statistics_of(total)))
       return {.problem = text("the statistic '", *buffer, "'")};
-    if (options.clip_norm > 0 && outcome.gradient_norm > options.clip_norm)
-      total *= options.clip_norm / (outcome.gradient_norm + 1e-6);
+    const double left =
+        options.clip_value > 0 ? item(norm(clip_value(total, options.clip_value))) : outcome.gradient_norm;
+    if (options.clip_norm > 0 && left > options.clip_norm) total *= options.clip_norm / (left + 1e-6);
     outcome.learning_rate = rate_factor * optimizer.learning_rate();
     optimizer.update(model, total, rate_factor);
     return outcome;

@@ -127,3 +127,29 @@ TEST_CASE("a loss that is not finite names its sequences, and never reaches the 
   };
   CHECK_FAILS(rt::Error, "the gradient is not finite", ToyRun(model, clean, {}, steep));
 }
+
+TEST_CASE("the epochs of a partition make one pass together") {
+  ToyModel whole = ToyModel::make(false), parts = ToyModel::make(false);
+  const ToyRun in_two(whole, toy_batch(14), {.epochs = 2, .batch = {.sequences = 2}});
+  const rt::TrainOptions options{.epochs = 6, .partition = 3, .batch = {.sequences = 2}};
+  CHECK(ToyRun(parts, toy_batch(14), options).reports.size() == 6);
+  CHECK(parts.values() == whole.values());
+  CHECK(rt::planned_steps(rt::Dataset(toy_batch(14)), options) == 14);
+  CHECK_FAILS(rt::Error, "too few for a partition", ToyRun(parts, toy_batch(4), options));
+}
+
+TEST_CASE("the trainer clips a gradient's entries before its norm") {
+  const auto step = [](double clip_norm) {
+    const ToyObjective objective = [](const ToyModel& model, const ToyBatch&, rt::Losses<double>& losses) {
+      losses.add("sum", rt::sum(*model.second.bias * Tensor<double, A>{30, -4, 0}), {.summed = true});
+    };
+    ToyModel model = ToyModel::make(false);
+    const Tensor<double, A> before = *model.second.bias + 0;
+    rt::Sgd optimizer{{.learning_rate = 1}};
+    rt::train<double>(model, optimizer, rt::Dataset(toy_batch(1)), objective,
+                      {.clip_norm = clip_norm, .clip_value = 5, .on_epoch = {}});
+    return values_of(before - *model.second.bias);
+  };
+  check_close(step(10), {5, -4, 0}, tolerance<double>);
+  check_close(step(1), {5 / std::sqrt(41), -4 / std::sqrt(41), 0}, tolerance<float>);  // the norm has 1e-6 added
+}
