@@ -203,7 +203,8 @@ else()
 endif()
 
 if(TARGET netdict)
-  ragtag_test(netdict_tests netdict/formulas.cpp netdict/interface.cpp netdict/program.cpp netdict/returnn.cpp)
+  ragtag_test(netdict_tests netdict/formulas.cpp netdict/interface.cpp netdict/program.cpp netdict/returnn.cpp
+               netdict/to_cpp.cpp)
   set_target_properties(netdict_tests PROPERTIES UNITY_BUILD ON)  # to parse the interpreter's headers once
   target_link_libraries(netdict_tests PRIVATE netdict_interpreter ragtag::hdf5)
   target_compile_definitions(netdict_tests PRIVATE NETDICT_PROGRAM="$<TARGET_FILE:netdict>")

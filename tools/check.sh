@@ -158,7 +158,15 @@ check_package() {
   done
 }
 
-[ $# -gt 0 ] || set -- sanitizers threads fuzz processors compilers package
+# The importer of RETURNN's configs, which needs TensorFlow.
+check_import() {
+  build=$top
+  python_environment returnn
+  build_targets netdict
+  "$build/returnn/bin/python" -B "$root/tests/netdict/check_import.py" "$build/bin/netdict"
+}
+
+[ $# -gt 0 ] || set -- import sanitizers threads fuzz processors compilers package
 for part; do
   declare -F "check_$part" >/dev/null || { echo "./run check has no part '$part'; see ./run help" >&2 && exit 2; }
 done

@@ -195,7 +195,9 @@ def check_headers(build: Path) -> list[str]:
     commands = [[compiler, *flags, *both, "-o", str(folder / compiler)] for compiler in ("g++", "clang++-19")]
 
     # A header gets the last of these that it includes anyway as a precompiled one, which saves most of the time.
-    bases = [HEADERS / name for name in ("kernels/cpu/sets/dispatch.hpp", "tensor/tensor.hpp", "netdict/call.hpp")]
+    bases = [
+        HEADERS / name for name in ("kernels/cpu/sets/dispatch.hpp", "tensor/tensor.hpp", "netdict/build/call.hpp")
+    ]
     alone = {header: str(folder / f"alone{number}.cpp") for number, header in enumerate(headers)}
     precompile = ["clang++-19", *flags, "-fpch-instantiate-templates", "-x", "c++-header"]
     if problems := failures([*precompile, alone[base], "-o", f"{alone[base]}.pch"] for base in bases):

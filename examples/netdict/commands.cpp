@@ -1,114 +1,27 @@
-#include "commands.hpp"
-
+// The commands that only read a network.
 #include <numeric>
-#include <ragtag/netdict_hdf5.hpp>
+#include <ragtag/netdict_to_cpp.hpp>
 
-RAGTAG_NET(extern, float);
+#include "network.hpp"
 
 namespace netdict {
 namespace {
 
-namespace rt = ragtag;
-using Net = rt::Net<float>;
-using Data = rt::NetData<float>;
-
 constexpr const char* forward_origin = "netdict forward";
-constexpr const char* config_note = "option--config";  // in a checkpoint's metadata
-
-/// "data" holds frames and all other keys labels, unless --sparse or --dense says otherwise.
-rt::DataKeys stated_keys(const Arguments& a) {
-  rt::DataKeys keys;
-  for (const std::string& entry : a.sizes) {
-    const std::size_t sign = std::min(entry.rfind('='), entry.size());
-    const std::string key = entry.substr(0, sign);
-    const std::string digits = entry.substr(std::min(sign + 1, entry.size()));
-    std::int64_t size = 0;
-    const char* const end = digits.data() + digits.size();
-    if (std::from_chars(digits.data(), end, size).ptr != end || size < 1)
-      throw rt::Error("--size takes KEY=N with a positive N, but got '" + entry + "'");
-    const bool sparse =
-        std::ranges::count(a.sparse, key) > 0 || (key != "data" && std::ranges::count(a.dense, key) == 0);
-    keys[key] = sparse ? rt::DataKey::labels(size) : rt::DataKey::frames(size);
-  }
-  for (const auto* named : {&a.sparse, &a.dense}) {
-    for (const std::string& key : *named) {
-      if (!keys.contains(key)) throw rt::Error("--sparse and --dense need a size too, as in --size " + key + "=10");
-    }
-  }
-  return keys;
-}
-
-bool is_trained(const std::filesystem::path& path) {
-  return std::filesystem::is_directory(path) || path.extension() == ".safetensors" || H5Fis_hdf5(path.c_str()) > 0;
-}
-
-void check_no_sizes_or_config(const Arguments& a) {
-  if (!stated_keys(a).empty() || a.config.value_or("{}") != "{}")
-    throw rt::Error(a.network +
-                    " is a trained model, whose sizes and variables are fixed; leave out --size and --config");
-}
-
-/// A trained model, or a net dict with fresh weights. The dict's own keys win over those of `data`.
-Net open_network(const Arguments& a, const rt::DataKeys& of_data = {}) {
-  const std::filesystem::path path = a.network;
-  if (is_trained(path)) {
-    check_no_sizes_or_config(a);
-    if (std::filesystem::is_directory(path)) return Net::load(path / "model.safetensors");
-    return path.extension() == ".safetensors" ? Net::load(path) : rt::load_hdf5_model(path);
-  }
-  const std::string config = a.config.value_or("{}");
-  rt::DataKeys keys = rt::NetDict::load(path, stated_keys(a), config).data_keys();
-  keys.insert(of_data.begin(), of_data.end());
-  if (keys.empty())
-    throw rt::Error(a.network + " has no extern_data; give the sizes, as in --size data=40 --size classes=10");
-  return rt::make(Net(rt::NetDict::load(path, keys, config)), rt::Seed{a.seed});
-}
-
-std::string checkpoint_of(const Arguments& a) { return a.out + "/checkpoint.safetensors"; }
-
-/// What the checkpoints are to remember. `stored` is empty unless the run resumes.
-rt::Metadata notes_of_run(const Arguments& a, const rt::Metadata& stored) {
-  rt::Metadata notes = a.remembered;
-  if (a.config || stored.empty()) notes[config_note] = a.config.value_or("{}");
-  else if (stored.contains(config_note)) notes[config_note] = stored.at(config_note);
-  return notes;
-}
-
-/// The checkpoint's own network, which the command line must not contradict.
-Net resumed_network(const Arguments& a, const rt::Metadata& notes) {
-  Net stored = Net::load(checkpoint_of(a));
-  if (is_trained(a.network)) {
-    check_no_sizes_or_config(a);
-    return stored;
-  }
-  const auto refuse = [&](const std::string& cause) {
-    throw rt::Error("cannot resume from " + checkpoint_of(a) + ": " + cause);
-  };
-  const rt::NetDict& dict = stored.dict();
-  for (const auto& [name, key] : stated_keys(a)) {
-    if (!dict.data_keys().contains(name) || dict.data_keys().at(name) != key)
-      refuse("it was trained with another size or kind of '" + name + "'");
-  }
-  if (notes.contains(config_note)) {  // older checkpoints lack it, and without it the file cannot be judged
-    const rt::NetDict now = rt::NetDict::load(a.network, {}, notes.at(config_note));
-    const auto changes = nlohmann::json::diff(dict.layers_as_written(), now.layers());
-    if (!changes.empty())
-      refuse(a.network + " and --config now give another network: see " + changes[0]["path"].get<std::string>());
-  }
-  return rt::make(std::move(stored), rt::Seed{a.seed});  // the seed keys the dropout masks, and no file has it
-}
 
 /// A network on the sequences of a file.
 class Runner {
  public:
   Runner(const Arguments& a, const rt::Corpus& corpus, bool search)
       : net_(open_network(a, rt::data_keys_of(corpus))),
-        data_(rt::dataset_of(corpus, net_.dict().data_keys())),
+        data_(rt::dataset_of(corpus, net_.inputs())),
         batching_{.sequences = a.batch, .frames = a.batch_frames, .shuffle = false},
         how_{.outputs = {a.layer}, .search = search} {
-    if (!is_trained(a.network) && rt::parameter_count(net_) > 0)
+    if (!is_trained(a) && rt::parameter_count(net_) > 0)
       std::fprintf(stderr, "netdict: %s is not a trained model, so its weights are random\n", a.network.c_str());
   }
+
+  const Net& net() const { return net_; }
 
   /// The rows of each, in the file's order.
   auto batches() const { return rt::plan_batches(data_.sequences(), batching_); }
@@ -160,75 +73,59 @@ std::vector<double> read_all(const rt::DataStream& stream, std::int64_t sequence
   return values;
 }
 
-}  // namespace
-
-std::map<std::string, std::string> stored_notes(const Arguments& a) {
-  std::error_code ignored;
-  const bool resumes = a.resume && std::filesystem::exists(checkpoint_of(a), ignored);
-  return resumes ? rt::load_metadata(checkpoint_of(a)) : rt::Metadata{};
+/// The names of the classes of the layer's target, if the layer has a value for each.
+std::vector<std::string> labels_of(const rt::DataStream& output, const nlohmann::json& layer,
+                                   const rt::Corpus& corpus) {
+  const nlohmann::json target = layer.value("target", nlohmann::json(layer.contains("loss") ? "classes" : ""));
+  if (!target.is_string() || !corpus.streams.contains(target) || output.sequences == 0) return {};
+  const std::vector<std::string>& labels = corpus.streams.at(target).labels;
+  const std::vector<std::int64_t> shape = output.shape(0);
+  return std::ssize(labels) == (shape.size() > 1 ? shape.back() : output.classes) ? labels : std::vector<std::string>{};
 }
+
+}  // namespace
 
 void summary_command(const Arguments& a) { std::fputs(rt::summary(open_network(a)).c_str(), stdout); }
 
 void dot_command(const Arguments& a) { std::fputs(rt::to_dot(open_network(a)).c_str(), stdout); }
 
-bool train_command(const Arguments& a) {
-  const rt::Corpus corpus = rt::load_hdf5_corpus(a.data);
-  const rt::Metadata stored = stored_notes(a);
-  const rt::Metadata notes = notes_of_run(a, stored);
-  Net net = stored.empty() ? open_network(a, rt::data_keys_of(corpus)) : resumed_network(a, notes);
-  const auto data = rt::dataset_of(corpus, net.dict().data_keys());
-  std::optional<rt::Dataset<Data>> validation;
-  if (!a.validation.empty()) validation = rt::dataset_of(rt::load_hdf5_corpus(a.validation), net.dict().data_keys());
+void parameters_command(const Arguments& a) {
+  const Net net = open_network(a);
+  std::puts(nlohmann::json{{"parameters", net.parameter_shapes()}, {"metadata", net.metadata()}}.dump().c_str());
+}
 
-  const rt::TrainOptions options{.epochs = a.epochs,
-                                 .batch = {.sequences = a.batch, .frames = a.batch_frames},
-                                 .seed = rt::Seed{a.seed},
-                                 .mixed_precision = a.bf16,
-                                 .folder = a.out,
-                                 .resume = a.resume,
-                                 .notes = notes};
-  const std::int64_t steps = rt::planned_steps(data, options);
-  const auto rate_at = [&](std::int64_t step) {
-    return a.learning_rate * std::min(1.0, 4 * static_cast<double>(steps - step) / static_cast<double>(steps));
-  };
-  rt::Adam optimizer{{.learning_rate = rate_at}};
-  const auto objective = [](const Net& model, const Data& batch, rt::Losses<>& losses) {
-    model.add_losses(batch, losses);
-  };
-  if (rt::train(net, optimizer, data, objective, options, validation) == rt::TrainEnd::interrupted) return false;
-  rt::save_hdf5_model(net, a.out + "/model.hdf5", {.epoch = a.epochs, .update_step = optimizer.steps()});
-  return true;
+void cpp_command(const Arguments& a) {
+  if (!a.out.empty() && !is_trained(a))
+    throw rt::Error("--out is for a model's weights, but " + a.network + " is not a trained model");
+  std::error_code ignored;
+  if (!a.out.empty() && std::filesystem::exists(a.out, ignored))
+    throw rt::Error("--out would replace " + a.out + "; choose another name, or remove it first");
+  const rt::TypedModel typed = rt::to_cpp(open_network(a));
+  if (!a.out.empty()) typed.save_weights(a.out);
+  std::fputs(typed.source().c_str(), stdout);
 }
 
 void forward_command(const Arguments& a) {
   check_replaceable(a);
   const rt::Corpus corpus = rt::load_hdf5_corpus(a.data);
-  std::vector<std::vector<std::int64_t>> shapes;
-  std::vector<std::vector<float>> values;
-  rt::DataStream all{
-      .sequences = std::ssize(corpus.names),
-      .shape = [&](std::int64_t i) { return shapes.data()[i]; },
-      .read = [&](std::int64_t i, std::span<double> out) { std::ranges::copy(values.data()[i], out.begin()); }};
   Runner runner(a, corpus, /*search=*/false);
+  const nlohmann::json layer = runner.net().dict().layers().value(a.layer, nlohmann::json::object());
+  rt::Hdf5CorpusWriter writer(a.out, forward_origin);
+  writer.add({.names = {}, .streams = {{"data", {}}}});  // which a file without sequences needs too
   for (const auto& rows : runner.batches()) {
     const Data& outputs = runner.next(rows);
     if (!outputs.has_batch(a.layer)) {  // there is one array for the whole file
-      rt::save_hdf5_corpus({.names = {a.layer}, .streams = {{"data", runner.all().stream(a.layer)}}}, a.out,
-                           forward_origin);
-      return;
+      writer.add({.names = {a.layer}, .streams = {{"data", runner.all().stream(a.layer)}}});
+      break;
     }
-    const rt::DataStream stream = outputs.stream(a.layer);
+    rt::DataStream stream = outputs.stream(a.layer);
     check_one_for_each(a, stream.sequences, rows);
-    all.integers = stream.integers;
-    all.classes = stream.classes;
-    for (std::int64_t i = 0; i < stream.sequences; ++i) {
-      shapes.push_back(stream.shape(i));
-      const std::vector<double> own = read_all(stream, i);
-      values.emplace_back(own.begin(), own.end());
-    }
+    stream.labels = labels_of(stream, layer, corpus);
+    rt::Corpus part{.names = {}, .streams = {{"data", stream}}};
+    for (const std::int64_t row : rows) part.names.push_back(corpus.names.data()[row]);
+    writer.add(part);
   }
-  rt::save_hdf5_corpus({.names = corpus.names, .streams = {{"data", all}}}, a.out, forward_origin);
+  writer.finish();
 }
 
 void search_command(const Arguments& a) {

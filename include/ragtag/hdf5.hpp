@@ -4,3 +4,4 @@
 #include "ragtag/ragtag.hpp"
 
 #include "ragtag/data/hdf5_corpus.hpp"
+#include "ragtag/data/hdf5_writer.hpp"

@@ -1,4 +1,4 @@
-// Net dicts and their formulas. Building a net runs every layer once, on an empty batch.
+// Net dicts and their formulas, as far as a built plan.
 #include <ragtag/netdict.hpp>
 
 #include "fuzz.hpp"

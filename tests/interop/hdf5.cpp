@@ -60,3 +60,22 @@ TEST_CASE("what does not fit a data file is refused, and not clipped") {
   CHECK(rt::load_hdf5_origin(folder / "file") == "a test");
   CHECK(rt::load_hdf5_origin(fixture_file("returnn_data.hdf5")).empty());
 }
+
+TEST_CASE("a data file is written part by part, with the names of its inputs") {
+  const ScratchFolder folder;
+  const rt::Corpus corpus = rt::load_hdf5_corpus(fixture_file("returnn_data.hdf5"));
+  rt::Corpus first = rt::no_longer_than(corpus, "data", 2);
+  first.streams["data"].labels = {"x", "y", "z"};
+  rt::Hdf5CorpusWriter writer(folder / "parts");
+  writer.add(first);
+  CHECK_FAILS(rt::Error, "other streams than the first", writer.add({}));
+  writer.add(corpus);
+  CHECK_FALSE(std::filesystem::exists(folder / "parts"));
+  writer.finish();
+
+  const rt::Corpus read = rt::load_hdf5_corpus(folder / "parts");
+  CHECK(read.names == std::vector<std::string>{"seq-0", "seq-0", "seq-1"});
+  CHECK(read.streams.at("data").labels == first.streams["data"].labels);
+  CHECK(lists_of(rt::dataset_of<Frames>(read, {{"word", "words"}}).load({0, 1, 2}).classes) ==
+        Transcripts{{0, 1}, {0, 1}, {0, 1, 2}});
+}

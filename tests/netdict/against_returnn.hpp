@@ -8,13 +8,14 @@ void check_against_returnn(const std::string& name) {
   CAPTURE(name);
   const auto expected = [&](const std::string& key) { return netdict_values(name + "." + key); };
   const rt::Net<E> net = net_with_returnn_weights<E>(name);
-  const bool searches = name == "search" || name == "decide";
+  const bool searches = (name.starts_with("search") && name != "search_sorted") || name == "decide";
   rt::Tape tape;
   const auto x = tape.watch(frames_of<E>("data"));
   const rt::NetData<E> inputs = fixture_batch<E>().set("data", x);
   rt::Losses<E> losses;
   const rt::NetData<E> outputs =
-      searches ? net(inputs, {.search = true}) : net.add_losses(inputs, losses, {.search = name == "expected_loss"});
+      searches ? net(inputs, {.search = true})
+               : net.add_losses(inputs, losses, {.outputs = {"output"}, .search = name == "expected_loss"});
   check_close(output_values(outputs), expected("y"), tolerance<E>);
 
   const auto y = values_of(outputs).at("output").in_standard_order().numbers;
@@ -25,10 +26,13 @@ void check_against_returnn(const std::string& name) {
       weights.push_back(std::cos(static_cast<double>(j)));
   }
   CHECK(shapes == expected("shape"));
-  if (name == "search") check_close(outputs.scores(), expected("scores"), tolerance<E>);
+  // RETURNN's normalised scores are scaled by the number of steps that it ran.
+  const bool has_scores = searches && name != "decide" && name != "search_normalized";
+  if (has_scores) check_close(outputs.scores(), expected("scores"), tolerance<E>);
   if (searches) return;
 
-  const bool reports_only = name == "edit_distance" || name == "bleu" || name == "framewise_statistics";
+  const bool reports_only =
+      name == "edit_distance" || name == "bleu" || name == "debug_print" || name == "framewise_statistics";
   const Tensor<E> objective = losses.figures().empty() || reports_only ? rt::zeros<E>() : losses.objective();
   check_close(objective, expected("objective"));
   for (const rt::Figure& figure : losses.figures()) {

@@ -23,7 +23,7 @@ struct Scored {
   rt::Figures figures;
 
   explicit Scored(const rt::Net<float>& net, const rt::NetData<float>& inputs = fixture_batch(),
-                  const rt::NetCallOptions& how = {}) {
+                  const rt::NetCallOptions& how = {.outputs = {"output"}}) {
     rt::Losses<> losses;
     outputs = net.add_losses(inputs, losses, how);
     figures = losses.figures();
@@ -177,7 +177,7 @@ TEST_CASE("net dicts: ctc2, ce_ctc, sprint, the transducer and the expected loss
       R"({"class": "copy", "from": "output", "target": "words", "loss": "expected_loss", "loss_opts": {"loss_kind": "error",
     "loss": {"class": "edit_distance"}, "subtract_average_loss": false, "divide_beam_size": false}})"_json;
 
-  const Scored beam(net_of(risky.dump()), fixture_batch(), {.search = true});
+  const Scored beam(net_of(risky.dump()), fixture_batch(), {.outputs = {"output"}, .search = true});
   const Transcripts found = lists_of(beam.outputs.labels<Five, Batch, Words>()),
                     said = lists_of(labels_of<Words>("words", {3, 1, 2}));
   double risk = 0;
@@ -232,7 +232,7 @@ TEST_CASE("net dicts: statistics, random numbers, a ResNet, and synthetic gradie
     "stats": {"class": "framewise_statistics", "from": "p", "sil_label_idx": 0},
     "noise": {"class": "random", "distribution": "uniform", "minval": 2, "maxval": 3, "shape": [100], "is_output_layer": true},
     "pictures": {"class": "official_resnet", "num_classes": 3, "num_filters": 2, "block_sizes": [1], "block_strides": [1], "is_output_layer": true}})");
-  const Scored scored(net);
+  const Scored scored(net, fixture_batch(), {.outputs = {"noise", "pictures"}});
   const Rows probabilities = rows_of(output_values(net(fixture_batch(), {.outputs = {"p"}}), "p"), 5);
   CHECK(scored.sum("stats:ce") == near(sum_over_frames(probabilities, surprise)));
   const Scored of_words(net_of(R"({"output": {"class": "softmax", "target": "words"},
@@ -266,7 +266,7 @@ TEST_CASE("net dicts: other spellings of a network give its losses and gradients
     const auto net = net_of(R"({"z": {"class": "linear", "n_out": 5}, )" + layers + "}");
     rt::Tape tape;
     rt::Losses<> losses;
-    Values all = output_values(net.add_losses(fixture_batch(), losses));
+    Values all = output_values(net.add_losses(fixture_batch(), losses, {.outputs = {"output"}}));
     const auto gradients = tape.gradients(losses.objective());
     rt::for_each_parameter(net, [&](const std::string&, const auto& p) {
       std::ranges::copy(gradients[p].values(), std::back_inserter(all));
@@ -299,4 +299,67 @@ TEST_CASE("net dicts: dropout reaches the sampled and the decode loss, and L2 al
       net_of(R"({"output": {"class": "official_resnet", "num_classes": 3, "num_filters": 2, "block_sizes": [1],
     "block_strides": [1], "L2": 1}})");
   CHECK(Scored(net).sum("output:L2") == near(rt::item(rt::l2_penalty(net))));
+}
+
+TEST_CASE("net dicts: tile_features, and the noise estimate from the first frames") {
+  const Rows frames = rows_of(netdict_values("data"), 4);
+  const Rows tiled = Scored(R"({"output": {"class": "tile_features", "repetitions": 2}})").rows();
+  const Rows noise = Scored(R"({"output": {"class": "first_t_frames_noise_estimator", "nr_of_frames": 2}})").rows();
+  for (std::size_t t = 0; t < frames.size(); ++t) {
+    const std::size_t first = t < 5 ? 0 : t < 8 ? 5 : 8;
+    for (std::size_t i = 0; i < 8; ++i) CHECK(tiled[t][i] == frames[t][i % 4]);
+    for (std::size_t i = 0; i < 4; ++i) CHECK(noise[t][i] == near((frames[first][i] + frames[first + 1][i]) / 2));
+  }
+}
+
+TEST_CASE("net dicts: noise on weights, and SpecAugment, only in training") {
+  const auto in_both = [](const std::string& options) {
+    const auto net = net_of(R"({"ones": {"class": "eval", "eval": "source(0) * 0 + 1"}, "output": {"from": "ones", )" +
+                            options + "}}");
+    const Values evaluated = output_values(net(fixture_batch()));
+    rt::Rng rng{seed};
+    const rt::TrainStep step{rng};
+    return std::pair(evaluated, output_values(net(fixture_batch())));
+  };
+  const auto moment = [](const Values& values, double power) {
+    double sum = 0;
+    for (const double value : values) sum += std::pow(value - 4, power);
+    return sum / static_cast<double>(values.size());
+  };
+  const std::string sums = R"("class": "linear", "n_out": 4000, "with_bias": false, "forward_weights_init": 1, )";
+  for (const auto& [option, variance] :
+       {std::pair{R"("param_variational_noise": 0.5)", 1.0}, {R"("param_dropout": 0.5)", 4.0}}) {
+    const auto [evaluated, trained] = in_both(sums + option);
+    CHECK(moment(evaluated, 2) == 0);
+    CHECK(std::abs(moment(trained, 1)) < 0.1);
+    CHECK(moment(trained, 2) == doctest::Approx(variance).epsilon(0.05));
+  }
+  const auto [whole, masked] = in_both(R"("class": "spec_augment", "max_bands": 2, "max_share": 0.5)");
+  CHECK(whole == Values(48, 1));
+  CHECK(std::set(masked.begin(), masked.end()) == std::set{0.0, 1.0});
+}
+
+TEST_CASE("net dicts: a loop runs backwards, samples its labels in training, and keeps its beams apart") {
+  const Rows frames = rows_of(netdict_values("data"), 4);
+  const Rows sums = Scored(R"({"output": {"class": "rec", "from": "data", "direction": -1, "unit": {
+    "output": {"class": "combine", "kind": "add", "from": ["data:source", "prev:output"]}}}})")
+                        .rows();
+  CHECK(sums[2][1] == near(frames[2][1] + frames[3][1] + frames[4][1]));
+
+  const auto decoder = [](const Values& scores, const std::string& options) {
+    auto net = net_of(R"({"output": {"class": "rec", "target": "words", "max_seq_len": 3, "unit": {
+      "before": {"class": "linear", "from": "prev:output", "n_out": 2},
+      "scores": {"class": "softmax", "from": "before", "n_out": 5, "forward_weights_init": 0},
+      "output": {"class": "choice", "from": "scores", "target": "words", "beam_size": 3, )" +
+                      options + "}}}}");
+    net.set_parameter("output/rec/scores/b", rt::to<float>(Tensor<double, Five>{scores}));
+    return net;
+  };
+  const auto apart = decoder({0, 4, 3, 2, 1}, R"("keep_beams": true)")(fixture_batch(), {.search = true});
+  CHECK(rows_of(output_values(apart), 9)[0] == Values{1, 1, 1, 2, 1, 1, 3, 1, 1});
+
+  const auto sampling = decoder({0, 0, 0, 100, 0}, R"("scheduled_sampling": true)");
+  rt::Rng rng{seed};
+  const rt::TrainStep step{rng};
+  CHECK(output_values(sampling(fixture_batch())) == Values(6, 3));
 }

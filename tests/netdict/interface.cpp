@@ -9,7 +9,15 @@ TEST_CASE("a bad net dict is refused at load, with the layer's name and a hint")
       {output(R"("linaer")"), "layer 'output': there is no layer class 'linaer'; did you mean 'linear'?"},
       {output(R"("linear", "n_out": 2, "activaton": "relu")"), "no option 'activaton'; did you mean 'activation'?"},
       {output(R"("linear", "n_out": 2, "activation": "rleu")"), "did you mean 'relu'?"},
-      {output(R"("linear", "nout": 2)"), "'n_out' is missing; is 'nout' meant to be it?"},
+      {output(R"("linear", "nout": 2)"), "no option 'nout'; did you mean 'n_out'?"},
+      {output(R"("linear")"), "the option 'n_out' is missing"},
+      {output(R"("pool", "mode": "max", "pool_size": 2, "in_spatial_dims": "F")"), "its window has 1 axes"},
+      {output(R"("combine", "kind": "add", "eval": "1")"), "the option 'eval' has no use here"},
+      {output(
+           R"("rec", "from": "data", "unit": {"output": {"class": "tile", "from": "prev:output", "multiples": {"F": 2}}})"),
+       "the axes of 'prev:output' follow only from themselves"},
+      {output(R"("rec", "n_out": 2, "initial_state": "keep_over_epoch")"), "would depend on the batch before"},
+      {output(R"("linear", "n_out": 2, "reuse_params": "output")"), "lead in a circle"},
       {output(R"("linear", "n_out": 2.5)"), "n_out must be a whole number"},
       {output(R"("softmax", "loss": "cee")"), "did you mean 'ce'?"},
       {output(R"("softmax", "loss": "ce", "loss_opts": {"label_smothing": 0.1})"), "did you mean 'label_smoothing'?"},
@@ -30,11 +38,8 @@ TEST_CASE("a bad net dict is refused at load, with the layer's name and a hint")
       {output(R"("variable", "shape": [1000000, 1000000])"), "a network may have"},
       {output(R"j("linear", "n_out": "(config:width)")j"), "no config variable 'width'"},
       {output(R"j("eval", "eval": "0 < source(0) < 1")j"), "cannot be chained"},
-      {output(R"("rec", "n_out": 2, "back_prop": false)"), "back_prop cannot be false"},
+      {output(R"("rec", "n_out": 2, "back_prop": false)"), "back_prop can only be true"},
       {output(R"("linear", "n_out": 2, "reuse_params": {"map": {"w": "a"}})"), "no parameter to share called 'w'"},
-      {output(R"("rec", "from": "data", "unit": {"output": {"class": "subnetwork", "from": "data:source",
-                 "subnetwork": {"output": {"class": "linear", "n_out": 2, "L2": 0.1}}}})"),
-       "a loss or a penalty"},
       {output(R"("constant", "value": 1.5, "dtype": "int32")"), "the dtype int32 cannot hold 1.5"},
       {output(R"("constant", "value": 2, "dtype": "bool")"), "the dtype bool cannot hold 2"},
       {output(R"("range", "limit": 2, "dtype": "float16")"), "dtype cannot be 'float16'"},
@@ -54,7 +59,7 @@ TEST_CASE("a bad net dict is refused at load, with the layer's name and a hint")
            "output": {"class": "reduce", "from": "a", "mode": "sum", "axes": 0}})",
        "could be the batch or the time"},
       {R"({"extern_data": {"x": {"dim": 2, "dtype": "float16"}}, "network": {}})", "extern_data 'x': dtype cannot be"},
-      {R"({"behavior_version": 12, "network": {}})", "behavior_version cannot be 12"},
+      {R"({"behavior_version": 99, "network": {}})", "behavior_version cannot be 99"},
       {R"j({"network": {"output": {"class": "copy", "x": [["(config:deep)"]]}}, "deep": )j" + std::string(62, '[') +
            std::string(62, ']') + "}",
        "more than 64 deep"},
@@ -67,10 +72,32 @@ TEST_CASE("a bad net dict is refused at load, with the layer's name and a hint")
       {std::string(100, '[') + std::string(100, ']'), "more than 64 deep"},
       {std::string(5'000'000, ' '), "the net dict may have"}};
   for (const auto& entry : cases) CHECK_FAILS(rt::Error, entry.second, net_of(entry.first));
+}
 
-  nlohmann::json chain{{"0", {{"class", "copy"}}}, {"output", {{"class", "copy"}, {"from", "999"}}}};
-  for (int i = 1; i < 1000; ++i) chain[std::to_string(i)] = {{"class", "copy"}, {"from", std::to_string(i - 1)}};
-  CHECK_FAILS(rt::Error, "a chain of at most 300", net_of(chain.dump()));
+TEST_CASE("a name is suggested only if it is close") {
+  try {
+    net_of(R"({"output": {"class": "quaternion"}})");
+    FAIL("it was built");
+  } catch (const rt::Error& error) {
+    CHECK(std::string(error.what()) == "layer 'output': there is no layer class 'quaternion'");
+  }
+}
+
+TEST_CASE("a chain of thousands of layers is built, unless it goes through other options than `from`") {
+  const auto chain_of = [](const auto& layer_after) {
+    nlohmann::json chain{{"0", {{"class", "copy"}}}, {"output", layer_after("2999")}};
+    for (int i = 1; i < 3000; ++i) chain[std::to_string(i)] = layer_after(std::to_string(i - 1));
+    return chain.dump();
+  };
+  const auto plus_one = [](const std::string& source) {
+    return nlohmann::json{{"class", "eval"}, {"from", source}, {"eval", "source(0) + 1"}};
+  };
+  const auto zeros = rt::zeros<float, Batch, Time, Four>(rt::Lengths<Time>{1});
+  CHECK(output_values(net_of(chain_of(plus_one))(rt::NetData<>().set("data", zeros))) == Values(4, 3000));
+  const auto needing = [](const std::string& source) {
+    return nlohmann::json{{"class", "copy"}, {"extra_deps", source}};
+  };
+  CHECK_FAILS(rt::Error, "may be 300 long", net_of(chain_of(needing)));
 }
 
 TEST_CASE("a net's inputs and outputs are checked against their types") {
@@ -105,9 +132,8 @@ TEST_CASE("rows that were merged into the batch go back to their sequences") {
     ++i;
   }
 
-  const auto loop = net_of(R"({"output": {"class": "rec", "from": "data",
-    "unit": {"output": {"class": "merge_dims", "from": "data:source", "axes": ["B", "F"]}}}})");
-  CHECK_FAILS(rt::Error, "'output' has 12 rows for the loop's 3 sequences", loop(fixture_batch()));
+  CHECK_FAILS(rt::Error, "rows are not its loop's sequences", net_of(R"({"output": {"class": "rec", "from": "data",
+    "unit": {"output": {"class": "merge_dims", "from": "data:source", "axes": ["B", "F"]}}}})"));
 }
 
 TEST_CASE("recurrent_weights_init gives the first values of a cell that has one kernel") {
@@ -263,4 +289,72 @@ TEST_CASE("a decoder's output layer shares its embedding, and its inner layers c
         output_values(copied(fixture_batch(), {.outputs = {"output/scores"}}), "output/scores"));
   CHECK(output_values(tied(fixture_batch(), {.search = true})) ==
         output_values(copied(fixture_batch(), {.search = true})));
+}
+
+TEST_CASE("a layer that no output needs may have a unit that is not known") {
+  CHECK(net_of(R"({"spare": {"class": "rec", "unit": "new", "n_out": 2}, "output": {"class": "copy"}})")
+            .layers()
+            .size() == 1);
+}
+
+TEST_CASE("an LSTM from the Theano backend has its names, and the cell's input after the gates") {
+  const ScratchFolder folder;
+  const Values forward{0.1, 0.2, 0.3, 0.4}, recurrent{0.5, -0.6, 0.7, -0.8}, bias{-0.1, 0.9, 0.2, 0.3};
+  {
+    const rt::detail::Hdf5Lock lock;
+    rt::detail::NewHdf5File file(folder / "theano.hdf5");
+    file.root().set(
+        "json",
+        std::string(R"({"output": {"class": "rec", "unit": "lstme", "n_out": 1, "truncation": -1, "sampling": 1}})"));
+    file.root().set("n_in", 1);
+    file.root().add_group("n_out");
+    file.root().add_group("output");
+    file.root().group("output").add_values("W_in_data_output", H5T_IEEE_F32LE, {1, 4}).write_rows(0, 1, forward);
+    file.root().group("output").add_values("W_re_output", H5T_IEEE_F32LE, {1, 4}).write_rows(0, 1, recurrent);
+    file.root().group("output").add_values("b_output", H5T_IEEE_F32LE, {4}).write_rows(0, 4, bias);
+    file.commit();
+  }
+  const Values frames{1, -2, 3};
+  Values expected;
+  for (double h = 0, c = 0; const double x : frames) {
+    const auto sum = [&](std::size_t i) { return forward[i] * x + recurrent[i] * h + bias[i]; };
+    const auto gate = [&](std::size_t i) { return 1 / (1 + std::exp(-sum(i))); };
+    c = gate(1) * c + gate(0) * std::tanh(sum(3));
+    expected.push_back(h = gate(2) * std::tanh(c));
+  }
+  const auto x = rt::to<float>(Tensor<double, Batch, Time, One>{frames, rt::Lengths<Time>{3}});
+  check_close(output_values(rt::load_hdf5_model(folder / "theano.hdf5")(rt::NetData<>().set("data", x))), expected,
+              tolerance<float>);
+}
+
+TEST_CASE("docs/netdict-classes.md has each class and loss with its options, and no other") {
+  namespace net = rt::detail::net;
+  const auto listed = [](const char* options) {
+    std::string list;
+    for (const std::string& option : net::words_of(options)) list += (list.empty() ? "`" : ", `") + option + "`";
+    return list;
+  };
+  std::ifstream file(fixture_file("../../docs/netdict-classes.md"));
+  std::string page(std::istreambuf_iterator<char>(file), {});
+  std::string classes = "| Class | Options |\n| --- | --- |\n", losses = "| Loss | Options |\n| --- | --- |\n";
+  for (const auto& [name, entry] : net::layer_classes())
+    classes += "| `" + name + "` | " + listed(entry->options) + " |\n";
+  for (const net::LossClass& entry : net::loss_classes)
+    losses += std::string("| `") + entry.name + "` | " + listed(entry.options) + " |\n";
+  for (const std::string& table : {classes + "\n", losses + "\n"}) CHECK_MESSAGE(contains(page, table), table);
+  std::ranges::replace(page, '\n', ' ');
+  for (const char* options : {net::common_options, net::common_loss_options})
+    CHECK_MESSAGE(contains(page, ": " + listed(options) + "."), listed(options));
+}
+
+TEST_CASE("a network's results follow a change of its weights") {
+  auto net = net_of(R"({"output": {"class": "linear", "n_out": 5, "with_bias": false}})");
+  const auto before = net(fixture_batch()).get<Batch, Time, Five>();
+  rt::Sgd optimizer{{.learning_rate = 1}};
+  {
+    rt::Rng rng{seed};
+    rt::TrainStep step{rng};
+    optimizer.update(net, step.gradients(rt::sum(rt::square(net.parameter<Four, Five>("output/W")))));
+  }
+  check_close(net(fixture_batch()).get<Batch, Time, Five>(), values_of(-before));
 }

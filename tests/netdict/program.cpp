@@ -261,3 +261,45 @@ TEST_CASE("netdict refuses JSON that is nested too deep") {
   check_message(netdict(folder, "summary deep.json"), "deep.json: the net dict is nested more than 64 deep");
   check_message(netdict(folder, "summary outer.json --config '" + std::string(50'000, '[') + "'"), "more than 64 deep");
 }
+
+TEST_CASE("netdict trains with the settings in a network's folder, and reads only the streams that it needs") {
+  const ScratchFolder folder;
+  rt::Rng rng{rt::Seed{1}};
+  rt::Corpus corpus = twelve_ax(6, rng);
+  corpus.streams["classes"].labels = {"L", "R"};
+  corpus.streams["sizes"] = rt::stream_of(rt::full<int, Batch, Time>(9, rt::Lengths<Time>{2, 2, 2, 2, 2, 2}));
+  corpus.streams["sizes"].classes = 3;
+  rt::save_hdf5_corpus(corpus, folder / "data.hdf5");
+  std::filesystem::create_directory(folder / "imported");
+  folder.write("imported/net.json", R"({"output": {"class": "softmax", "loss": "ce"}})");
+  const std::string settings =
+      R"({"--epochs": 3, "--chunk": 10, "--batch": 1, "--optimizer": "sgd", "--schedule": "newbob",
+    "--first-rates": "0,0.01", "--newbob-per-rate": true)";
+  const auto train = [&](const std::string& flags) {
+    return netdict(folder, "train imported data.hdf5 --out model " + flags);
+  };
+
+  folder.write("imported/training.json", settings + R"(, "gradient_noise": 0.3})");
+  check_message(train(""), "the config's gradient_noise = 0.3 is not implemented");
+  folder.write("imported/training.json", settings + R"(, "--epoch": 2})");
+  check_message(train(""), "the stored option --epoch is not one of train's");
+  folder.write("imported/training.json", settings + "}");
+  CHECK(std::ranges::count(train("--epochs 1"), '\n') == 1);
+  const auto bias = [&] {
+    return values_of(rt::Net<>::load(folder / "model/model.safetensors").parameter<Answers>("output/b"));
+  };
+  CHECK(bias() == Values{0, 0});  // the first rate is 0
+  check_message(train("--resume --epochs 2"), "epoch 2 ");
+  CHECK(bias()[0] > 0);
+  std::int64_t chunks = 0;
+  for (std::int64_t i = 0; i < 6; ++i) chunks += (corpus.streams["data"].shape(i)[0] + 9) / 10;
+  CHECK(rt::load_hdf5_progress(folder / "model/model.hdf5").update_step == 2 * chunks);
+
+  REQUIRE(netdict(folder, "forward model data.hdf5 --batch 4 --out out.hdf5").empty());
+  CHECK(rt::load_hdf5_corpus(folder / "out.hdf5").streams.at("data").labels == corpus.streams["classes"].labels);
+  check_message(netdict(folder, "cpp model --out weights.safetensors"),
+                "rt::Linear<Features9, Features2> output_linear;");
+  check_message(netdict(folder, "cpp model --out weights.safetensors"), "would replace weights.safetensors");
+  check_message(netdict(folder, "train imported/net.json data.hdf5 --out other --newbob-decay 0.1"),
+                "needs --schedule newbob");
+}

@@ -50,6 +50,7 @@ nav:
           - docs/gpu.md
           - docs/benchmarks.md
           - docs/netdict.md
+          - docs/netdict-classes.md
       - Speech:
           - docs/speech.md
           - docs/audio.md

@@ -41,7 +41,15 @@ class Storage {
   struct Derived;
   /// What tells one such thing from another.
   struct Layout {
-    enum class Kind : std::uint8_t { panels, transposed_panels, rounded_rows, some_rows, filters, winograd_filters };
+    enum class Kind : std::uint8_t {
+      panels,
+      transposed_panels,
+      rounded_rows,
+      some_rows,
+      some_columns,
+      filters,
+      winograd_filters
+    };
 
     Kind kind;
     Int rows, columns;

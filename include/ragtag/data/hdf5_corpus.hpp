@@ -44,40 +44,15 @@ inline std::vector<std::string> sequence_tags(const Hdf5Group& file, Int sequenc
   return tags;
 }
 
-/// Appends each sequence's length to `lengths`. Returns what `targets/size` says of the stream: its features or
-/// classes, and its rank with time.
-inline List<Int> write_stream(const Hdf5Group& group, const std::string& name, const DataStream& stream,
-                              List<Int>& lengths) {
-  const Int count = stream.sequences;
-  const auto shape_of = [&](Int i) {
-    List<Int> shape;
-    for (const Int size : stream.shape(i)) shape.push_back(size);
-    return shape.empty() ? List<Int>{1} : shape;
-  };
-  List<Int> whole = count > 0 ? shape_of(0) : List<Int>{0};
-  whole[0] = 0;
-  for (Int i = 0; i < count; ++i) {
-    const List<Int> shape = shape_of(i);
-    if (!std::equal(shape.begin() + 1, shape.end(), whole.begin() + 1, whole.end()))
-      fail<ShapeError>("save_hdf5_corpus: in '", name, "', only the first axis may differ between sequences");
-    lengths.push_back(shape[0]);
-    whole[0] += shape[0];
+/// The root's `labels` name the classes or the features of the inputs, and in older files the classes of "classes".
+inline void give_root_labels(Corpus& corpus, const std::vector<std::string>& labels) {
+  for (const char* key : {"data", "classes"}) {
+    if (!corpus.streams.contains(key) || corpus.names.empty()) continue;
+    DataStream& stream = corpus.streams[key];
+    const std::vector<Int> shape = stream.shape(0);
+    if (stream.labels.empty() && std::ssize(labels) == (shape.size() > 1 ? shape.back() : stream.classes))
+      stream.labels = labels;
   }
-  const Hdf5Values frames = group.add_values(name, stream.integers ? H5T_STD_I32LE : H5T_IEEE_F32LE, whole);
-  Int width = 1;
-  for (Int axis = 1; axis < whole.size(); ++axis) width *= whole[axis];
-  Int largest = 0;
-  Int first = 0;
-  for (Int i = 0; i < count; ++i) {
-    List<double> values(lengths[i] * width);
-    stream.read(i, values);
-    frames.write_rows(first, lengths[i], values);
-    first += lengths[i];
-    if (stream.integers && !values.empty()) largest = larger(largest, static_cast<Int>(std::ranges::max(values)));
-  }
-  const Int classes = stream.classes > 0 ? stream.classes : largest + 1;
-  if (whole.size() > 1) return {whole.back(), whole.size()};
-  return {stream.integers ? classes : 1, 1};
 }
 
 }  // namespace detail
@@ -127,44 +102,11 @@ inline Corpus load_hdf5_corpus(const detail::Path& path) {
       stream.labels = targets.group("labels").values(key).strings();
     if (std::ssize(stream.labels) != stream.classes) stream.labels.clear();  // a placeholder
   }
+  if (file.has("labels")) detail::give_root_labels(corpus, file.values("labels").strings());
   return corpus;
 }
 
-/// Writes a corpus as one of RETURNN's HDF5 data files, and replaces the old one in one step. The stream "data" becomes
-/// the inputs, and the others targets. Numbers are written in 32 bits, and one that does not fit is an error.
-/// `origin` says what wrote the file, for `load_hdf5_origin`.
-inline void save_hdf5_corpus(const Corpus& corpus, const detail::Path& path, const std::string& origin = {}) {
-  using detail::Int;
-  for (const auto& entry : corpus.streams) detail::check_sequences(corpus, entry.first);
-  detail::Hdf5Group::create(path.name, [&](const detail::Hdf5Group& file) {
-    const Int count = std::ssize(corpus.names);
-    detail::List<detail::List<Int>> columns;
-    if (corpus.streams.contains("data")) {
-      const auto input_size = detail::write_stream(file, "inputs", corpus.streams.at("data"), columns.emplace_back());
-      file.set("inputPattSize", input_size[0]);
-    }
-    const detail::Hdf5Group targets = file.add_group("targets");
-    const detail::Hdf5Group data = targets.add_group("data");
-    const detail::Hdf5Group sizes = targets.add_group("size");
-    const detail::Hdf5Group labels = targets.add_group("labels");
-    for (const auto& [key, stream] : corpus.streams) {
-      if (key == "data") continue;
-      const auto target_size = detail::write_stream(data, key, stream, columns.emplace_back());
-      sizes.set(key, target_size);
-      if (!stream.labels.empty()) labels.add_strings(key, stream.labels);
-    }
-    detail::List<double> table;
-    for (Int i = 0; i < count; ++i) {
-      for (const detail::List<Int>& lengths : columns) table.push_back(static_cast<double>(lengths[i]));
-    }
-    file.add_values("seqLengths", H5T_STD_I32LE, {count, columns.size()}).write_rows(0, count, table);
-    file.add_strings("seqTags", corpus.names);
-    file.set("numSeqs", count);
-    if (!origin.empty()) file.set("origin", origin);
-  });
-}
-
-/// The origin that `save_hdf5_corpus` was given. Empty for any other file.
+/// The origin that `rt::save_hdf5_corpus` or an `rt::Hdf5CorpusWriter` was given. Empty for any other file.
 inline std::string load_hdf5_origin(const detail::Path& path) {
   const detail::Hdf5Lock lock;
   if (H5Fis_hdf5(path.name.c_str()) <= 0) return {};

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "ragtag/core/list.hpp"
 #include "ragtag/data/narrow.hpp"
@@ -145,6 +146,16 @@ class Hdf5Values : public Hdf5Id {
                        values.data()));
   }
 
+  /// Adds rows to a data set from `Hdf5Group::add_growing_values`.
+  void append_rows(Int count, std::span<const double> values) const {
+    const Hdf5Lock lock;
+    const List<Int> before = shape();
+    std::vector<hsize_t> sizes(before.begin(), before.end());
+    sizes.at(0) += static_cast<hsize_t>(count);
+    checked(H5Dset_extent(*this, sizes.data()));
+    write_rows(before[0], count, values);
+  }
+
   static Hdf5Id space_of(const List<Int>& shape) {
     const std::vector<hsize_t> sizes(shape.begin(), shape.end());
     return {
@@ -203,19 +214,6 @@ class Hdf5Group : public Hdf5Id {
     return {H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), text(path, " is not a whole HDF5 file")};
   }
 
-  /// Calls `fill(root)`, and replaces the file in one step.
-  template <class F>
-  static void create(const std::string& path, const F& fill) {
-    const Hdf5Lock lock;
-    AtomicFile target(path);
-    {
-      const Hdf5Group root(H5Fcreate(target.temporary().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT), path);
-      fill(root);
-      root.checked(H5Fflush(root, H5F_SCOPE_GLOBAL));
-    }
-    target.commit();
-  }
-
   bool has(const std::string& child) const { return H5Lexists(*this, child.c_str(), H5P_DEFAULT) > 0; }
   bool has_attribute(const std::string& key) const { return H5Aexists(*this, key.c_str()) > 0; }
 
@@ -245,6 +243,23 @@ class Hdf5Group : public Hdf5Id {
   Hdf5Values add_values(const std::string& child, hid_t type, const List<Int>& shape) const {
     return {H5Dcreate2(*this, plain(child), type, Hdf5Values::space_of(shape), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
             path_of(child)};
+  }
+  /// Without rows so far. `row` is the shape of one.
+  Hdf5Values add_growing_values(const std::string& child, hid_t type, const List<Int>& row) const {
+    constexpr hsize_t entries_in_chunk = 4096;
+    std::vector<hsize_t> sizes{0};
+    std::vector<hsize_t> chunk{entries_in_chunk};
+    for (const Int size : row) {
+      sizes.push_back(static_cast<hsize_t>(size));
+      chunk.push_back(std::max<hsize_t>(sizes.back(), 1));
+      chunk[0] = std::max<hsize_t>(chunk[0] / chunk.back(), 1);
+    }
+    const auto rank = static_cast<int>(sizes.size());
+    const std::vector<hsize_t> limits(sizes.size(), H5S_UNLIMITED);
+    const Hdf5Id space(H5Screate_simple(rank, sizes.data(), limits.data()), path_of(child));
+    const Hdf5Id layout(H5Pcreate(H5P_DATASET_CREATE), path_of(child));
+    layout.checked(H5Pset_chunk(layout, rank, chunk.data()));
+    return {H5Dcreate2(*this, plain(child), type, space, H5P_DEFAULT, layout, H5P_DEFAULT), path_of(child)};
   }
   void add_strings(const std::string& child, const std::vector<std::string>& strings) const {
     std::vector<const char*> pointers;
@@ -305,6 +320,31 @@ class Hdf5Group : public Hdf5Id {
                       path_of(key));
     made.checked(H5Awrite(made, type, data));
   }
+};
+
+/// A file that takes the place of the old one at `commit`, in one step. All else that is open in it must close before.
+class NewHdf5File {
+ public:
+  explicit NewHdf5File(const std::string& path) : target_(path) {
+    const Hdf5Lock lock;
+    root_.emplace(H5Fcreate(target_.temporary().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT), path);
+  }
+
+  const Hdf5Group& root() const {
+    if (!root_) fail("the HDF5 file has been finished");
+    return *root_;
+  }
+
+  void commit() {
+    const Hdf5Lock lock;
+    root().checked(H5Fflush(root(), H5F_SCOPE_GLOBAL));
+    root_.reset();
+    target_.commit();
+  }
+
+ private:
+  AtomicFile target_;
+  std::optional<Hdf5Group> root_;
 };
 
 }  // namespace RAGTAG_NAMESPACE::detail

@@ -7,40 +7,6 @@
 #include "ragtag/train/frame_statistics.hpp"
 
 namespace RAGTAG_NAMESPACE {
-namespace detail::net {
-
-template <class E, class X>
-Value<E> value_of(const X& x) {
-  static_assert(sizeof(Verdict<Need<LabelElement<ElementOf<X>> || std::is_same_v<Core<ElementOf<X>>, E>,
-                                    expected_element<E, but_got<ElementOf<X>>>>>) > 0);
-  constexpr bool has_batch = X::Dims::template has<Batch>;
-  const auto array = array_of(std::conditional_t<has_batch, BatchMajor<X>, PlainTensor<X>>(x));
-  if constexpr (LabelElement<ElementOf<X>>)
-    return Value<E>::of_labels(array, default_roles(array.shape, has_batch), array.classes);
-  else return {array, default_roles(array.shape, has_batch)};
-}
-
-/// The tensor's dims stand for the batch, the time, and then the other axes in their order.
-template <class Element, class... Ds, class E>
-Tensor<Element, Ds...> tensor_of(const Value<E>& given, const std::string& name) {
-  const Value<E> value = given.in_standard_order();
-  bool fits = value.rank() == sizeof...(Ds);
-  [[maybe_unused]] int axis = 0;
-  ((fits = fits && (RaggedDim<Ds> || !value.shape[axis].ragged()) &&
-           std::is_same_v<Ds, Batch> == (value.roles[axis] == Role::batch),
-    ++axis),
-   ...);
-  if (!fits)
-    fail<ShapeError>("'", name, "' is ", value.described(), ", which does not fit ", type_name<Tensor<Element, Ds...>>);
-  if constexpr (LabelElement<Element>) {
-    sized_axis<typename Element::Classes>(name, value.classes);
-    return typed<Tensor<Element, Ds...>>(name, value.labels());
-  } else {
-    return typed<Tensor<Element, Ds...>>(name, value.numbers);
-  }
-}
-
-}  // namespace detail::net
 
 /// A batch of a `Net`'s inputs or outputs, by key. `set` stores a typed tensor, and `get` and `labels` return one.
 template <class E = float>
@@ -77,23 +43,24 @@ class NetData {
   std::vector<std::string> keys() const { return detail::net::keys_of(values_); }
 
   /// False for a variable, or a reduction over the batch.
-  bool has_batch(const std::string& key = "output") const { return at(key).has(detail::net::Role::batch); }
+  bool has_batch(const std::string& key = "output") const { return at(key).layout.has(detail::net::Role::batch); }
 
   /// Whatever its shape, for files: an array for each sequence, or without a batch axis one in all. Rows that were
   /// merged into the batch go back to their sequences.
   DataStream stream(const std::string& key = "output") const {
-    const auto value = by_sequence(key);
-    const auto numbers = detail::download<E>(value.numbers.storage, value.numbers.size());
-    return {value.shape[0].size, [shape = value.shape](std::int64_t i) { return detail::sizes_of_sequence(shape, i); },
-            [numbers, shape = value.shape](std::int64_t i, std::span<double> out) {
+    const detail::Array<E> array = by_sequence(key);
+    const auto numbers = detail::download<E>(array.storage, array.size());
+    const std::int64_t classes = at(key).layout.classes;
+    return {array.shape[0].size, [shape = array.shape](std::int64_t i) { return detail::sizes_of_sequence(shape, i); },
+            [numbers, shape = array.shape](std::int64_t i, std::span<double> out) {
               std::copy_n(numbers.begin() + shape.start(i), out.size(), out.begin());
             },
-            value.classes > 0, value.classes};
+            classes > 0, classes};
   }
 
   /// For each array of the stream, its sequence in the input. A search gives several for each, the best first.
   std::vector<std::int64_t> sources(const std::string& key = "output") const {
-    if (!has_batch(key)) detail::fail("'", key, "' is ", at(key).described(), ", which has no batch axis");
+    if (!has_batch(key)) detail::fail("'", key, "' is ", at(key).layout.described(), ", which has no batch axis");
     return at(key).beam ? at(key).beam->sources : detail::all_rows(by_sequence(key).shape[0].size);
   }
   /// After a search: each row's score as the search ranked it.
@@ -106,19 +73,19 @@ class NetData {
 
  private:
   const detail::net::Value<E>& at(const std::string& key) const { return detail::net::look_up(values_, key, "key"); }
-  const detail::net::BeamRows<E>& beam(const std::string& key) const {
+  const detail::net::BeamRows& beam(const std::string& key) const {
     if (!at(key).beam) detail::fail("'", key, "' is not the result of a search");
     return *at(key).beam;
   }
 
-  detail::net::Value<E> by_sequence(const std::string& key) const {
-    auto value = at(key).in_standard_order().with_batch(1);
-    const detail::LengthList rows = at(key).merged_rows;
-    if (!rows) return value;
-    if (value.shape.ragged())
-      detail::fail<ShapeError>("the rows of '", key, "' cannot be matched with the sequences; use split_batch_time");
-    const detail::Shape shape = value.shape.spliced(0, 1, {{{}, rows->size()}, {{}, 0, rows}});
-    return {value.numbers.viewed_as(shape), detail::net::default_roles(shape), value.classes};
+  detail::Array<E> by_sequence(const std::string& key) const {
+    const detail::Array<E> array = at(key).in_standard_order().numbers;
+    const auto& rows = at(key).merged_rows;
+    if (!has_batch(key)) return array.viewed_as(array.shape.spliced(0, 0, {{{}, 1}}));
+    if (!rows) return array;
+    if (array.shape.ragged() || (rows->empty() && array.shape[0].size > 0))
+      detail::fail<ShapeError>("the rows of '", key, "' cannot be matched with the sequences; split its batch again");
+    return array.viewed_as(array.shape.spliced(0, 1, {{{}, rows->size()}, {{}, 0, detail::share(*rows)}}));
   }
 
   std::map<std::string, detail::net::Value<E>> values_;
@@ -133,15 +100,10 @@ NetData<To> to(const NetData<E>& data) {
   } else {
     NetData<To> moved;
     moved.tags = data.tags;
-    for (const auto& [key, value] : values_of(data)) {
-      auto& copy = values_of(moved)[key] = {
-          detail::from_values<To>(value.shape, detail::download<E>(value.numbers.storage, value.numbers.size())),
-          value.roles, value.classes};
-      copy.host_labels = value.host_labels;
-      copy.merged_rows = value.merged_rows;
-    }
+    for (const auto& [key, value] : values_of(data))
+      values_of(moved)[key] = {value.layout, detail::convert_values<To>(value.numbers), value.beam, value.merged_rows};
     for (const auto& [key, x] : running_statistics_of(data))
-      running_statistics_of(moved)[key] = detail::from_values<To>(x.shape, detail::download<E>(x.storage, x.size()));
+      running_statistics_of(moved)[key] = detail::convert_values<To>(x);
     return moved;
   }
 }
@@ -178,8 +140,9 @@ Dataset<NetData<E>> dataset_of(Corpus corpus, const DataKeys& keys) {
             NetData<E> loaded;
             for (const auto row : rows) loaded.tags.push_back(shared->names.data()[row]);
             for (std::size_t i = 0; i < names.size(); ++i) {
-              const auto array = streams[i].template read<E>(rows);
-              values_of(loaded)[names[i]] = {array, detail::net::default_roles(array.shape), array.classes};
+              auto array = streams[i].template read<E>(rows);
+              const std::int64_t classes = std::exchange(array.classes, 0);
+              values_of(loaded)[names[i]] = {detail::net::layout_of(array.shape, true, classes), array};
             }
             return loaded;
           }};

@@ -1,61 +1,27 @@
 // `NetDict`: a network's layers as JSON, and the data that it takes.
 #pragma once
 
-#include <map>
-
 #include "ragtag/io/file.hpp"
-#include "ragtag/netdict/json.hpp"
+#include "ragtag/netdict/data_key.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
-/// One key of a network's data: for each sequence, an array of this shape.
-struct DataKey {
-  std::vector<std::int64_t> shape;  ///< `rt::dynamic` for a ragged axis
-  std::int64_t classes = 0;         ///< if it holds labels
-
-  static DataKey frames(std::int64_t features) { return {{dynamic, features}}; }
-  static DataKey labels(std::int64_t classes) { return {{dynamic}, classes}; }
-
-  bool operator==(const DataKey&) const = default;
-};
-
-/// The streams that a network may read, by their keys: RETURNN's `extern_data`.
-using DataKeys = std::map<std::string, DataKey>;
-
 namespace detail::net {
 
-/// All values are held in the network's element type, so a dtype must be one that would not round them.
-inline void check_real_dtype(Options& options) {
-  const std::string dtype = options.word("dtype", "float32");
-  if (dtype != "float32" && dtype != "float64")
-    fail("dtype cannot be '", dtype, "', since values are not converted; leave it out");
-}
+/// The last of RETURNN's versions whose defaults were looked at.
+inline constexpr Int latest_behavior_version = 38;
 
-/// RETURNN's forms: {"dim", "sparse", "shape"}, or [dim, rank] where a rank of 1 means labels.
-inline DataKey data_key_of(const Json& entry) {
-  if (entry.is_array() && entry.size() == 2)
-    return entry[1] == 1 ? DataKey::labels(as_integer(entry[0], "dim", 1))
-                         : DataKey::frames(as_integer(entry[0], "dim", 1));
-  Options options(&entry, "a data key", true);
-  options.without_effect({"available_for_inference"});
-  const bool sparse = options.flag("sparse");
-  if (sparse) options.without_effect({"dtype"});
-  else check_real_dtype(options);
-  const Json* shape = options.find("shape");
-  const std::optional<Int> dim = sparse || shape == nullptr ? options.size("dim") : options.maybe_integer("dim", 1);
-  options.check_all_used();
-  if (shape == nullptr) return sparse ? DataKey::labels(*dim) : DataKey::frames(*dim);
-  DataKey key{{}, sparse ? *dim : 0};
-  for (const Json& size : as_list(*shape)) key.shape.push_back(size.is_null() ? dynamic : as_integer(size, "shape", 1));
-  if (!sparse && dim && (key.shape.empty() || key.shape.back() != *dim))
-    fail("dim is ", *dim, ", but the shape is ", shown(*shape));
-  return key;
-}
+/// Whether a `unit` is one layer, as that of a masked_computation is, and not a network.
+inline bool is_single_layer(const Json& unit) { return entry_of(unit, "class").is_string(); }
 
-inline Json json_of(const DataKey& key) {
-  Json shape = Json::array();
-  for (const Int size : key.shape) shape.push_back(size == dynamic ? Json() : Json(size));
-  return key.classes > 0 ? Json{{"shape", shape}, {"sparse", true}, {"dim", key.classes}} : Json{{"shape", shape}};
+/// Calls `f` with each network directly inside a layer.
+template <class Layer, class F>
+void for_each_inner_network(Layer& layer, const F& f) {
+  for (const char* key : {"subnetwork", "unit", "true_layer", "false_layer"}) {
+    if (!layer.contains(key) || !layer[key].is_object()) continue;
+    if (is_single_layer(layer[key])) for_each_inner_network(layer[key], f);
+    else f(layer[key]);
+  }
 }
 
 /// `budget` counts down the bytes that this adds.
@@ -78,9 +44,7 @@ inline void resolve_inheritance(Json& layers, Int& budget) {
   if (std::ssize(layers) > max_layers) fail("a network may have ", max_layers, " layers");
   for (const auto& [name, layer] : layers.items()) {
     if (!layer.is_object()) fail("layer '", name, "' must be an object, but is ", shown(layer));
-    for (const char* key : {"subnetwork", "unit"}) {
-      if (layer.contains(key) && layer[key].is_object()) resolve_inheritance(layer[key], budget);
-    }
+    for_each_inner_network(layer, [&](Json& inner) { resolve_inheritance(inner, budget); });
   }
   for (const auto& [name, layer] : layers.items()) {
     for (std::set<std::string> seen{name}; layer.contains("inherit");) {
@@ -112,20 +76,15 @@ class NetDict {
     const bool wrapped = whole.is_object() && whole.contains("network") && !whole["network"].contains("class");
     layers_ = std::move(wrapped ? whole["network"] : whole);
     if (wrapped) variables.insert(whole.begin(), whole.end());
-    if (const auto version = variables.value("behavior_version", net::Json()); version.is_number() && version > 1)
-      detail::fail("behavior_version cannot be ", net::shown(version), ": layers have the defaults of version 1");
+    behavior_version_ = net::Options(&variables, "the config").integer("behavior_version", 0, 0);
+    if (behavior_version_ > net::latest_behavior_version) {
+      detail::fail("behavior_version cannot be ", behavior_version_, ": the defaults are known up to version ",
+                   net::latest_behavior_version);
+    }
     detail::Int budget = detail::max_json_bytes;
     net::fill_in_variables(layers_, variables, budget);
     net::resolve_inheritance(layers_, budget);
-    if (variables.contains("extern_data") && !variables["extern_data"].is_object())
-      detail::fail("extern_data must be an object");
-    for (const auto& [name, entry] : variables["extern_data"].items()) {
-      try {
-        keys_[name] = net::data_key_of(entry);
-      } catch (const Error& error) {
-        detail::fail("extern_data '", name, "': ", error.what());
-      }
-    }
+    keys_ = net::data_keys_of_config(variables);
     for (const auto& [name, key] : keys) keys_[name] = net::data_key_of(net::json_of(key));
     // What a model file stores must be within the limits too, or it could not be loaded.
     parse_json(net::Json{{"network", layers_}}.dump(), "the net dict");
@@ -142,6 +101,8 @@ class NetDict {
 
   const nlohmann::json& layers() const { return layers_; }
   const DataKeys& data_keys() const { return keys_; }
+  /// RETURNN's `behavior_version`, which decides some defaults. It is 0 if the JSON has none.
+  std::int64_t behavior_version() const { return behavior_version_; }
   /// These differ from `layers` in a model from an older file, which is given options that keep its results.
   const nlohmann::json& layers_as_written() const { return written_.is_null() ? layers_ : written_; }
 
@@ -155,6 +116,7 @@ class NetDict {
   std::string to_json() const {
     nlohmann::json whole{{"network", layers_}, {"extern_data", nlohmann::json::object()}};
     for (const auto& [name, key] : keys_) whole["extern_data"][name] = detail::net::json_of(key);
+    if (behavior_version_ > 1) whole["behavior_version"] = behavior_version_;
     return whole.dump();
   }
 
@@ -162,6 +124,7 @@ class NetDict {
   nlohmann::json layers_;
   nlohmann::json written_;  // null unless the layers were rewritten
   DataKeys keys_;
+  std::int64_t behavior_version_ = 0;
 };
 
 }  // namespace RAGTAG_NAMESPACE

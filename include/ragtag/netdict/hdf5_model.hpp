@@ -16,7 +16,8 @@ namespace detail::net {
 /// Some rows of a parameter, as one data set.
 struct StoredPart {
   std::string group, name, parameter;
-  Int first_row = 0, rows = -1;  // -1 for all
+  bool has_theano_gates = false;  // an LSTM's input, forget and output gates come before the cell's input
+  Int first_row = 0, rows = -1;   // -1 for all
 };
 
 inline std::string flat_name(std::string name) {
@@ -25,7 +26,7 @@ inline std::string flat_name(std::string name) {
 }
 
 inline List<StoredPart> stored_parts(const std::vector<LayerInfo>& layers,
-                                     const std::map<std::string, List<Int>>& shapes) {
+                                     const std::map<std::string, List<Int>>& shapes, bool is_theano) {
   List<StoredPart> parts;
   std::set<std::string> unclaimed;
   for (const auto& entry : shapes) unclaimed.insert(entry.first);
@@ -33,8 +34,10 @@ inline List<StoredPart> stored_parts(const std::vector<LayerInfo>& layers,
     const std::string group = flat_name(layer.name), own = layer.name.substr(layer.name.rfind('/') + 1);
     for (const std::string& parameter : layer.parameters) {
       if (unclaimed.erase(parameter) == 0) continue;
-      const std::string key =
+      std::string key =
           flat_name(parameter.substr(std::min(parameter.rfind(own + "/") + own.size() + 1, parameter.size() - 1)));
+      const bool has_theano_gates = is_theano && (key == "rec.W" || key == "rec.W_re" || key == "rec.b");
+      if (has_theano_gates) key.erase(0, 4);
       std::set<std::string> sources;
       Int inputs = 0;
       for (const auto& [source, size] : layer.joined) inputs += sources.insert(source).second ? size : 0;
@@ -43,12 +46,12 @@ inline List<StoredPart> stored_parts(const std::vector<LayerInfo>& layers,
             {group,
              text(parameter.find(own + "/") == std::string::npos ? parameter.substr(parameter.rfind('/') + 1) : key,
                   "_", own),
-             parameter});
+             parameter, has_theano_gates});
         continue;
       }
       for (Int first = 0; const auto& [source, size] : layer.joined)
-        parts.push_back(
-            {group, flat_name(text("W_in_", source, "_", own)), parameter, std::exchange(first, first + size), size});
+        parts.push_back({group, flat_name(text("W_in_", source, "_", own)), parameter, has_theano_gates,
+                         std::exchange(first, first + size), size});
     }
   }
   for (const std::string& parameter : unclaimed) parts.push_back({"parameters", flat_name(parameter), parameter});
@@ -57,14 +60,16 @@ inline List<StoredPart> stored_parts(const std::vector<LayerInfo>& layers,
 
 /// Calls `f(part, shape, values)` with each data set's share of the parameters' values, which it may change.
 template <class E, class F>
-std::map<std::string, List<double>> for_each_stored_part(const Net<E>& net, const F& f) {
+std::map<std::string, List<double>> for_each_stored_part(const Net<E>& net, bool is_theano, const F& f) {
   std::map<std::string, List<Int>> shapes;
   std::map<std::string, List<double>> values;
   for_each_stored(net, "an HDF5 model", [&](const std::string& name, const StoredRef<E>& leaf) {
     shapes[name] = sizes_of(leaf.array.shape);
-    for (const auto value : download<E>(leaf.array.storage, leaf.array.size())) values[name].push_back(value);
+    const auto own = download<E>(leaf.array.storage, leaf.array.size());
+    values[name].resize(own.size());
+    std::ranges::copy(own, values[name].begin());
   });
-  for (const StoredPart& part : stored_parts(net.layers(), shapes)) {
+  for (const StoredPart& part : stored_parts(net.layers(), shapes, is_theano)) {
     List<Int> shape = shapes.at(part.parameter);
     List<double>& all = values[part.parameter];
     if (shape.empty()) shape = {1};
@@ -81,6 +86,22 @@ inline Int one_count(const Hdf5Group& group, const std::string& key) {
   return counts[0];
 }
 
+/// Ours have the data's full shapes.
+inline bool is_from_theano(const Hdf5Group& file) { return !file.has_attribute("extern_data"); }
+
+/// With the names and defaults of RETURNN's Theano backend spelt out.
+inline NetDict as_theano_meant(const NetDict& dict) {
+  Json layers = dict.layers();
+  for (Json& layer : layers) {
+    if (entry_of(layer, "class") == "hidden") layer.emplace("activation", "sigmoid");
+    if (entry_of(layer, "class") != "rec") continue;
+    if (entry_of(layer, "unit") == "lstme" || entry_of(layer, "unit") == "lstmc") layer["unit"] = "lstmp";
+    if (entry_of(layer, "truncation") == -1) layer.erase("truncation");
+    if (entry_of(layer, "sampling") == 1) layer.erase("sampling");
+  }
+  return NetDict(layers.dump(), dict.data_keys());
+}
+
 inline NetDict stored_dict(const Hdf5Group& file, const std::vector<std::string>& own_classes,
                            const std::string& path) {
   const auto words = [&](const char* key) {
@@ -95,9 +116,10 @@ inline NetDict stored_dict(const Hdf5Group& file, const std::vector<std::string>
     const bool sparse = !sizes.has("dim") || one_count(sizes.group("dim"), key) == 1;
     keys[key] = sparse ? DataKey::labels(one_count(sizes, key)) : DataKey::frames(larger(one_count(sizes, key), 1));
   }
-  if (!file.has_attribute("extern_data")) return NetDict(words("json"), keys);
-  // Ours have the full shapes too.
-  return upgraded(NetDict(words("json"), {}, text(R"({"extern_data":)", words("extern_data"), "}")),
+  if (is_from_theano(file)) return as_theano_meant(NetDict(words("json"), keys));
+  const Int behavior = file.has_attribute("behavior_version") ? one_count(file, "behavior_version") : 0;
+  return upgraded(NetDict(words("json"), {},
+                          text(R"({"extern_data":)", words("extern_data"), R"(,"behavior_version":)", behavior, "}")),
                   file.has_attribute("json_version") ? words("json_version") : "1", own_classes, path);
 }
 
@@ -113,7 +135,10 @@ void save_hdf5_model(const Net<E>& net, const detail::Path& path, const Hdf5Prog
     if (const char* value = forbidden_value(values.data(), leaf.array.size(), allowed))
       fail("cannot write ", path.name, ": '", name, "' holds ", value);
   });
-  Hdf5Group::create(path.name, [&](const Hdf5Group& file) {
+  const Hdf5Lock lock;
+  NewHdf5File target(path.name);
+  {
+    const Hdf5Group& file = target.root();
     const DataKeys& keys = net.dict().data_keys();
     const auto size_of = [](const DataKey& key) {
       return key.classes > 0 || key.shape.empty() ? key.classes : larger(key.shape.back(), 0);
@@ -121,11 +146,11 @@ void save_hdf5_model(const Net<E>& net, const detail::Path& path, const Hdf5Prog
     file.set("json", net.dict().layers().dump());
     file.set("extern_data", nlohmann::json::parse(net.dict().to_json())["extern_data"].dump());
     file.set("json_version", std::string(detail::net::dict_version));
+    if (net.dict().behavior_version() > 1) file.set("behavior_version", net.dict().behavior_version());
     file.set("epoch", progress.epoch);
     file.set("update_step", progress.update_step);
     file.set("n_in", keys.contains("data") ? size_of(keys.at("data")) : 0);
     file.set("output", std::string("output"));
-    file.add_group("training");
     const Hdf5Group sizes = file.add_group("n_out"), ranks = sizes.add_group("dim");
     for (const auto& [name, key] : keys) {
       sizes.set(name, size_of(key));
@@ -133,13 +158,16 @@ void save_hdf5_model(const Net<E>& net, const detail::Path& path, const Hdf5Prog
     }
     for (const LayerInfo& layer : net.layers())
       file.add_group(detail::net::flat_name(layer.name)).set("class", layer.layer_class);
-    detail::net::for_each_stored_part(net, [&](const auto& part, const List<Int>& shape, std::span<double> values) {
-      const hid_t type = sizeof(Scalar<E>) == 8 ? H5T_IEEE_F64LE : H5T_IEEE_F32LE;
-      (file.has(part.group) ? file.group(part.group) : file.add_group(part.group))
-          .add_values(part.name, type, shape)
-          .write_rows(0, shape[0], values);
-    });
-  });
+    if (!file.has("training")) file.add_group("training");
+    detail::net::for_each_stored_part(net, /*is_theano=*/false,
+                                      [&](const auto& part, const List<Int>& shape, std::span<double> values) {
+                                        const hid_t type = sizeof(Scalar<E>) == 8 ? H5T_IEEE_F64LE : H5T_IEEE_F32LE;
+                                        (file.has(part.group) ? file.group(part.group) : file.add_group(part.group))
+                                            .add_values(part.name, type, shape)
+                                            .write_rows(0, shape[0], values);
+                                      });
+  }
+  target.commit();
 }
 
 /// The network and its values, from the file alone. It refuses the values that `rt::load` does.
@@ -151,14 +179,17 @@ Net<E> load_hdf5_model(const detail::Path& path, NetOptions<E> options = {}) {
   NetDict dict = detail::net::stored_dict(file, detail::net::keys_of(options.classes), path.name);
   Net<E> net = made_of_zeros(Net<E>(std::move(dict), std::move(options)));
   std::map<std::string, std::set<std::string>> read;
-  auto values = detail::net::for_each_stored_part(net, [&](const auto& part, const List<Int>& shape,
-                                                           std::span<double> own) {
-    const Hdf5Values stored = file.group(part.group).values(part.name);
-    if (stored.shape() != shape)
-      fail<FileError>(stored.name(), " is ", json_list(stored.shape()), ", but the network needs ", json_list(shape));
-    stored.read_rows(0, shape[0], own);
-    read[part.group].insert(part.name);
-  });
+  auto values = detail::net::for_each_stored_part(
+      net, detail::net::is_from_theano(file), [&](const auto& part, const List<Int>& shape, std::span<double> own) {
+        const Hdf5Values stored = file.group(part.group).values(part.name);
+        if (stored.shape() != shape)
+          fail<FileError>(stored.name(), " is ", json_list(stored.shape()), ", but the network needs ",
+                          json_list(shape));
+        stored.read_rows(0, shape[0], own);
+        for (auto row = own.begin(); part.has_theano_gates && row != own.end(); row += shape.back())
+          std::rotate(row, row + shape.back() / 4 * 3, row + shape.back());
+        read[part.group].insert(part.name);
+      });
   for (const auto& [group, names] : read) {
     for (const std::string& name : file.group(group).children()) {
       if (!names.contains(name)) fail<FileError>(path.name, ": the network has no use for ", group, "/", name);

@@ -49,8 +49,10 @@ class Net {
  public:
   /// Checks the whole dict. `rt::make` then gives the parameters their values.
   explicit Net(NetDict dict, NetOptions<E> options = {}) : options_(std::move(options)) {
-    auto plan = std::make_shared<detail::net::Plan>(detail::net::Plan{std::move(dict)});
-    detail::net::build(*plan, parameters_, &parameters_, options_);
+    auto plan = std::make_shared<detail::net::Plan>(std::move(dict));
+    detail::net::build(*plan, options_);
+    parameters_ = detail::net::parameters_of<E>(*plan);
+    detail::net::fit_to_parameters(*plan, parameters_);
     plan_ = std::move(plan);
     detail::for_each_untyped(parameters_, [&](const std::string&, const auto& leaf) {
       leaf.array = {};
@@ -75,16 +77,17 @@ class Net {
     return run(inputs, how, false).outputs;
   }
 
-  /// Each layer's loss under its name, its error as "NAME:error", and its penalties as "NAME:L2" and so on.
+  /// Each layer's loss under its name, its error as "NAME:error", and its penalties as "NAME:L2" and so on. It returns
+  /// only the outputs that `how` names.
   NetData<E> add_losses(const NetData<E>& inputs, Losses<E>& losses, const NetCallOptions& how = {}) const {
     auto [outputs, terms] = run(inputs, how, true);
-    const auto is_aside = [](const auto& term) { return term.name.find(':') != std::string::npos; };
+    const auto is_aside = [](const auto& each) { return each.term->name.find(':') != std::string::npos; };
     detail::sort_stably(terms.data(), terms.size(),
                         [&](const auto& a, const auto& b) { return !is_aside(a) && is_aside(b); });
-    for (const auto& [name, values, normalizer, scale, summed] : terms) {
-      const LossOptions options{scale, normalizer, summed};
-      if (values.shape.rank() == 0) losses.add(name, Tensor<E>(values), options);
-      else losses.add(name, Tensor<E, Batch>(values), options);
+    for (const auto& [term, values, normalizer] : terms) {
+      const LossOptions options{term->scale, normalizer, term->summed};
+      if (values.shape.rank() == 0) losses.add(term->name, Tensor<E>(values), options);
+      else losses.add(term->name, Tensor<E, Batch>(values), options);
     }
     return std::move(outputs);
   }
@@ -93,10 +96,26 @@ class Net {
   NetVariant variant(NetDict dict) const { return NetVariant(plan_on_parameters(std::move(dict))); }
 
   const NetDict& dict() const { return plan_->dict; }
+  /// Those of the dict's data keys that some layer reads.
+  DataKeys inputs() const {
+    DataKeys keys = dict().data_keys();
+    std::erase_if(keys, [&](const auto& entry) { return !plan_->inputs.contains(entry.first); });
+    return keys;
+  }
   /// The layers that were built, each after its inputs.
   const std::vector<LayerInfo>& layers() const { return plan_->layers; }
+  /// By their full names, with the statistics of batch norms.
+  std::map<std::string, std::vector<std::int64_t>> parameter_shapes() const {
+    std::map<std::string, std::vector<std::int64_t>> shapes;
+    detail::for_each_stored(*this, "parameter_shapes", [&](const std::string& name, const auto& leaf) {
+      shapes[name] = detail::sizes_of(leaf.array.shape);
+    });
+    return shapes;
+  }
   /// `rt::save` stores this with the values.
   Metadata metadata() const { return detail::net::metadata_of_dict(dict()); }
+
+  friend const detail::net::Plan& plan_of(const Net& net) { return *net.plan_; }
 
   /// As a file is loaded, the layers that came from an older one get the options that keep their results.
   friend bool follow_metadata(Net& net, const Metadata& metadata, std::string_view source) {
@@ -140,8 +159,9 @@ class Net {
   }
 
   std::shared_ptr<const detail::net::Plan> plan_on_parameters(NetDict dict) const {
-    auto plan = std::make_shared<detail::net::Plan>(detail::net::Plan{std::move(dict)});
-    detail::net::build<E>(*plan, parameters_, nullptr, options_);
+    auto plan = std::make_shared<detail::net::Plan>(std::move(dict));
+    detail::net::build(*plan, options_);
+    detail::net::fit_to_parameters(*plan, parameters_);
     return plan;
   }
 

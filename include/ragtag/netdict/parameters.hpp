@@ -1,14 +1,14 @@
-// A net dict's parameters, whose ranks are known only at run time, and their first values.
+// A net dict's parameters, whose ranks are known only at run time.
 #pragma once
 
 #include "ragtag/data/narrow.hpp"
 #include "ragtag/io/finite.hpp"
-#include "ragtag/layers/resnet.hpp"
-#include "ragtag/netdict/formula.hpp"
+#include "ragtag/io/load.hpp"
+#include "ragtag/module/for_each_parameter.hpp"
+#include "ragtag/netdict/plan.hpp"
+#include "ragtag/netdict/value.hpp"
 
 namespace RAGTAG_NAMESPACE::detail::net {
-
-inline constexpr int max_parameter_rank = 5;
 
 template <template <class...> class Leaf, class E>
 struct OfAnyRank {
@@ -81,94 +81,58 @@ void check_weights(std::span<const double> values, bool is_parameter, const std:
   for (const double value : values) check_fits<Scalar<E>, FileError>(value, owner);
 }
 
-/// "name(1, key='word')" as an object, with the name under "class" and unnamed arguments under "0", "1", ...
-inline Json parse_call(const std::string& call) {
-  Tokens tokens(call);
-  Json parsed{{"class", tokens.name()}};
-  const auto literal = [&]() -> Json {
-    const double sign = tokens.accept("-") ? -1 : 1;
-    if (const auto number = tokens.number()) return sign * *number;
-    if (const auto word = tokens.quoted()) return *word;
-    return nullptr;
+/// The file is read by `rt::make`.
+template <class E>
+Initializer values_in_file(const ParameterSpec& spec) {
+  return [path = spec.file, key = spec.name_in_file, sizes = spec.sizes, is_parameter = !spec.is_buffer](
+             std::span<double> values, Fans, Rng&) {
+    const MappedFile mapped(path);
+    const Safetensors file(mapped.bytes(), path);
+    const auto tensor = std::ranges::find(file.tensors, key, &FileTensor::name);
+    if (tensor == file.tensors.end() || tensor->shape != sizes || dtype_size(tensor->dtype) == 0)
+      fail<FileError>(path, " has no '", key, "' of the shape ", json_list(sizes));
+    decode(tensor->dtype, file.data.data() + tensor->begin, std::ssize(values), values.data());
+    check_weights<E>(values, is_parameter, key, path);
   };
-  for (int position = 0, open = tokens.accept("(") ? 1 : 0; open == 1 && !tokens.accept(")"); ++position) {
-    if (position > 0) tokens.expect(",");
-    Json value = literal();
-    const std::string key = value.is_null() ? tokens.name() : std::to_string(position);
-    if (value.is_null()) {
-      tokens.expect("=");
-      value = literal();
-    }
-    if (value.is_null()) tokens.reject("a number, or a word in quotes");
-    parsed[key] = value;
+}
+
+/// Without values.
+template <class E>
+Parameters<E> parameters_of(const Plan& plan) {
+  Parameters<E> all;
+  for (const auto& [path, spec] : plan.parameters) {
+    Slot<E>& slot = all.slots[path];
+    if (spec.is_buffer) slot.buffer.emplace(static_cast<int>(spec.sizes.size()));
+    else slot.parameter.emplace(static_cast<int>(spec.sizes.size()));
+    slot.stored().options = {.initializer = spec.file.empty() ? spec.initializer : values_in_file<E>(spec),
+                             .trainable = spec.trainable,
+                             .optional = spec.optional,
+                             .parts = spec.gates,
+                             .layer_sizes = spec.sizes,
+                             .parts_last = true,
+                             .takes_overlap = spec.takes_overlap};
   }
-  tokens.expect_end();
-  return parsed;
+  for (const auto& [path, spec] : plan.resnets) {
+    auto& made = all.resnets[path] = make(SizedResNet<E>{spec.inputs, spec.outputs, {spec.options}}, Seed{});
+    set_trainable(made, spec.trainable);
+  }
+  return all;
 }
 
-inline Initializer truncated_normal(double mean, double deviation) {
-  return [=](std::span<double> values, Fans, Rng& rng) {
-    for (double& value : values) {
-      do value = rng.normal();
-      while (std::abs(value) > 2);
-      value = mean + deviation * value;
-    }
-  };
-}
-
-/// TensorFlow's initialisers, for its layout of weights: [kernel..., in, out].
-inline Initializer initializer_of(const Json& given, const List<Int>& shape) {
-  if (!given.is_string() && !given.is_object()) return init::constant(as_number(given, "an initialiser"));
-  const Json spec = given.is_string() ? parse_call(given.get<std::string>()) : given;
-  Options o(&spec, "an initialiser", true);
-  std::string kind = lower_case(o.word("class"));
-  std::erase(kind, '_');
-  if (kind.ends_with("initializer")) kind.resize(kind.size() - 11);
-  const auto number = [&](const char* key, const char* position, double otherwise) {
-    return o.number(key, o.number(position, otherwise));
-  };
-
-  double size = 1;
-  for (const Int each : shape) size *= static_cast<double>(each);
-  const auto last = [&](Int i) {
-    return shape.empty() ? 1.0 : static_cast<double>(shape[larger(shape.size() - i, 0)]);
-  };
-  const double fan_in = shape.size() < 2 ? size : size / last(1), fan_out = shape.size() < 2 ? size : size / last(2);
-  const auto scaled = [&](double scale, const std::string& mode, const std::string& distribution) {
-    const double deviation = std::sqrt(scale / (mode == "fan_in"    ? fan_in
-                                                : mode == "fan_out" ? fan_out
-                                                                    : (fan_in + fan_out) / 2));
-    constexpr double kept_by_truncation = 0.87962566103423978;
-    if (distribution == "uniform") return init::uniform(-std::sqrt(3) * deviation, std::sqrt(3) * deviation);
-    return distribution == "untruncated_normal" ? init::normal(0, deviation)
-                                                : truncated_normal(0, deviation / kept_by_truncation);
-  };
-  const std::map<std::string, std::function<Initializer()>> kinds{
-      {"zeros", [] { return init::constant(0); }},
-      {"ones", [] { return init::constant(1); }},
-      {"constant", [&] { return init::constant(number("value", "0", 0)); }},
-      {"glorotuniform", [&] { return scaled(1, "fan_avg", "uniform"); }},
-      {"xavier", [&] { return scaled(1, "fan_avg", "uniform"); }},
-      {"glorotnormal", [&] { return scaled(1, "fan_avg", "normal"); }},
-      {"heuniform", [&] { return scaled(2, "fan_in", "uniform"); }},
-      {"henormal", [&] { return scaled(2, "fan_in", "normal"); }},
-      {"lecunnormal", [&] { return scaled(1, "fan_in", "normal"); }},
-      {"randomuniform", [&] { return init::uniform(number("minval", "0", 0), number("maxval", "1", 1)); }},
-      {"randomnormal", [&] { return init::normal(number("mean", "0", 0), number("stddev", "1", 1)); }},
-      {"truncatednormal", [&] { return truncated_normal(number("mean", "0", 0), number("stddev", "1", 1)); }},
-      {"orthogonal",
-       [&]() -> Initializer {
-         return [gain = number("gain", "0", 1), rows = static_cast<Int>(size / last(1))](
-                    std::span<double> values, Fans, Rng& rng) { init::orthogonal(gain)(values, {1, 1, rows}, rng); };
-       }},
-      {"variancescaling", [&] {
-         return scaled(
-             number("scale", "0", 1), o.one_of("mode", {"fan_in", "fan_out", "fan_avg"}, "fan_in"),
-             o.one_of("distribution", {"uniform", "normal", "truncated_normal", "untruncated_normal"}, "normal"));
-       }}};
-  Initializer chosen = look_up(kinds, kind, "initialiser")();
-  o.check_all_used();
-  return chosen;
+/// Throws unless the plan needs only these parameters. Its layers that hold a typed module learn that one's names.
+template <class E>
+void fit_to_parameters(Plan& plan, const Parameters<E>& all) {
+  for (const auto& [path, spec] : plan.parameters) {
+    const List<Int>& sizes = look_up(all.slots, path, "parameter").stored().options.layer_sizes;
+    if (sizes != spec.sizes)
+      fail<ShapeError>("the parameter '", path, "' is ", json_list(sizes), ", but must be ", json_list(spec.sizes));
+  }
+  for (const auto& entry : plan.resnets) {
+    std::vector<std::string> paths;
+    for_each_untyped(const_cast<SizedResNet<E>&>(look_up(all.resnets, entry.first, "ResNet")).net,
+                     [&](const std::string& name, const auto&) { paths.push_back(text(entry.first, ".", name)); });
+    plan.add_parameters(entry.second.layer, paths);
+  }
 }
 
 }  // namespace RAGTAG_NAMESPACE::detail::net

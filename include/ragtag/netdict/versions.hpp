@@ -54,6 +54,7 @@ inline void upgrade_class_options(Json& layer, const std::string& kind) {
   if (kind == "compare") compare_with_first(layer);
   if (kind == "reduce" || kind == "squeeze") layer.erase("enforce_batch_dim_axis");
   if (kind == "rec" && layer.value("unit", Json()).is_object()) layer["optimize_move_layers_out"] = false;
+  if (kind == "swap_axes") layer["keep_features"] = true;
   if (kind == "shift_axis") {
     const Json pads = layer.value("pad", Json());
     layer["adjust_size_info"] = pads == false || pads == 0;
