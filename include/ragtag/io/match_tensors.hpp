@@ -29,11 +29,14 @@ struct LoadOptions {
 
   /// What to do with a tensor whose shape differs from the model's.
   Misshapen misshapen = Misshapen::refuse;
+
+  /// Leaves what the file lacks as it is, for a file that holds only a selection.
+  bool allow_missing = false;
 };
 
 /// What `rt::load` returns: the names of the model's tensors that it did not fill whole.
 struct LoadReport {
-  std::vector<std::string> skipped;  ///< left as they were: optional and missing, or misshapen with `Misshapen::skip`
+  std::vector<std::string> skipped;  ///< left as they were: missing, or misshapen with `Misshapen::skip`
   std::vector<std::string> partial;  ///< filled in part, with `Misshapen::overlap`
 };
 
@@ -77,7 +80,7 @@ class TensorMatcher {
     if (ignored(name)) return nullptr;
     const auto found = unused_.find(name);
     if (found == unused_.end()) {
-      if (leaf.optional) report.skipped.push_back(name);
+      if (leaf.optional || options_.allow_missing) report.skipped.push_back(name);
       else problems_ += text("\n  missing: ", name, " ", json_list(sizes_of(shape)));
       return nullptr;
     }

@@ -1,6 +1,8 @@
 // `rt::save`: a model's parameters and buffers as a safetensors file, under their members' names.
 #pragma once
 
+#include <functional>
+
 #include "ragtag/io/file.hpp"
 #include "ragtag/io/finite.hpp"
 #include "ragtag/io/metadata.hpp"
@@ -20,6 +22,10 @@ enum class Precision : std::uint8_t {
 struct SaveOptions {
   Metadata metadata{};                   ///< text to keep in the file, which `rt::load_metadata` reads back
   Precision precision = Precision::own;  ///< of the parameters; buffers keep theirs
+  bool trainable_only = false;           ///< leaves out frozen parameters
+
+  /// Saves just the parameters and buffers whose names it accepts.
+  std::function<bool(const std::string&)> only{};
 };
 
 namespace detail {
@@ -148,8 +154,10 @@ class TensorWriter {
 template <detail::Model M>
 RAGTAG_SETUP void save(const M& model, const detail::Path& path, const SaveOptions& options = {}) {
   detail::TensorWriter writer;
-  detail::for_each_stored(
-      model, "save", [&](const std::string& name, const auto& leaf) { writer.add(name, leaf, options.precision); });
+  detail::for_each_stored(model, "save", [&](const std::string& name, const auto& leaf) {
+    if (options.trainable_only && leaf.is_parameter && !leaf.options.trainable) return;
+    if (!options.only || options.only(name)) writer.add(name, leaf, options.precision);
+  });
   writer.write(path.name, detail::metadata_for(model, options.metadata));
 }
 

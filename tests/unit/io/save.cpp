@@ -98,3 +98,19 @@ TEST_CASE("a model is saved through a link whose target is not there yet") {
   rt::save(rt::make(rt::Linear<A, B>{}, seed), folder / "link");
   CHECK((std::filesystem::is_symlink(folder / "link") && std::filesystem::exists(folder / "target")));
 }
+
+TEST_CASE("a selection of parameters is saved, and loads over the rest") {
+  const ScratchFolder folder;
+  auto tuned = rt::make(rt::Linear<C, C>{}, seed);
+  tuned.weight.set_trainable(false);
+  const rt::SaveOptions by_name{.only = [](const std::string& name) { return name == "bias"; }};
+  for (const rt::SaveOptions& selection : {by_name, rt::SaveOptions{.trainable_only = true}}) {
+    rt::save(tuned, folder / "part", selection);
+    auto layer = rt::make(rt::Linear<C, C>{}, rt::Seed{99});
+    const Values weights = values_of(layer.weight);
+    CHECK_FAILS(rt::FileError, "missing: weight", rt::load(layer, folder / "part"));
+    CHECK(rt::load(layer, folder / "part", {.allow_missing = true}).skipped == std::vector<std::string>{"weight"});
+    CHECK(values_of(layer.weight) == weights);
+    CHECK(values_of(*layer.bias) == values_of(*tuned.bias));
+  }
+}
