@@ -2,23 +2,27 @@
 #pragma once
 
 #include "ragtag/io/load.hpp"
+#include "ragtag/io/shards.hpp"
 #include "ragtag/module/make.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
 /// Returns the model, sized and filled from a safetensors file: `rt::make` with seed 0 and `rt::load` in one. It
 /// initialises only what the file does not fill, and so holds each value once. It takes a `Size` for each run-time dim.
+/// For weights in several files, the path is that of their index, such as "model.safetensors.index.json".
 template <detail::Model M, class... Ds>
 RAGTAG_SETUP typename detail::MakeRule<M, Size<Ds>...>::Result make_from(M model, const detail::Path& path,
                                                                          const LoadOptions& options,
                                                                          const Size<Ds>&... sizes) {
-  const detail::MappedFile mapped(path.name);
-  const detail::Safetensors file(mapped.bytes(), path.name);
-  detail::check_format_version(file, path.name);
+  const detail::Shards shards(path.name);
+  detail::TensorMatcher matcher(options);
+  for (const auto& shard : shards.all) {
+    detail::check_format_version(shard->file, shard->file.origin);
+    matcher.add(shard->file);
+  }
   detail::MakeContext context(Seed{0}, /*only_shapes=*/true);
   detail::make_in_place(model, context, sizes...);
 
-  detail::TensorMatcher matcher(file, options);
   detail::List<const detail::FileTensor*> matches;
   detail::for_each_untyped(model, [&](const std::string& name, const auto& leaf) {
     matches.push_back(matcher.match(name, leaf.array.shape, leaf.is_parameter, leaf.options));
@@ -26,6 +30,7 @@ RAGTAG_SETUP typename detail::MakeRule<M, Size<Ds>...>::Result make_from(M model
   matcher.throw_problems(path.name);
   const auto fill = [&]<class E>(const std::string& name, const detail::StoredRef<E>& leaf,
                                  const detail::FileTensor* tensor) {
+    const auto& [mapped, file] = shards.with(tensor);
     const detail::Shape shape = leaf.array.shape;
     if (auto& saved = leaf.options.saved_default; saved && tensor != nullptr)
       saved->value = detail::default_for(file, *tensor, *saved);
@@ -44,7 +49,7 @@ RAGTAG_SETUP typename detail::MakeRule<M, Size<Ds>...>::Result make_from(M model
     fill(name, leaf, *match);
     ++match;
   });
-  const bool is_described = detail::pass_metadata(model, file, path.name);
+  const bool is_described = detail::pass_metadata(model, shards.all[0]->file, path.name);
   if (!is_described) detail::announce_saved_defaults(model);
   return model;
 }

@@ -60,10 +60,13 @@ inline std::string renamed(const std::string& name, const LoadOptions& options) 
 /// Matches a file's tensors to a model's, and gathers every problem for one message.
 class TensorMatcher {
  public:
-  TensorMatcher(const Safetensors& file, const LoadOptions& options) : options_(options) {
+  explicit TensorMatcher(const LoadOptions& options) : options_(options) {}
+  TensorMatcher(const Safetensors& file, const LoadOptions& options) : options_(options) { add(file); }
+
+  void add(const Safetensors& file) {
     for (const FileTensor& tensor : file.tensors) {
-      std::string name = renamed(tensor.name, options);
-      if (options.rename_with) name = options.rename_with(name);
+      std::string name = renamed(tensor.name, options_);
+      if (options_.rename_with) name = options_.rename_with(name);
       // The rest of a checkpoint is under "ragtag.".
       if (ignored(tensor.name) || ignored(name) || tensor.name.starts_with("ragtag.")) continue;
       if (const auto [other, is_new] = unused_.emplace(name, &tensor); !is_new) {

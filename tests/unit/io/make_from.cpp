@@ -24,3 +24,21 @@ TEST_CASE("make_from reads files of any precision, and initialises what they lac
   CHECK_FAILS(rt::FileError, "misshapen: weight",
               rt::make_from(rt::Linear<C, Outputs>{}, folder / "model", {}, rt::Size<Outputs>{3}));
 }
+
+TEST_CASE("make_from reads the files that an index names") {
+  const ScratchFolder folder;
+  const auto layer = rt::make(rt::Linear<C, C>{}, seed);
+  for (const std::string part : {"weight", "bias"})
+    rt::save(layer, folder / part, {.only = [&](const std::string& name) { return name == part; }});
+  const auto from_index = [&](const std::string& files) {
+    const std::string index = R"({"metadata": {"total_size": 24}, "weight_map": {)" + files + "}}";
+    return rt::make_from(rt::Linear<C, C>{}, folder.write("model.index.json", index));
+  };
+  const auto loaded = from_index(R"("weight": "weight", "bias": "bias")");
+  CHECK(values_of(loaded.weight) == values_of(layer.weight));
+  CHECK(values_of(*loaded.bias) == values_of(*layer.bias));
+  CHECK_FAILS(rt::FileError, "missing: bias", from_index(R"("weight": "weight")"));
+  CHECK_FAILS(rt::FileError, "absent: No such file", from_index(R"("weight": "absent")"));
+  CHECK_FAILS(rt::FileError, "'../bias' lies in another folder", from_index(R"("bias": "../bias")"));
+  CHECK_FAILS(rt::FileError, "it names no file", from_index(""));
+}
