@@ -38,4 +38,17 @@ void set_trainable(M& model, bool trainable) {
   for_each_parameter(model, [&](const std::string&, auto& parameter) { parameter.set_trainable(trainable); });
 }
 
+/// Multiplies the optimiser's learning rate for every parameter of a model, or of one of its members. This and
+/// `rt::set_weight_decay` take the place of PyTorch's parameter groups.
+template <detail::Model M>
+void set_rate_factor(M& model, double factor) {
+  for_each_parameter(model, [&](const std::string&, auto& parameter) { parameter.set_rate_factor(factor); });
+}
+
+/// Replaces the optimiser's weight decay for every parameter of a model, or of one of its members.
+template <detail::Model M>
+void set_weight_decay(M& model, double decay) {
+  for_each_parameter(model, [&](const std::string&, auto& parameter) { parameter.set_weight_decay(decay); });
+}
+
 }  // namespace RAGTAG_NAMESPACE

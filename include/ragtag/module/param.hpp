@@ -29,6 +29,7 @@ struct LeafOptions {
   bool parts_last = false;     // the parts lie along the last axis instead
   bool takes_overlap = false;  // loads as with `Misshapen::overlap`, whatever the options of `rt::load` say
   std::optional<SavedDefault> saved_default{};
+  double rate_factor = 1;  // of the optimiser's learning rate
 };
 
 /// A parameter or buffer without its tags.
@@ -136,6 +137,12 @@ class Param : public detail::Stored<true, E, Ds...> {
   void set_weight_decay(double decay) {
     check_not_negative("set_weight_decay", "the decay", decay);
     this->options_.weight_decay = decay;
+  }
+
+  /// Multiplies the optimiser's learning rate for this parameter.
+  void set_rate_factor(double factor) {
+    check_not_negative("set_rate_factor", "the factor", factor);
+    this->options_.rate_factor = factor;
   }
 
   /// Whether it gets gradients: PyTorch's `requires_grad`.

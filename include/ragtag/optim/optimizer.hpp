@@ -95,8 +95,9 @@ template <class Method, class Options, class E>
   ParameterState& state = update.optimizer_state.parameters[id];
   ++state.steps;
   const double weight_decay = leaf.options.weight_decay.value_or(options.weight_decay);
+  const double learning_rate = update.learning_rate * leaf.options.rate_factor;
   const auto apply = [&](Array<E>& weights, ParameterState& its_state) {
-    Method::apply(options, update.learning_rate, weight_decay, weights, Array<E>(gradient.values).read(), its_state);
+    Method::apply(options, learning_rate, weight_decay, weights, Array<E>(gradient.values).read(), its_state);
   };
   if (gradient.make_dense == nullptr) apply(leaf.array, state);
   else update_rows<E>(leaf.array, state, gradient, apply);

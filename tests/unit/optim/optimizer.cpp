@@ -55,4 +55,16 @@ TEST_CASE("an update passes over a member that is frozen, or unused in this batc
   CHECK_NOTHROW(optimizer.update(head, elsewhere));
 }
 
+TEST_CASE("a group of parameters has its own rate and decay") {
+  std::array layers{rt::make(Weights<float>{}, seed), rt::make(Weights<float>{}, seed)};
+  for (auto& layer : layers) layer.w = linspace<float>(2, 2);
+  rt::set_rate_factor(layers[1], 0.5);
+  rt::set_weight_decay(layers[1], 1);
+  rt::Sgd optimizer{{.learning_rate = 0.25}};
+  rt::Tape tape;
+  optimizer.update(layers, tape.gradients(rt::sum(layers[0].w + layers[1].w)));
+  check_close(layers[0].w, Values(Wide::extent, 2 - 0.25));
+  check_close(layers[1].w, Values(Wide::extent, 2 - 0.125 * (1 + 2)));
+  CHECK_FAILS(rt::Error, "the factor must not be negative", rt::set_rate_factor(layers, -1));
+}
 #endif
