@@ -1,0 +1,6 @@
+// Low-rank adapters, and their files as PEFT reads and writes them. Link the target `ragtag::json`: nlohmann JSON.
+#pragma once
+
+#include "ragtag/layers/lora.hpp"
+#include "ragtag/ragtag.hpp"
+#include "ragtag/train/lora_files.hpp"
