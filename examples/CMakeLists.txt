@@ -4,12 +4,12 @@ endif()
 pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET GLOBAL sndfile)  # `effect` and the tests write files with it
 
 add_subdirectory(speech)
+add_subdirectory(text)
 if(RAGTAG_DEVICE)
   return()  # the others run on the CPU
 endif()
 
-add_library(pretrained_models STATIC transcribe/run_wav2vec2.cpp transcribe/run_whisper.cpp)
-set_target_properties(pretrained_models PROPERTIES UNITY_BUILD ON)
+add_library(pretrained_models STATIC transcribe/transcriber.cpp)
 target_include_directories(pretrained_models INTERFACE transcribe)
 target_link_libraries(pretrained_models PUBLIC ragtag_programs ragtag::audio ragtag_nlohmann_json)
 add_executable(transcribe transcribe/main.cpp)

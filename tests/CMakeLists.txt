@@ -236,11 +236,15 @@ if(RAGTAG_EXAMPLES)
   target_link_libraries(speech_tests PRIVATE ragtag::audio PkgConfig::sndfile)
   set_property(SOURCE speech/program.cpp speech/interruptions.cpp PROPERTY COMPILE_DEFINITIONS SPEECH_PROGRAM="$<TARGET_FILE:speech>" MPIRUN="${mpirun_words}")
   add_dependencies(speech_tests speech)
-  ragtag_test(pretrained_tests pretrained/models.cpp)
-  target_link_libraries(pretrained_tests PRIVATE pretrained_models)
-  target_compile_definitions(pretrained_tests PRIVATE TRANSCRIBE_PROGRAM="$<TARGET_FILE:transcribe>" MODELS="${PROJECT_BINARY_DIR}/models")
-  add_dependencies(pretrained_tests transcribe)
-  foreach(model IN ITEMS wav2vec2-base-960h whisper-tiny whisper-base)  # these need `./run download`
+  file(GLOB pretrained_sources CONFIGURE_DEPENDS pretrained/*.cpp)
+  ragtag_join(pretrained 1 "" ${pretrained_sources})  # so that each model is instantiated once
+  ragtag_test(pretrained_tests ${joined})
+  target_include_directories(pretrained_tests PRIVATE pretrained)
+  target_link_libraries(pretrained_tests PRIVATE pretrained_models text_libraries)
+  target_compile_definitions(pretrained_tests PRIVATE TRANSCRIBE_PROGRAM="$<TARGET_FILE:transcribe>"
+                             TEXT_PROGRAM="$<TARGET_FILE:text>" MODELS="${PROJECT_BINARY_DIR}/models")
+  add_dependencies(pretrained_tests transcribe text)
+  foreach(model IN ITEMS wav2vec2-base-960h whisper-tiny whisper-base SmolLM2-135M-Instruct all-MiniLM-L6-v2)  # these need `./run download`
     add_test(NAME ${model} COMMAND pretrained_tests --no-skip --test-case=${model})
     set_tests_properties(${model} PROPERTIES SKIP_REGULAR_EXPRESSION "is not installed")
   endforeach()

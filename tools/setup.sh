@@ -54,6 +54,18 @@ use_device() {
   cmake_options+=(-DRAGTAG_DEVICE="$1")
 }
 
+# use_device_of ARG...: the device that a program's --device names, if it has a build of its own.
+use_device_of() {
+  local before='' argument
+  for argument; do
+    if [[ $before=$argument =~ ^--device=(cuda|omp)$ || $argument =~ ^--device=(cuda|omp)$ ]]; then
+      use_device "${BASH_REMATCH[1]}"
+      return
+    fi
+    before=$argument
+  done
+}
+
 configure() {
   local first=() output
   if [ ! -f "$build/CMakeCache.txt" ] && command -v ninja >/dev/null; then first=(-G Ninja); fi

@@ -1,4 +1,5 @@
-#include "../../transcribe/ctc_tokens.hpp"
+#include <ragtag/models/ctc_tokens.hpp>
+
 #include "pretrained.hpp"
 
 std::unique_ptr<speech::Recognizer> speech::make_pretrained(const Settings& settings, rt::Seed seed) {
@@ -7,9 +8,9 @@ std::unique_ptr<speech::Recognizer> speech::make_pretrained(const Settings& sett
 
 speech::Settings speech::pretrained_settings(const std::string& path, const std::vector<std::string>& transcripts,
                                              int layers) {
-  const pretrained::Folder folder(path);
-  folder.config("config.json").expect("model_type", "wav2vec2");
-  const pretrained::CtcTokens tokens(folder);
+  const rt::ModelFolder folder(path);
+  rt::models::model_config(folder, {"wav2vec2", "hubert"});
+  const rt::models::CtcTokens tokens(folder);
   const auto is_lower = [](char c) { return c >= 'a' && c <= 'z'; };
   const bool lower =
       std::ranges::any_of(transcripts, [&](const std::string& text) { return std::ranges::any_of(text, is_lower); });
@@ -27,7 +28,7 @@ speech::Settings speech::pretrained_settings(const std::string& path, const std:
   }
   if (entries.empty()) folder.config("vocab.json").reject("holds no characters");
   classes.push_back(static_cast<int>(tokens.blank));
-  const auto rate = folder.config("preprocessor_config.json").size("sampling_rate", max_sample_rate);
+  const auto rate = folder.feature_extractor().size("sampling_rate", max_sample_rate);
   return {.model = "wav2vec2",
           .sample_rate = static_cast<int>(rate),
           .hidden = 1,
@@ -38,10 +39,10 @@ speech::Settings speech::pretrained_settings(const std::string& path, const std:
 }
 
 std::map<std::string, std::optional<std::string>> speech::descriptions_in(const std::string& path) {
-  const pretrained::Folder folder(path);
+  const rt::ModelFolder folder(path);
   std::map<std::string, std::optional<std::string>> files;
-  for (const char* name : {"config.json", "preprocessor_config.json", "vocab.json", "tokenizer_config.json",
-                           "special_tokens_map.json", "added_tokens.json"})
+  for (const char* name : {"config.json", "preprocessor_config.json", "processor_config.json", "vocab.json",
+                           "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"})
     files[name] = folder.has(name) ? std::optional(folder.text(name)) : std::nullopt;
   return files;
 }

@@ -1,14 +1,15 @@
 // A pretrained wav2vec2 as a recogniser. Its files keep Hugging Face's names, so that PyTorch can load the result.
 #pragma once
 
-#include "../../transcribe/wav2vec2.hpp"
+#include <ragtag/models/wav2vec2.hpp>
+
 #include "ctc_models.hpp"
 
 namespace speech {
 
 /// Its models were fine-tuned without regard to the tokenizer's configuration.
-inline std::vector<int> classes_in_first_release(const pretrained::Folder& folder, const rt::Vocabulary& labels) {
-  const pretrained::Config vocabulary = folder.config("vocab.json");
+inline std::vector<int> classes_in_first_release(const rt::ModelFolder& folder, const rt::Vocabulary& labels) {
+  const rt::ModelConfig vocabulary = folder.config("vocab.json");
   std::vector<int> classes;
   for (const std::string& entry : labels.entries()) {
     const std::string other_case(1, static_cast<char>(entry[0] ^ ('a' ^ 'A')));
@@ -20,25 +21,26 @@ inline std::vector<int> classes_in_first_release(const pretrained::Folder& folde
 
 template <class E>
 struct Pretrained : WithCtc<Pretrained<E>> {
-  using Tokens = pretrained::Tokens;
+  using Tokens = rt::models::Tokens;
 
-  pretrained::wav2vec2::Model<E> model;
+  rt::models::wav2vec2::Model<E> model;
   std::vector<int> tokens;  // the model's for each of our labels, and then for the blank
   RAGTAG_MODULE_AS("", model, tokens);
 
   rt::Tensor<E, Batch, Time, Classes> operator()(const rt::Tensor<E, Batch, Time, Bands>& samples) const {
-    const auto logits = model(rt::rename<Time, pretrained::Time>(rt::squeeze<Bands>(samples)));
+    const auto logits = model(rt::rename<Time, rt::models::Time>(rt::squeeze<Bands>(samples)));
     const rt::Tensor<rt::Index<Tokens>, Classes> wanted{tokens, rt::Size<Vocab>{std::ssize(tokens) - 1},
                                                         rt::Size<Tokens>{rt::size<Tokens>(logits)}};
-    return rt::dot<Tokens>(rt::rename<pretrained::Time, Time>(logits), rt::one_hot<E>(wanted));
+    return rt::dot<Tokens>(rt::rename<rt::models::Time, Time>(logits), rt::one_hot<E>(wanted));
   }
 
   /// Only the top `settings.layers` layers and the output are trained.
   static Pretrained make(const Settings& settings, rt::Seed) {
-    const pretrained::Folder folder(std::filesystem::path(settings.weights).parent_path());
-    Pretrained made{{}, pretrained::wav2vec2::load<E>(folder, settings.weights), settings.classes};
-    rt::set_trainable(made.model.wav2vec2, false);
-    auto& layers = made.model.wav2vec2.encoder.layers;
+    const rt::ModelFolder folder(std::filesystem::path(settings.weights).parent_path());
+    const rt::models::ModelOptions options{.weights = rt::models::Weights::plain, .file = settings.weights};
+    Pretrained made{{}, rt::models::wav2vec2::load<E>(folder, options), settings.classes};
+    rt::set_trainable(made.model.body(), false);
+    auto& layers = made.model.body().encoder.layers;
     for (auto layer = layers.rbegin(); layer != layers.rend() && layer - layers.rbegin() < settings.layers; ++layer)
       rt::set_trainable(*layer, true);
     if (made.tokens.empty()) made.tokens = classes_in_first_release(folder, settings.vocabulary);

@@ -25,10 +25,10 @@ inline constexpr Int max_json_depth = 64;
 
 /// Parses JSON that may have comments. Throws an `Error` that starts with `name`, such as the file's path, if the text
 /// is not JSON, is longer than `max_bytes` (4 MiB), is nested more than 64 deep, or has an object with a key twice.
-inline nlohmann::json parse_json(std::string_view text, std::string_view name, std::int64_t max_bytes = detail::max_json_bytes) {
+inline nlohmann::json parse_json(std::string_view text, std::string_view name,
+                                 std::int64_t max_bytes = detail::max_json_bytes) {
   using Event = nlohmann::json::parse_event_t;
-  if (std::ssize(text) > max_bytes)
-    detail::fail(name, " may have ", max_bytes, " bytes, but has ", text.size());
+  if (std::ssize(text) > max_bytes) detail::fail(name, " may have ", max_bytes, " bytes, but has ", text.size());
 
   std::vector<std::vector<std::string>> keys;  // of each object that is open
   const auto check = [&](int depth, Event event, const nlohmann::json& parsed) {

@@ -16,10 +16,16 @@ inline LoraOptions lora_options_of(const ModelConfig& config) {
   config.choice("bias", {"none"});
   if (config.has("init_lora_weights") && !config.json()["init_lora_weights"].is_boolean())
     config.choice("init_lora_weights", {"gaussian", "eva", "orthogonal"});  // the others change the base's weights
-  config.refuse_others({"peft_type", "bias", "init_lora_weights", "r", "lora_alpha", "lora_dropout", "use_rslora",
-                        "target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "eva_config",
-                        "auto_mapping", "base_model_name_or_path", "revision", "task_type", "inference_mode",
-                        "peft_version", "megatron_core", "qalora_group_size"});
+  config.refuse_others({"peft_type",         "bias",
+                        "init_lora_weights", "r",
+                        "lora_alpha",        "lora_dropout",
+                        "use_rslora",        "target_modules",
+                        "exclude_modules",   "layers_to_transform",
+                        "layers_pattern",    "eva_config",
+                        "auto_mapping",      "base_model_name_or_path",
+                        "revision",          "task_type",
+                        "inference_mode",    "peft_version",
+                        "megatron_core",     "qalora_group_size"});
   return {.rank = config.size("r", 1 << 16),
           .alpha = config.get<double>("lora_alpha"),
           .dropout = config.get("lora_dropout", 0.0),
@@ -82,7 +88,8 @@ void load_lora(M& model, const ModelFolder& folder) {
     if (site.adapter) detail::fail("load_lora: '", site.path, "' has an adapter already");
     const std::string name = detail::peft_prefix + site.path;
     const auto is_own = [&](const detail::FileTensor& tensor) { return tensor.name.starts_with(name + ".lora_"); };
-    if (std::any_of(file.tensors.begin(), file.tensors.end(), is_own)) adapters[name] = site.new_adapter(options, Seed{0});
+    if (std::any_of(file.tensors.begin(), file.tensors.end(), is_own))
+      adapters[name] = site.new_adapter(options, Seed{0});
   }
   if (file.tensors.empty()) detail::fail<FileError>(path, " holds no adapters");
   detail::load_bytes(adapters, mapped.bytes(), path, {});

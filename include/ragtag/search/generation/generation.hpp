@@ -28,7 +28,8 @@ class Generation {
     check_generate_options(options, classes_);
     for (Int source = 0; source < ended_.size(); ++source) {
       Continuation text{.source = source};
-      text.tokens.assign(prompts.read() + prompts.shape.start(source), prompts.read() + prompts.shape.start(source + 1));
+      text.tokens.assign(prompts.read() + prompts.shape.start(source),
+                         prompts.read() + prompts.shape.start(source + 1));
       text.prompt_length = std::ssize(text.tokens);
       text.limit = limit_for(text);
       rows_.push_back({.text = std::move(text)});
@@ -146,7 +147,8 @@ class Generation {
       return best.empty() ? std::nullopt : std::optional(best[0]);
     }
     const TokenDistribution distribution(scores, options_);
-    Rng rng(Seed(subkey(options_.seed.value, static_cast<std::uint64_t>(result))), static_cast<std::uint64_t>(position));
+    Rng rng(Seed(subkey(options_.seed.value, static_cast<std::uint64_t>(result))),
+            static_cast<std::uint64_t>(position));
     return distribution.choices.empty() ? std::nullopt : std::optional(distribution.draw(rng));
   }
 

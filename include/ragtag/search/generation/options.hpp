@@ -45,21 +45,21 @@ struct GenerateOptions {
   BeamStop beam_stop = BeamStop::unlikely;  ///< when a beam search is done
   bool renormalize = false;                 ///< a beam's scores are normalised again after the penalties below
 
-  bool sample = false;        ///< draws each token, under the next options in their order
-  Seed seed{};                ///< the same seed gives the same draws
-  double temperature = 1;     ///< divides the logits
-  std::int64_t top_k = 0;     ///< keeps so many of the best tokens; 0 keeps all
-  double top_p = 1;           ///< keeps the fewest that reach this probability (Holtzman and others, 2020)
-  double min_p = 0;           ///< keeps those with this share of the best one's probability
-  double typical_p = 1;       ///< as `top_p`, for those whose surprise is nearest the entropy (Meister and others, 2023)
+  bool sample = false;     ///< draws each token, under the next options in their order
+  Seed seed{};             ///< the same seed gives the same draws
+  double temperature = 1;  ///< divides the logits
+  std::int64_t top_k = 0;  ///< keeps so many of the best tokens; 0 keeps all
+  double top_p = 1;        ///< keeps the fewest that reach this probability (Holtzman and others, 2020)
+  double min_p = 0;        ///< keeps those with this share of the best one's probability
+  double typical_p = 1;    ///< as `top_p`, for those whose surprise is nearest the entropy (Meister and others, 2023)
   double epsilon_cutoff = 0;  ///< keeps those with this probability (Hewitt, Manning and Liang, 2022)
   double eta_cutoff = 0;      ///< keeps those with min(eta, sqrt(eta) exp(-entropy)), from the same paper
 
-  std::vector<TokenBias> biases{};        ///< on tokens and sequences of them
-  double repetition_penalty = 1;          ///< divides the logit of a token that has occurred, or multiplies it if negative
-  std::int64_t no_repeat_ngram = 0;       ///< no sequence of so many tokens occurs twice
-  std::vector<int> forced_second{};       ///< one of these follows a prompt of a single token
-  std::vector<int> forced_last{};         ///< one of these comes at the limit
+  std::vector<TokenBias> biases{};   ///< on tokens and sequences of them
+  double repetition_penalty = 1;     ///< divides the logit of a token that has occurred, or multiplies it if negative
+  std::int64_t no_repeat_ngram = 0;  ///< no sequence of so many tokens occurs twice
+  std::vector<int> forced_second{};  ///< one of these follows a prompt of a single token
+  std::vector<int> forced_last{};    ///< one of these comes at the limit
   std::optional<StopBoost> stop_boost{};  ///< makes long results ever less likely
   std::vector<int> suppress{};            ///< tokens that are never chosen
   std::vector<int> suppress_first{};      ///< tokens that do not come first

@@ -34,7 +34,8 @@ class TokenDistribution {
     if (options.min_p > 0) keep_from(options.min_p * greatest());
     if (options.typical_p < 1) {
       const double typical = entropy();
-      keep_mass(options.typical_p, [typical](double probability) { return std::abs(-std::log(probability) - typical); });
+      keep_mass(options.typical_p,
+                [typical](double probability) { return std::abs(-std::log(probability) - typical); });
     }
     if (options.epsilon_cutoff > 0) keep_from(options.epsilon_cutoff);
     if (const double eta = options.eta_cutoff; eta > 0) keep_from(std::min(eta, std::sqrt(eta) * std::exp(-entropy())));

@@ -105,7 +105,8 @@ inline bool passes_test(const Call& call) {
   if (call.is("true") || call.is("false")) return value.is_boolean() && is_true(value) == call.is("true");
   if (call.is("string")) return value.is_string();
   if (call.is("mapping")) return value.is_object();
-  if (call.is("iterable") || call.is("sequence")) return value.is_structured() || value.is_string() || is_undefined(value);
+  if (call.is("iterable") || call.is("sequence"))
+    return value.is_structured() || value.is_string() || is_undefined(value);
   if (call.is("even") || call.is("odd")) return (integer_of(value) % 2 == 0) == call.is("even");
   call.refuse("test");
 }

@@ -87,8 +87,10 @@ class Lexer {
   Token read_token() {
     constexpr std::string_view digits = "0123456789";
     constexpr std::string_view letters = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    if (digits.find(rest_[0]) != nowhere) return {Token::Kind::number, std::string(take(rest_.find_first_not_of(digits)))};
-    if (letters.find(rest_[0]) != nowhere) return {Token::Kind::name, std::string(take(rest_.find_first_not_of(letters)))};
+    if (digits.find(rest_[0]) != nowhere)
+      return {Token::Kind::number, std::string(take(rest_.find_first_not_of(digits)))};
+    if (letters.find(rest_[0]) != nowhere)
+      return {Token::Kind::name, std::string(take(rest_.find_first_not_of(letters)))};
     if (rest_[0] == '"' || rest_[0] == '\'') return {Token::Kind::string, read_string()};
     for (const char* pair : {"==", "!=", "<=", ">=", "//", "**"}) {
       if (skip(pair)) return {Token::Kind::sign, pair};

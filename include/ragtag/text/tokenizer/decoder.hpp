@@ -77,8 +77,9 @@ inline DecodeStep from_word_pieces(const std::string& prefix, bool cleans_up) {
 }
 
 inline DecodeStep from_metaspace(const std::string& mark, bool was_prepended) {
-  return for_each_piece(
-      [=](const std::string& piece, bool is_first) { return replaced(piece, mark, is_first && was_prepended ? "" : " "); });
+  return for_each_piece([=](const std::string& piece, bool is_first) {
+    return replaced(piece, mark, is_first && was_prepended ? "" : " ");
+  });
 }
 
 /// Drops up to so many of a character from the start of each piece, or if they are fused, of the whole text.

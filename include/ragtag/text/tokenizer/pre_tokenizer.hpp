@@ -74,7 +74,8 @@ class PreTokenizer {
 
  private:
   /// That of Unicode 8 (see normalizer.hpp), with two characters that are none today, and all of ASCII's signs.
-  static constexpr const char* punctuation = R"([[\p{P}&&\p{age=8.0}]\u166D\x{111C9}\x21-\x2F\x3A-\x40\x5B-\x60\x7B-\x7E])";
+  static constexpr const char* punctuation =
+      R"([[\p{P}&&\p{age=8.0}]\u166D\x{111C9}\x21-\x2F\x3A-\x40\x5B-\x60\x7B-\x7E])";
 
   void add(const std::string& type, const ModelConfig& step) {
     if (type == "ByteLevel") {

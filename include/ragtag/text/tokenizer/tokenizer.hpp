@@ -14,6 +14,7 @@ struct EncodeOptions {
   bool add_special = true;                   ///< puts the model's tokens round the text, such as [CLS] and [SEP]
   bool parse_special = false;                ///< lets text such as "<|im_end|>" become that special token
   std::optional<std::int64_t> max_length{};  ///< drops the text's last tokens, to give no more ids than this in all
+  bool lower_case = false;                   ///< lowers the text's case first, whatever the normaliser does
 };
 
 /// Options of `rt::Tokenizer::decode` and `stream`.
@@ -66,7 +67,9 @@ class Tokenizer {
   /// The ids of a text, which must be UTF-8.
   std::vector<int> encode(std::string_view text, const EncodeOptions& options = {}) const {
     detail::tokenizer::check_utf8("encode", text);
-    std::vector<int> ids = encoder_->encode(text, [&](std::size_t) { return options.parse_special; });
+    const std::string lowered = options.lower_case ? detail::tokenizer::lower_case(text) : "";
+    std::vector<int> ids =
+        encoder_->encode(options.lower_case ? lowered : text, [&](std::size_t) { return options.parse_special; });
     const auto& [before, after] = encoder_->frame;
     const std::int64_t added = options.add_special ? std::ssize(before) + std::ssize(after) : 0;
     if (options.max_length && *options.max_length < added)

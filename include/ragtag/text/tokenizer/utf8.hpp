@@ -9,9 +9,7 @@ namespace RAGTAG_NAMESPACE::detail::tokenizer {
 
 inline constexpr std::string_view replacement_character = "\xEF\xBF\xBD";
 
-inline void append_character(std::string& text, UChar32 character) {
-  icu::UnicodeString(character).toUTF8String(text);
-}
+inline void append_character(std::string& text, UChar32 character) { icu::UnicodeString(character).toUTF8String(text); }
 
 /// The offset of the first byte that is not UTF-8, or the size.
 inline std::size_t valid_length(std::string_view text) {
