@@ -27,7 +27,7 @@ STRICT = [
     f"-I{HEADERS.parent}",
 ]
 
-# A folder includes itself and those on earlier lines. The headers at the top may include any folder.
+# A folder includes itself and those on earlier lines. The pretrained models build on the headers at the top.
 LEVELS = [
     ["core"],
     ["dims", "kernels"],
@@ -38,8 +38,11 @@ LEVELS = [
     ["network"],
     ["layers", "losses", "optim", "search", "io"],
     ["data"],
+    ["text"],
     ["train", "testing"],
     ["netdict", "benchmark"],
+    [header.name for header in HEADERS.glob("*.hpp")],
+    ["models"],
 ]
 HEAVY = re.compile(r"#include <(xtensor|xtl|nlohmann|hdf5|mpi|thrust|cuda|cublas|filesystem|random|regex|iostream)")
 
@@ -49,6 +52,7 @@ BUILT_ON_THE_KIT = [
     "layers/weight_norm.hpp",
     "layers/transformer.hpp",
     "layers/conformer.hpp",
+    *(f"models/{name}.hpp" for name in ("bert", "llama", "wav2vec2", "whisper", "parts/attention", "parts/pooling")),
 ]
 
 FOR_NVCC = ["cuda_system.hpp", "nccl.hpp"]
@@ -71,6 +75,7 @@ TIDY_UNITS = [
     ("examples/speech/*.cpp", False),
     ("examples/netdict/*.cpp", False),
     ("examples/transcribe/*.cpp", False),
+    ("examples/text/*.cpp", False),
     ("examples/*.cpp bench/*.cpp", True),
     ("tests/consumer/*.cpp tests/compile_errors/*.cpp", True),
 ]
@@ -110,8 +115,8 @@ def reached_from(start: Path) -> list[Path]:
 
 
 def private_uses() -> list[str]:
-    """The public headers are those directly in include/ragtag/, and the examples and benchmarks use no others."""
-    private = re.compile(r'#\s*include\s*[<"](?:.*/)?ragtag/\w+/.*|\bdetail::\w+')
+    """The public headers are directly in include/ragtag/ and its models/. The examples and benchmarks use no others."""
+    private = re.compile(r'#\s*include\s*[<"](?:.*/)?ragtag/(?!models/\w+\.hpp)\w+/.*|\bdetail::\w+')
     programs = [name for name in cpp_files() if name.startswith(("examples/", "bench/"))]
     return [
         f"{name} has '{use}', which is not public"
@@ -174,6 +179,7 @@ def package_flags(kind: str) -> list[str]:
         "libavcodec",
         "libavutil",
         "soxr",
+        "icu-i18n",
         "icu-uc",
         "benchmark",
     ]
@@ -196,6 +202,7 @@ def check_headers(build: Path) -> list[str]:
 
     # A header gets the last of these that it includes anyway as a precompiled one, which saves most of the time.
     bases = [HEADERS / name for name in ("kernels/cpu/sets/dispatch.hpp", "tensor/tensor.hpp", "netdict/call.hpp")]
+    bases = [HEADERS / "data/model_config.hpp", *bases, HEADERS / "models/parts/dims.hpp"]
     alone = {header: str(folder / f"alone{number}.cpp") for number, header in enumerate(headers)}
     precompile = ["clang++-19", *flags, "-fpch-instantiate-templates", "-x", "c++-header"]
     if problems := failures([*precompile, alone[base], "-o", f"{alone[base]}.pch"] for base in bases):

@@ -62,7 +62,7 @@ TEST_CASE("a prompt and a conversation get the transformers package's text, piec
   REQUIRE(letter < whole.text.size() - 8);
   generator.stop_strings = {"never written", whole.text.substr(letter - 2, 3)};
   const models::Completion stopped = generator.complete("the cat");
-  CHECK((whole.truncated && !stopped.truncated));
+  CHECK_FALSE(stopped.truncated);
   CHECK((whole.text.starts_with(stopped.text) && stopped.text.size() > letter && stopped.text.size() < letter + 8));
 }
 

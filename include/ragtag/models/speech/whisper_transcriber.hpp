@@ -22,8 +22,11 @@ class WhisperTranscriber : public Transcriber {
       : model(whisper::load<E>(folder, options.model)),
         rules_(folder.config("generation_config.json"), model.vocabulary().value, options.language),
         bytes_(bytes_of_tokens(folder, static_cast<std::size_t>(rules_.end))) {
-    rules_.search.beam = options.beam.value_or(rules_.search.beam);
-    rules_.search.sample = rules_.search.sample && !options.beam;
+    if (options.beam) {
+      rules_.search.beam = *options.beam;
+      rules_.search.sample = false;
+      rules_.search.renormalize = true;  // as in OpenAI's decoder, suppressed tokens have no share in a probability
+    }
     rules_.search.context = model.context();
     if (!rules_.search.max_length) rules_.search.max_length = model.context();
     longest_piece = static_cast<std::size_t>(model.window());

@@ -1,6 +1,8 @@
 // Tokens that were added to a learned vocabulary. They are found in a text before it is cut into words.
 #pragma once
 
+#include <map>
+
 #include "ragtag/text/tokenizer/normalizer.hpp"
 
 namespace RAGTAG_NAMESPACE::detail::tokenizer {
@@ -27,11 +29,15 @@ class AddedTokens {
                   .strips_right = entry.get("rstrip", false)};
       if (token.text.empty()) continue;
       has_special_ = has_special_ || is_special;
+      if (token.text != content) respelled_[token.id] = token.text;
       by_first_byte_[static_cast<unsigned char>(token.text[0])].push_back(std::move(token));
     }
   }
 
   bool has_special() const { return has_special_; }
+
+  /// Those that normalising has changed, by id. They are decoded in that form.
+  const std::map<int, std::string>& respelled() const { return respelled_; }
 
   /// Whether a special token starts here, or would if the text went on.
   bool may_start_special(std::string_view rest) const {
@@ -84,6 +90,7 @@ class AddedTokens {
   }
 
   std::array<std::vector<Token>, 256> by_first_byte_;
+  std::map<int, std::string> respelled_;
   bool has_special_ = false;
   Pattern word_character_{R"(\w)"};
 };

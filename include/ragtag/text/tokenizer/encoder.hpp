@@ -83,6 +83,12 @@ class Encoder {
     return ids;
   }
 
+  /// What a decoder starts from.
+  const std::string& spelling(int id) const {
+    const auto found = normalized_added_.respelled().find(id);
+    return found != normalized_added_.respelled().end() ? found->second : table.text(id);
+  }
+
   /// A user's text on its way through a template gets a mark wherever a special token could start in it.
   std::string guarded(std::string_view text) const {
     if (normalized_added_.has_special())

@@ -30,7 +30,7 @@ class TextStream {
   std::string add(int id) {
     const detail::tokenizer::TokenTable& table = encoder_->table;
     if (!table.has(id) || (table.is_special(id) && !options_.keep_special)) return {};
-    return through_steps({table.text(id)}, /*are_last=*/false);
+    return through_steps({encoder_->spelling(id)}, /*are_last=*/false);
   }
 
   /// The text that was held back. Bytes that are no whole character give U+FFFD. More ids may follow.
