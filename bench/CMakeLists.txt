@@ -9,8 +9,9 @@ find_package(Eigen3 QUIET NO_MODULE)
 find_package(OpenMP QUIET COMPONENTS CXX)
 if(Eigen3_FOUND AND OpenMP_CXX_FOUND AND TARGET pretrained_models AND TARGET ragtag::xtensor)
   add_executable(peers_ours EXCLUDE_FROM_ALL peers/ours/main.cpp peers/ours/convolutions.cpp peers/ours/encoders.cpp
-                 peers/ours/kernels.cpp peers/ours/losses.cpp peers/ours/recurrent.cpp peers/ours/transcribe.cpp)
-  target_link_libraries(peers_ours PRIVATE pretrained_models)
+                 peers/ours/kernels.cpp peers/ours/losses.cpp peers/ours/recurrent.cpp peers/ours/text.cpp
+                 peers/ours/transcribe.cpp)
+  target_link_libraries(peers_ours PRIVATE pretrained_models text_libraries)
   if(TARGET program_headers)
     target_precompile_headers(peers_ours REUSE_FROM program_headers)
   endif()

@@ -272,7 +272,7 @@ add_test(NAME download COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/download.sh)
 add_test(NAME configure_without_options
          COMMAND ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR} -B ${CMAKE_CURRENT_BINARY_DIR}/bare -DRAGTAG_EXAMPLES=${RAGTAG_EXAMPLES}
                  -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_DISABLE_FIND_PACKAGE_benchmark=ON)
-add_test(NAME consumer COMMAND ${CMAKE_COMMAND} -DEXPECTED=$<$<TARGET_EXISTS:ragtag::xtensor>:xtensor$<COMMA>>omp
+add_test(NAME consumer COMMAND ${CMAKE_COMMAND} -DEXPECTED=$<$<TARGET_EXISTS:ragtag::xtensor>:xtensor$<COMMA>>$<$<AND:$<TARGET_EXISTS:ragtag::models>,$<TARGET_EXISTS:ragtag::audio>>:models$<COMMA>>omp
                                -DCOMPILER=${CMAKE_CXX_COMPILER} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/consumer_work
                                -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/check.cmake)
 set_tests_properties(configure_without_options consumer PROPERTIES ENVIRONMENT "CMAKE_GENERATOR=${CMAKE_GENERATOR}")

@@ -70,17 +70,17 @@ TIDY_UNITS = [
     ("tests/unit/ops/*.cpp tests/unit/layers/*.cpp tests/unit/losses/*.cpp", True),
     ("tests/benchmark/*.cpp tests/unit/*.cpp", True),
     ("tests/device/*.cpp bench/gpu/*.cpp", True),
-    ("tests/netdict/*.cpp tests/speech/*.cpp tests/pretrained/*.cpp tests/ranks/*.cpp tests/*/hdf5.cpp", True),
+    ("tests/netdict/*.cpp tests/speech/*.cpp tests/ranks/*.cpp tests/*/hdf5.cpp", True),
+    ("examples/pretrained/*.cpp examples/transcribe/*.cpp tests/pretrained/*.cpp", True),
     ("tests/fuzz/*.cpp tests/interop/dlpack.cpp", True),
     ("examples/speech/*.cpp", False),
     ("examples/netdict/*.cpp", False),
-    ("examples/transcribe/*.cpp", False),
     ("examples/text/*.cpp", False),
     ("examples/*.cpp bench/*.cpp", True),
     ("tests/consumer/*.cpp tests/compile_errors/*.cpp", True),
 ]
-# The first needs LibTorch, and the others only include the docs' code blocks.
-NOT_TIDIED = r"libtorch|tests/interface/(docs|examples|release_)"
+# The first two need other projects, and the others only include the docs' code blocks.
+NOT_TIDIED = r"libtorch|peers/ggml/|tests/interface/(docs|examples|release_)"
 
 Command = list[str]
 

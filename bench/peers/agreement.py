@@ -28,12 +28,18 @@ def tolerance(w: Workload, kind: str) -> float:
     return max(2e-3, math.sqrt(8 * error**2 + 2 * error * w.relus))
 
 
+def perplexity(folder: Path, contestant: str) -> float:
+    return float((folder / f"{contestant}.perplexity").read_text())
+
+
 def differences(w: Workload, folder: Path, peer: str) -> dict[str, tuple[float, float]]:
     """For each result that the peer wrote, how far it is from ragtag's and how far it may be."""
     if w.kind == "transcribe":
         said, heard = (re.findall(r"\w+", (folder / f"{name}.txt").read_text()) for name in ("ragtag", peer))
-        allowed = {"float32": 0, "bfloat16": 0.1, "int8": 0.2}[w.precision]
+        allowed = {"float32": 0, "float16": 0.1, "bfloat16": 0.1}.get(w.precision, 0.2)
         return {"text": (1 - difflib.SequenceMatcher(None, said, heard).ratio(), allowed)}
+    if w.kind == "language":  # this only tells that both run the model; the table shows which does it better
+        return {"perplexity": (abs(math.log(perplexity(folder, "ragtag") / perplexity(folder, peer))), 0.25)}
     found = {}
     for kind in "output", "start", "gradient":  # the start is that of the output
         if not (folder / f"{peer}.{kind}").exists():

@@ -11,7 +11,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agreement import differences
+import ggml
+from agreement import differences, perplexity
 from table import duration, megabytes, report
 from workloads import OWN_FLOAT32, RUNTIMES, Workload
 
@@ -34,7 +35,7 @@ class ContestError(Exception):
 
 
 def environment(setup: Setup) -> dict[str, str]:
-    settings = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(max(setup.threads)))
+    settings = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], str(max(setup.threads)))
     settings["TORCHINDUCTOR_CACHE_DIR"] = str(setup.build.joinpath("exported").resolve() / "torch-compile")
     settings["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or a pool of compilers lives on through the turns
     if "avx512f" in Path("/proc/cpuinfo").read_text():
@@ -99,6 +100,10 @@ class Contest:
             program = [self.setup.build / "bin" / "peers_ours"]
         elif self.setup.baseline:
             program = [self.setup.baseline / "bin" / "peers_ours"]
+        elif (project := name.split()[0]) in ggml.PROJECTS:
+            program = [ggml.program(project, self.setup.build)]
+            converted = ggml.converted(project, Path(self.w.settings()["model"]), self.w.precision, self.setup.build)
+            self.w = replace(self.w, sizes=self.w.sizes | {"converted": converted})
         elif name.startswith(NATIVE):
             program = [self.setup.build / "bin" / "peers_native"]
         else:
@@ -109,7 +114,7 @@ class Contest:
     def export(self) -> None:
         """A network's ONNX file is kept under a name that follows from its weights, sizes and code."""
         command: list[object]
-        if self.w.kind == "transcribe":
+        if "exported" in self.w.sizes:
             target = Path(self.w.settings()["exported"])
             command = [HERE / "export.py", self.w.sizes["model"], target]
         else:
@@ -155,6 +160,9 @@ class Contest:
         if self.w.shows_memory and threads == self.threads[0]:  # later, a peer has loaded its model twice
             memory = {name: worker.peak_bytes() for name, worker in self.workers.items()}
             rows.append((f"{self.w.title}: memory", memory, megabytes, ""))
+        if self.w.kind == "language" and threads == self.threads[0]:
+            perplexities = {name: perplexity(self.folder, name) for name in self.workers}
+            rows.append((f"{self.w.title}: perplexity", perplexities, lambda figure: f"{figure:.3f}", ""))
         for title, figures, shown, share in rows:
             own_float32 = figures.pop(OWN_FLOAT32, None)
             report(title, threads, figures, shown, share)

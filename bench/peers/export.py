@@ -12,12 +12,35 @@ from onnxruntime.quantization import quantize_dynamic
 SATURATES = "avx2" in (FLAGS := Path("/proc/cpuinfo").read_text()) and "vnni" not in FLAGS
 
 
+class Embedder(torch.nn.Module):
+    """BERT, the mean of its tokens, and a length of 1."""
+
+    def __init__(self, model: Path) -> None:
+        super().__init__()
+        self.bert = hf.BertModel.from_pretrained(model, attn_implementation="eager")
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        bias = (1.0 - mask[:, None, None].float()) * -10000.0
+        x = self.bert.encoder(self.bert.embeddings(ids, torch.zeros_like(ids)), bias).last_hidden_state
+        return torch.nn.functional.normalize((x * mask[..., None].float()).sum(1))
+
+
 def export(model: Path, work: Path) -> None:
-    def write(module: torch.nn.Module, name: str, inputs: tuple[torch.Tensor, ...], varying: dict[int, int]) -> None:
-        names, dynamic = [f"x{i}" for i in range(len(inputs))], {f"x{i}": {axis: "time"} for i, axis in varying.items()}
+    def write(
+        module: torch.nn.Module,
+        name: str,
+        inputs: tuple[torch.Tensor, ...],
+        varying: dict[int, int],
+        batched: bool = False,
+    ) -> None:
+        names = [f"x{i}" for i in range(len(inputs))]
+        dynamic = {f"x{i}": {axis: "time"} | ({0: "batch"} if batched else {}) for i, axis in varying.items()}
         torch.onnx.export(module.eval(), inputs, work / name, input_names=names, dynamic_axes=dynamic, dynamo=False)
         quantize_dynamic(work / name, work / f"int8-{name}", ["MatMul"], per_channel=True, reduce_range=SATURATES)
 
+    if "MiniLM" in model.name:
+        inputs = tuple(torch.ones(2, 5, dtype=torch.long) for _ in range(2))
+        return write(Embedder(model), "model.onnx", inputs, {0: 1, 1: 1}, batched=True)
     if "wav2vec2" in model.name:
         return write(hf.Wav2Vec2ForCTC.from_pretrained(model), "model.onnx", (torch.zeros(1, 16000),), {0: 1})
     whisper = hf.WhisperForConditionalGeneration.from_pretrained(model)

@@ -10,9 +10,9 @@ from pathlib import Path
 from contest import ContestError, Setup, compete
 from programs import ROOT, builds, digits
 from table import print_heading
-from workloads import Workload, workloads
+from workloads import OWNERS, QUANTIZED, Workload, sentences, workloads
 
-PRECISIONS = ["float32", "bfloat16", "float16", "int8"]
+PRECISIONS = ["float32", "bfloat16", "float16", *QUANTIZED]
 ROUNDS = 5
 BASELINE_ROUNDS = 21  # two builds of ragtag differ by less than a shared machine's noise
 
@@ -40,9 +40,11 @@ def parse_arguments(build: Path) -> argparse.Namespace:
 
 
 def run_workload(w: Workload, setup: Setup, shows_sizes: bool) -> None:
-    if w.kind == "transcribe" and not (model := Path(w.settings()["model"])).joinpath("model.safetensors").exists():
-        owner = "openai" if "whisper" in model.name else "facebook"
+    if "model" in w.sizes and not (model := Path(w.settings()["model"])).joinpath("model.safetensors").exists():
+        owner = OWNERS[model.name.split("-")[0]]
         subprocess.run([ROOT / "run", "download", f"{owner}/{model.name}"], check=True, stdout=sys.stderr)
+    if "text" in w.sizes:
+        Path(w.settings()["text"]).write_text("".join(f"{sentence}\n" for sentence in sentences(1000)))
     if shows_sizes:
         sizes = (f"{name} {size}" for name, size in w.sizes.items() if not isinstance(size, Path))
         print(f"{w.title}: {', '.join(sizes)}", file=sys.stderr)

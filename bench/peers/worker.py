@@ -65,6 +65,8 @@ def set_up(job: Job) -> Work:
     """Runs the workload once, and writes its results. Each peer imports only its own package, for a fair memory."""
     if job.workload == "transcribe":
         module, function = "pretrained", "transcribe"
+    elif job.workload in ("embed", "lora"):
+        module, function = "text", job.workload
     elif job.contestant.startswith("PyTorch"):
         module, function = "networks", job.workload
     else:

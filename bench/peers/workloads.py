@@ -12,6 +12,8 @@ LENGTHS = list(range(200, 19, -12))
 RUNTIMES = ["ONNX Runtime", "OpenVINO"]
 FLOAT32_ONLY = ("ONNX Runtime", "CTranslate2", "OpenBLAS", "OpenBLAS transposed")
 OWN_FLOAT32 = "ragtag in float32"
+QUANTIZED = ["int8"]
+OWNERS = {"whisper": "openai", "wav2vec2": "facebook", "SmolLM2": "HuggingFaceTB", "all": "sentence-transformers"}
 RATE = 1e-12  # of SGD: so small that every step meets the same numbers
 
 
@@ -217,7 +219,46 @@ def pretrained(build: Path) -> Iterator[Workload]:
         yield replace(w, precision="int8")
 
 
+def sentences(count: int) -> list[str]:
+    """English of mixed length that every Python has: from its language reference."""
+    from pydoc_data.topics import topics
+
+    paragraphs = (
+        " ".join(each.split()) for text in topics.values() for each in text.split("\n\n") if each[:1].isalpha()
+    )
+    found = (sentence for each in paragraphs for sentence in re.split(r"(?<=[a-z]\.) (?=[A-Z])", each))
+    return [sentence for sentence in dict.fromkeys(found) if sentence.endswith(".")][:count]
+
+
+def beside_ggml(build: Path) -> Iterator[Workload]:
+    """Both with and without their flash attention. With float16, ragtag's weights have 16 bits, and its products 32."""
+    whisper = {"model": build / "models" / "whisper-tiny", "audio": UTTERANCE}
+    llama = {"model": build / "models" / "SmolLM2-135M-Instruct", "text": build / "sentences.txt"}
+    prompt = llama | {"length": 512, "chunk": 512, "scored": 4096}
+    write = llama | {"length": 128, "chunk": 1, "scored": 512}
+    for precision in "float16", "bfloat16", *QUANTIZED:
+        w = Workload("", "language", ["llama.cpp", "llama.cpp flash"], precision=precision)
+        yield replace(w, name="llama-prompt", sizes=dict(prompt), items=512)
+        yield replace(w, name="llama-write", sizes=dict(write), items=128, shows_memory=True)
+        if precision != "bfloat16":
+            peers = ["whisper.cpp", "whisper.cpp flash"]
+            yield Workload(
+                "whisper-cpp tiny", "transcribe", peers, dict(whisper), precision=precision, shows_memory=True
+            )
+
+
+def text(build: Path) -> Iterator[Workload]:
+    sizes: dict[str, object] = {"text": build / "sentences.txt"}
+    paths = {"model": build / "models" / "all-MiniLM-L6-v2", "exported": build / "exported" / "all-MiniLM-L6-v2"}
+    w = Workload("embed", "embed", RUNTIMES, sizes | paths, depth=36)
+    yield from in_both_precisions(replace(w, peers=[*RUNTIMES, "sentence-transformers"]))
+    yield replace(w, precision="int8")
+    sizes = sizes | {"model": build / "models" / "SmolLM2-135M-Instruct", "rank": 8, "texts": 4, "length": 64}
+    yield from in_both_precisions(Workload("lora", "lora", ["PyTorch with PEFT"], sizes, "train", shows_memory=True))
+
+
 def workloads(build: Path, seed: int | None) -> Iterator[Workload]:
     for families in transformers, conformer, recurrent, convolutions, losses, kernels:
         yield from families(seed)
-    yield from pretrained(build)
+    for models in pretrained, beside_ggml, text:
+        yield from models(build)

@@ -1,10 +1,10 @@
 # The C++ in the user docs: today's, and that of earlier releases. docs/developing.md says what is promised.
 
 # C++ block N of PAGE.md becomes the file PAGE.N, which examples.cpp must include to run it, or docs.cpp to compile it.
-# A block that is copied from examples/state_space is built there.
+# A block that is copied from examples/state_space or examples/pretrained is built there.
 # The page's `output` blocks, joined, become PAGE.output, and the test docs_PAGE compares what is printed with that.
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-file(GLOB example_files ${PROJECT_SOURCE_DIR}/examples/state_space/*pp)
+file(GLOB example_files ${PROJECT_SOURCE_DIR}/examples/state_space/*pp ${PROJECT_SOURCE_DIR}/examples/pretrained/*pp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages} ${example_files} docs.cpp examples.cpp)
 foreach(file IN LISTS example_files)
   file(READ ${file} text)
@@ -62,7 +62,7 @@ add_library(interface OBJECT core.cpp)
 set_target_properties(interface PROPERTIES UNITY_BUILD ON)
 target_link_libraries(interface PRIVATE docs_settings)
 target_compile_options(interface PRIVATE ${unused_mains})
-set(components audio benchmark dlpack hdf5 mpi netdict omp xtensor)
+set(components audio benchmark dlpack hdf5 models mpi netdict omp xtensor)
 list(TRANSFORM components PREPEND ragtag::)
 foreach(component IN LISTS components)
   if(NOT TARGET ${component})

@@ -1,9 +1,11 @@
 // The code blocks of the docs that are compiled but not run, each among the names that it takes for granted.
 // See CMakeLists.txt.
+#include <iostream>
 #include <ragtag/audio.hpp>
 #include <ragtag/benchmark.hpp>
 #include <ragtag/device.hpp>
 #include <ragtag/dlpack.hpp>
+#include <ragtag/models/text_generator.hpp>
 #include <ragtag/mpi.hpp>
 #include <ragtag/netdict.hpp>
 #include <ragtag/profile.hpp>
@@ -32,6 +34,18 @@ inline void audio_files() {
 #include "arrays.4"
 #include "gpu.2"
 inline void own_device_op(const Frames& audio) { softsign(rt::to<rt::Omp<float>>(audio)); }
+
+inline void language_models() {
+#include "tokenizers.1"
+#include "tokenizers.2"
+  {
+#include "generation.1"
+#include "generation.2"
+  }
+  {
+#include "fine-tuning.1"
+  }
+}
 
 inline void from_pytorch() {
 #include "from-pytorch.1"

@@ -73,7 +73,7 @@ void distributed() {
 }
 
 void pretrained() {
-#include "pretrained.1"
+#include "pretrained.4"
 }
 
 void reference() {

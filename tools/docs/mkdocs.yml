@@ -54,7 +54,11 @@ nav:
           - docs/speech.md
           - docs/audio.md
           - docs/text.md
+      - Pretrained models:
           - docs/pretrained.md
+          - docs/generation.md
+          - docs/tokenizers.md
+          - docs/fine-tuning.md
       - Switching:
           - docs/from-pytorch.md
           - docs/from-returnn.md

@@ -16,7 +16,10 @@ void run(Job job) {
                                                               {"gemm", ours::gemm},
                                                               {"decode", ours::decode},
                                                               {"fuse", ours::fuse},
-                                                              {"transcribe", ours::transcribe}};
+                                                              {"transcribe", ours::transcribe},
+                                                              {"language", ours::language},
+                                                              {"lora", ours::lora},
+                                                              {"embed", ours::embed}};
   job.set_threads = rt::set_threads;
   rt::set_threads(job.threads);
   const rt::MixedPrecision mixed{job.settings.at("precision") == "bfloat16"};

@@ -10,6 +10,7 @@ void ours::transcribe(const Job& job) {
   const auto model =
       open_transcriber(folder, {.language = is_whisper ? "en" : "", .model = {.weights = weights_of(job)}});
   const std::vector<float> samples = rt::read_audio(job.settings.at("audio"), model->sample_rate);
+  job.write("samples", {samples});
   const auto work = [&] { return model->transcribe(samples); };
   std::ofstream(job.folder / (job.contestant + ".txt")) << work().text;
   take_turns(job, work);

@@ -30,6 +30,9 @@ void gemm(const Job& job);
 void decode(const Job& job);
 void fuse(const Job& job);
 void transcribe(const Job& job);
+void language(const Job& job);
+void lora(const Job& job);
+void embed(const Job& job);
 
 /// A second ragtag in the same contest must not write the files that the peers are reading.
 inline bool writes_inputs(const Job& job) { return job.contestant == "ragtag"; }
