@@ -252,7 +252,7 @@ def text(build: Path) -> Iterator[Workload]:
     paths = {"model": build / "models" / "all-MiniLM-L6-v2", "exported": build / "exported" / "all-MiniLM-L6-v2"}
     w = Workload("embed", "embed", RUNTIMES, sizes | paths, depth=36)
     yield from in_both_precisions(replace(w, peers=[*RUNTIMES, "sentence-transformers"]))
-    yield replace(w, precision="int8")
+    yield replace(w, precision="int8", peers=["OpenVINO"])  # ONNX Runtime's vectors are then 13% off its own in float
     sizes = sizes | {"model": build / "models" / "SmolLM2-135M-Instruct", "rank": 8, "texts": 4, "length": 64}
     yield from in_both_precisions(Workload("lora", "lora", ["PyTorch with PEFT"], sizes, "train", shows_memory=True))
 
