@@ -64,21 +64,22 @@ TIDY_UNITS = [
     ("examples/g2p/*.cpp", False),
     ("examples/state_space/*.cpp", False),
     ("bench/peers/native.cpp", False),
-    ("bench/peers/ours/*.cpp", False),
+    ("bench/peers/ours/*.cpp examples/text/on_*.cpp", False),
     ("tests/interface/core.cpp tests/interface/opt_in.cpp", False),
     ("tests/fuzz/netdicts.cpp", False),
     ("tests/unit/ops/*.cpp tests/unit/layers/*.cpp tests/unit/losses/*.cpp", True),
     ("tests/benchmark/*.cpp tests/unit/*.cpp", True),
     ("tests/device/*.cpp bench/gpu/*.cpp", True),
     ("tests/netdict/*.cpp tests/speech/*.cpp tests/ranks/*.cpp tests/*/hdf5.cpp", True),
-    ("examples/pretrained/*.cpp examples/transcribe/*.cpp tests/pretrained/*.cpp", True),
+    ("examples/pretrained/*.cpp examples/text/*.cpp examples/transcribe/*.cpp tests/pretrained/*.cpp", True),
     ("tests/fuzz/*.cpp tests/interop/dlpack.cpp", True),
     ("examples/speech/*.cpp", False),
     ("examples/netdict/*.cpp", False),
-    ("examples/text/*.cpp", False),
     ("examples/*.cpp bench/*.cpp", True),
     ("tests/consumer/*.cpp tests/compile_errors/*.cpp", True),
 ]
+# The files of a unity build have no entries in compile_commands.json.
+UNITY_DEFINITIONS = ["NETDICT_PROGRAM", "TEXT_PROGRAM", "TRANSCRIBE_PROGRAM", "MODELS"]
 # The first two need other projects, and the others only include the docs' code blocks.
 NOT_TIDIED = r"libtorch|peers/ggml/|tests/interface/(docs|examples|release_)"
 
@@ -202,7 +203,8 @@ def check_headers(build: Path) -> list[str]:
 
     # A header gets the last of these that it includes anyway as a precompiled one, which saves most of the time.
     bases = [HEADERS / name for name in ("kernels/cpu/sets/dispatch.hpp", "tensor/tensor.hpp", "netdict/call.hpp")]
-    bases = [HEADERS / "data/model_config.hpp", *bases, HEADERS / "models/parts/dims.hpp"]
+    bases = [HEADERS / name for name in ("text/tokenizer/utf8.hpp", "text/tokenizer/pattern.hpp")] + bases
+    bases += [HEADERS / "models/loading.hpp"]
     alone = {header: str(folder / f"alone{number}.cpp") for number, header in enumerate(headers)}
     precompile = ["clang++-19", *flags, "-fpch-instantiate-templates", "-x", "c++-header"]
     if problems := failures([*precompile, alone[base], "-o", f"{alone[base]}.pch"] for base in bases):
@@ -247,7 +249,8 @@ def check_tidy(build: Path) -> list[str]:
     (build / "tidy").mkdir(exist_ok=True)
     tidy = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
     common = [*STRICT, *package_flags("--cflags"), "-isystem/usr/include/eigen3", "-Itests/support", "-w"]
-    common += ['-DNETDICT_PROGRAM=""']  # the files of a unity build have no entries
+    common += ["-Iexamples/transcribe"]
+    common += [f'-D{name}=""' for name in UNITY_DEFINITIONS]
 
     left = [name for name in files("*.cpp") if not re.search(NOT_TIDIED, name)]
     commands = []

@@ -13,7 +13,7 @@ class ModelFolder {
  public:
   /// Throws a `FileError` if there is no such folder.
   template <std::convertible_to<std::filesystem::path> Path>
-  ModelFolder(const Path& path) : path_(path) {
+  ModelFolder(Path path) : path_(std::move(path)) {
     if (std::error_code ignored; !std::filesystem::is_directory(path_, ignored))
       detail::fail<FileError>(path_.string(), " is not a folder");
   }

@@ -32,7 +32,7 @@ struct Pooling {
     auto all = pooled(x, ways.at(0));
     for (const Pool way : std::span(ways).subspan(1)) all = concat<Width, Width, Width>(all, pooled(x, way));
     if (normalizes) all /= maximum(sqrt(sum<Width>(square(all))), 1e-12);
-    return rename<Width, Features>(features ? slice<Width>(all, {.end = *features}) : all);
+    return rename<Width, Features>(features ? slice<Width>(all, {.end = features}) : all);
   }
 
  private:

@@ -47,7 +47,7 @@ class WhisperTranscriber : public Transcriber {
 
     std::vector<Transcript> transcripts(pieces.size());
     for (std::size_t i = 0; i < pieces.size(); ++i) {
-      const double length = static_cast<double>(found.labels.values(i).size() + (found.truncated[i] ? 0 : 1));
+      const auto length = static_cast<double>(found.labels.values(i).size() + (found.truncated[i] ? 0 : 1));
       const double divided_by = rules_.search.beam > 1 ? std::pow(length, rules_.search.length_penalty) : 1;
       const double mean_log_probability = found.scores.values()[i] * divided_by / length;
       if (!is_speech(pieces[i], after_start.values(i).data()[rules_.no_speech], mean_log_probability)) continue;

@@ -117,7 +117,7 @@ class Lexer {
       value += meanings[names.find(name)];
       return;
     }
-    const std::string_view digits = take(name == "u" ? 4 : name == "x" ? 2 : 0);
+    const std::string digits(take(name == "u" ? 4 : name == "x" ? 2 : 0));
     std::uint16_t character = 0;
     const char* const end = digits.data() + digits.size();
     if (digits.empty() || std::from_chars(digits.data(), end, character, 16).ptr != end)

@@ -63,10 +63,9 @@ class Renderer {
   }
 
   Value* find(const std::string& name) {
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (scope->contains(name)) return &(*scope)[name];
-    }
-    return nullptr;
+    const auto scope =
+        std::find_if(scopes_.rbegin(), scopes_.rend(), [&](const Value& own) { return own.contains(name); });
+    return scope != scopes_.rend() ? &(*scope)[name] : nullptr;
   }
 
   void assign(const Node& target, const Value& value) {

@@ -43,7 +43,7 @@ class Pattern {
     std::vector<Stretch> found;
     if (whole.empty()) return found;
     UErrorCode status = U_ZERO_ERROR;
-    const icu::LocalUTextPointer input(utext_openUTF8(nullptr, whole.data(), std::ssize(whole), &status));
+    const icu::LocalUTextPointer input(utext_openUTF8(nullptr, whole.data(), static_cast<Int>(whole.size()), &status));
     const std::unique_ptr<icu::RegexMatcher> matcher(compiled_->matcher(status));
     std::size_t done = 0;
     if (U_SUCCESS(status)) {
