@@ -29,11 +29,14 @@ struct LoadOptions {
 
   /// What to do with a tensor whose shape differs from the model's.
   Misshapen misshapen = Misshapen::refuse;
+
+  /// Leaves what the file lacks as it is, for a file that holds only a selection.
+  bool allow_missing = false;
 };
 
 /// What `rt::load` returns: the names of the model's tensors that it did not fill whole.
 struct LoadReport {
-  std::vector<std::string> skipped;  ///< left as they were: optional and missing, or misshapen with `Misshapen::skip`
+  std::vector<std::string> skipped;  ///< left as they were: missing, or misshapen with `Misshapen::skip`
   std::vector<std::string> partial;  ///< filled in part, with `Misshapen::overlap`
 };
 
@@ -57,10 +60,13 @@ inline std::string renamed(const std::string& name, const LoadOptions& options) 
 /// Matches a file's tensors to a model's, and gathers every problem for one message.
 class TensorMatcher {
  public:
-  TensorMatcher(const Safetensors& file, const LoadOptions& options) : options_(options) {
+  explicit TensorMatcher(const LoadOptions& options) : options_(options) {}
+  TensorMatcher(const Safetensors& file, const LoadOptions& options) : options_(options) { add(file); }
+
+  void add(const Safetensors& file) {
     for (const FileTensor& tensor : file.tensors) {
-      std::string name = renamed(tensor.name, options);
-      if (options.rename_with) name = options.rename_with(name);
+      std::string name = renamed(tensor.name, options_);
+      if (options_.rename_with) name = options_.rename_with(name);
       // The rest of a checkpoint is under "ragtag.".
       if (ignored(tensor.name) || ignored(name) || tensor.name.starts_with("ragtag.")) continue;
       if (const auto [other, is_new] = unused_.emplace(name, &tensor); !is_new) {
@@ -77,7 +83,7 @@ class TensorMatcher {
     if (ignored(name)) return nullptr;
     const auto found = unused_.find(name);
     if (found == unused_.end()) {
-      if (leaf.optional) report.skipped.push_back(name);
+      if (leaf.optional || options_.allow_missing) report.skipped.push_back(name);
       else problems_ += text("\n  missing: ", name, " ", json_list(sizes_of(shape)));
       return nullptr;
     }
