@@ -9,6 +9,7 @@
 
 // The rest.
 #include "ragtag/autodiff/custom_op.hpp"
+#include "ragtag/autodiff/recompute.hpp"
 #include "ragtag/autodiff/scopes.hpp"
 #include "ragtag/core/threads.hpp"
 #include "ragtag/expr/operators.hpp"

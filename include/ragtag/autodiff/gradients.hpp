@@ -20,6 +20,13 @@ RAGTAG_CORE void check_recorded(const List<LeafId>& missed, LeafId parameter, st
          "tape's thread, or under rt::Inference if that use needs no gradient");
 }
 
+RAGTAG_CORE void add_leaves(LeafGradients& total, LeafGradients& more) {
+  for (auto& [id, part] : more) {
+    if (const auto [own, is_new] = total.try_emplace(id, part); !is_new)
+      part.accumulate(own->second.dense(), std::move(part.dense()));
+  }
+}
+
 /// Replaces each gradient by the formula that `f` makes of it.
 template <class E, class F>
 void transform(LeafGradients& leaves, const F& f) {
@@ -67,10 +74,7 @@ class Gradients {
   Gradients& operator+=(Gradients other) {
     statistics_.append(other.statistics_.begin(), other.statistics_.end());
     missed_.append(other.missed_.begin(), other.missed_.end());
-    for (auto& [id, part] : other.leaves_) {
-      if (const auto [total, fresh] = leaves_.try_emplace(id, part); !fresh)
-        part.accumulate(total->second.dense(), std::move(part.dense()));
-    }
+    detail::add_leaves(leaves_, other.leaves_);
     return *this;
   }
 

@@ -29,6 +29,7 @@ struct RecordingBase {
   /// Parameters that a thread without any scope has used meanwhile. Their gradients may lack that use.
   List<LeafId> missed{};
   RecordingBase* next_open = nullptr;
+  bool has_met_other_tape = false;  // it took a tensor of an outer tape as a constant
 };
 
 using RecordingScope = Scoped<RecordingBase, ScopeKind::recording>;
@@ -130,6 +131,7 @@ class Trace {
     if (life_->thread != std::this_thread::get_id()) {
       fail("a tensor is used on one thread while its tape lives on another; pass rt::detach(x), or end the tape first");
     }
+    if (current != nullptr) current->has_met_other_tape = true;
     return nullptr;
   }
 
