@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from workloads import Workload
 
 # The largest relative error of one product's operands. float32's allows for the rounding of long sums.
-ROUNDOFF = {"float32": 2**-20, "float16": 2**-20, "bfloat16": 2**-8, "int8": 2**-7}
+ROUNDOFF = {"float32": 2**-20, "float16": 2**-20, "bfloat16": 2**-8, "int8": 2**-7, "int4": 2**-3}
 
 
 def tolerance(w: Workload, kind: str) -> float:

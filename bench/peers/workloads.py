@@ -12,7 +12,7 @@ LENGTHS = list(range(200, 19, -12))
 RUNTIMES = ["ONNX Runtime", "OpenVINO"]
 FLOAT32_ONLY = ("ONNX Runtime", "CTranslate2", "OpenBLAS", "OpenBLAS transposed")
 OWN_FLOAT32 = "ragtag in float32"
-QUANTIZED = ["int8"]
+QUANTIZED = ["int8", "int4"]
 OWNERS = {"whisper": "openai", "wav2vec2": "facebook", "SmolLM2": "HuggingFaceTB", "all": "sentence-transformers"}
 RATE = 1e-12  # of SGD: so small that every step meets the same numbers
 

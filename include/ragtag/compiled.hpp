@@ -66,7 +66,8 @@
 
 #define RAGTAG_FAMILY_formats(F, E) \
   F(lossless_form<E>) \
-  F(int8_form<E>)
+  F(int8_form<E>) \
+  F(block_form<E>)
 
 #define RAGTAG_FAMILY_mixed(F, E) \
   F(bfloat16_kernels<E>)

@@ -36,7 +36,7 @@ TEST_CASE("PEFT's adapters give its results and gradients, apart or merged") {
 }
 
 TEST_CASE("new adapters change nothing, learn over quantised weights, and are saved as PEFT saves them") {
-  const models::ModelOptions quantized{.weights = models::Weights::int8};
+  const models::ModelOptions quantized{.weights = Weights::int8};
   auto model = models::llama::load(model_fixture("llama"), quantized);
   const Values before = logits_of(model);
   rt::add_lora(model, {.rank = 2, .alpha = 3, .dropout = 0.1, .targets = {"q_proj", "self_attn.v_proj", "down_proj"}},

@@ -51,7 +51,7 @@ TEST_CASE("a Llama's older config.json means the same") {
 
 TEST_CASE("a model's weights take the form that is asked for, and come from the file that is named") {
   const auto exact = models::llama::load(model_fixture("llama"));
-  const auto rounded = models::llama::load(model_fixture("llama"), {.weights = models::Weights::int8});
+  const auto rounded = models::llama::load(model_fixture("llama"), {.weights = Weights::int8});
   CHECK_FALSE(rt::is_quantized(exact.layers[0].mlp.up_proj.base.weight));
   CHECK(rt::is_quantized(rounded.layers[0].mlp.up_proj.base.weight));
 

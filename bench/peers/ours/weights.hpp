@@ -5,6 +5,7 @@
 
 #include "workloads.hpp"
 
-inline rt::models::Weights weights_of(const Job& job) {
-  return job.settings.at("precision") == "int8" ? rt::models::Weights::int8 : rt::models::Weights::compact;
+inline rt::Weights weights_of(const Job& job) {
+  if (job.settings.at("precision") == "int4") return rt::Weights::int4;
+  return job.settings.at("precision") == "int8" ? rt::Weights::int8 : rt::Weights::compact;
 }

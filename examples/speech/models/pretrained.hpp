@@ -37,7 +37,7 @@ struct Pretrained : WithCtc<Pretrained<E>> {
   /// Only the top `settings.layers` layers and the output are trained.
   static Pretrained make(const Settings& settings, rt::Seed) {
     const rt::ModelFolder folder(std::filesystem::path(settings.weights).parent_path());
-    const rt::models::ModelOptions options{.weights = rt::models::Weights::plain, .file = settings.weights};
+    const rt::models::ModelOptions options{.weights = rt::Weights::plain, .file = settings.weights};
     Pretrained made{{}, rt::models::wav2vec2::load<E>(folder, options), settings.classes};
     rt::set_trainable(made.model.body(), false);
     auto& layers = made.model.body().encoder.layers;

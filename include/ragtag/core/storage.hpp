@@ -16,6 +16,7 @@ struct CompactForm {
   Int rows, columns;
   std::size_t row_bytes;
   bool is_of_filters = false;  // of a convolution; no other op can multiply by them
+  bool is_in_blocks = false;   // rounded, with a scale for each block of a row
   std::once_flag restored{};
 
   CompactForm(Int count, Int length, std::size_t value_bytes)

@@ -10,7 +10,11 @@ namespace RAGTAG_NAMESPACE {
 
 namespace detail {
 
+inline constexpr const char* quantized_key = "ragtag.quantized";
+
 inline void check_format_version(const Safetensors& file, std::string_view source) {
+  if (file.metadata.contains(quantized_key))
+    fail<FileError>(source, " holds quantised weights, which rt::make_small reads");
   if (const auto version = file.metadata.find(format_key);
       version != file.metadata.end() && version->second != format_version) {
     fail<FileError>(source, " has format version ", version->second, ", but this ragtag reads only version ",

@@ -47,6 +47,8 @@ Storage read_overlap(const Safetensors& file, const FileTensor& tensor, const St
   List<Axis> axes;
   for (const Int size : tensor.shape) axes.push_back({{}, size});
   const Shape shape(std::move(axes));
+  if (shape.size() * dtype_size(tensor.dtype) != tensor.end - tensor.begin)
+    fail<FileError>("'", tensor.name, "' is quantised, so it must fit exactly");
   if (shape[parts_axis].size % parts != 0)
     fail<FileError>("'", tensor.name, "' does not consist of ", parts, " equal parts");
   const Array<E> stored(shape,

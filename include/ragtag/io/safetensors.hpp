@@ -117,7 +117,8 @@ struct Safetensors {
 };
 
 /// All that comes before the data, padded so that the data is aligned.
-[[gnu::cold]] RAGTAG_CORE std::string safetensors_header(const List<FileTensor>& tensors, const Metadata& metadata) {
+[[gnu::cold]] RAGTAG_CORE std::string safetensors_header(const List<FileTensor>& tensors, const Metadata& metadata,
+                                                         std::size_t alignment = 8) {
   std::string json = "{\"__metadata__\":{";
   for (const auto& [key, value] : metadata) {
     if (!is_utf8(key) || !is_utf8(value)) fail("save: the metadata under '", key, "' is not UTF-8");
@@ -129,7 +130,7 @@ struct Safetensors {
                  json_list(tensor.shape), R"(,"data_offsets":)", json_list({tensor.begin, tensor.end}), "}");
   }
   json += '}';
-  json.resize((json.size() + 7) / 8 * 8, ' ');
+  json.resize((json.size() + 8 + alignment - 1) / alignment * alignment - 8, ' ');  // with its length in front
   const std::uint64_t length = json.size();
   if (length > Safetensors::max_header_bytes)
     fail("save: the names and metadata take ", length, " bytes, more than the format allows");

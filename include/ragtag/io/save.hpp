@@ -74,6 +74,14 @@ class TensorWriter {
     sources_.push_back({.storage = array.storage, .allowed = allowed, .write = &write_values<E>});
   }
 
+  /// Bytes on the host that a reader will map. They come first in the file, which then keeps them aligned.
+  void add_mappable(const std::string& name, const char* dtype, const List<Int>& shape, const Storage& bytes) {
+    Int count = 1;
+    for (const Int size : shape) count *= size;
+    tensors_.push_back({.name = name, .dtype = dtype, .shape = shape, .begin = 0, .end = count});
+    sources_.push_back({.storage = bytes, .allowed = Infinities::both, .write = nullptr});
+  }
+
   [[gnu::cold]] RAGTAG_CORE void write(const std::string& path, Metadata metadata) {
     Metadata seen;
     for (const FileTensor& tensor : tensors_) {
@@ -84,10 +92,14 @@ class TensorWriter {
     for (const auto& [key, value] : defaults_) metadata[key] = value;
     metadata.emplace("format", "pt");  // the transformers package asks for this
     metadata.insert_or_assign(format_key, std::string(format_version));
-    const std::string header = safetensors_header(tensors_, metadata);
+    const bool is_mappable = !order.empty() && sources_[order[0]].write == nullptr;
+    const std::string header = safetensors_header(tensors_, metadata, is_mappable ? 64 : 8);
     AtomicFile file(path);
     file.write(header.data(), header.size());
-    for (const Int i : order) sources_[i].write(sources_[i], tensors_[i], file, path);
+    for (const Int i : order) {
+      if (sources_[i].write != nullptr) sources_[i].write(sources_[i], tensors_[i], file, path);
+      else file.write(sources_[i].storage.read(), static_cast<std::size_t>(tensors_[i].end - tensors_[i].begin));
+    }
     file.commit();
   }
 
@@ -103,10 +115,10 @@ class TensorWriter {
   List<Int> lay_out() {
     List<Int> order;
     Int end = 0;
-    for (Int element_size = 8; element_size > 0; element_size /= 2) {
+    for (Int element_size = 16; element_size > 0; element_size /= 2) {
       for (Int i = 0; i < tensors_.size(); ++i) {
         FileTensor& tensor = tensors_[i];
-        if (dtype_size(tensor.dtype) != element_size) continue;
+        if ((sources_[i].write == nullptr ? 16 : dtype_size(tensor.dtype)) != element_size) continue;
         const Int bytes = tensor.end - tensor.begin;
         tensor.begin = end;
         tensor.end = end + bytes;

@@ -14,6 +14,11 @@ struct Shard {
   Safetensors file;
 
   explicit Shard(const std::string& path) : mapped(path), file(mapped.bytes(), path) {}
+
+  /// Of the file's data.
+  void release(Int begin, Int end) const {
+    mapped.release(file.data.subspan(static_cast<std::size_t>(begin), static_cast<std::size_t>(end - begin)));
+  }
 };
 
 /// The files that an index's "weight_map" names, which lie beside it.

@@ -39,6 +39,8 @@ struct Embedding {
 
   /// What `rt::compact` and `rt::quantize` replace.
   friend auto& product_weights(Embedding& layer) { return layer.weight; }
+  /// Its rows are read one by one, and it may be the output layer too, so it never gets fewer than 8 bits.
+  friend void is_a_table(const Embedding&) {}
 };
 
 }  // namespace RAGTAG_NAMESPACE

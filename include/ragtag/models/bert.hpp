@@ -107,10 +107,10 @@ Model<E> load(const ModelFolder& folder, const ModelOptions& options = {}) {
   const LoadOptions names{.rename = {{"bert", ""}},
                           .ignore = {"pooler", "cls", "embeddings.position_ids", "embeddings.token_type_ids"},
                           .rename_with = with_todays_name};
-  return make_from_folder<E>(std::move(model), folder, options, names, Size<Tokens>{config.size("vocab_size")},
-                             Size<TextPositions>{config.size("max_position_embeddings")},
-                             Size<Segments>{config.size("type_vocab_size")}, Size<Width>{config.size("hidden_size")},
-                             Size<Inner>{config.size("intermediate_size")});
+  return make_from_folder(std::move(model), folder, options, names, Size<Tokens>{config.size("vocab_size")},
+                          Size<TextPositions>{config.size("max_position_embeddings")},
+                          Size<Segments>{config.size("type_vocab_size")}, Size<Width>{config.size("hidden_size")},
+                          Size<Inner>{config.size("intermediate_size")});
 }
 
 }  // namespace RAGTAG_NAMESPACE::models::bert

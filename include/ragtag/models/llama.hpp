@@ -73,8 +73,9 @@ struct Model {
   RmsNorm<Width, E> norm;
   std::optional<Linear<Width, Tokens, E>> lm_head;  ///< none if the output is tied to the embedding
   std::int64_t context = 0;                         ///< the most tokens that it was trained to read
-  RAGTAG_MODULE_AS("model.embed_tokens, model.layers, model.norm, lm_head, context", embed_tokens, layers, norm,
-                   lm_head, context);
+  bool recomputes = false;                          ///< trains in less memory, with each layer under `rt::checkpoint`
+  RAGTAG_MODULE_AS("model.embed_tokens, model.layers, model.norm, lm_head, context, recomputes", embed_tokens, layers,
+                   norm, lm_head, context, recomputes);
 
   /// Each layer's keys and values so far. It starts empty.
   using State = std::vector<KeyValueCache<E>>;
@@ -95,7 +96,8 @@ struct Model {
     if (state != nullptr) state->resize(layers.size());
     auto x = embed_tokens(tokens);
     for (std::size_t i = 0; i < layers.size(); ++i)
-      x = layers[i](std::move(x), state != nullptr ? &(*state)[i] : nullptr);
+      x = recomputes && state == nullptr ? checkpoint(layers[i], x)
+                                         : layers[i](std::move(x), state != nullptr ? &(*state)[i] : nullptr);
     return x;
   }
 
@@ -116,9 +118,11 @@ inline std::optional<std::int64_t> window_of(const ModelConfig& config, std::int
   return config.size("sliding_window", 1 << 30);
 }
 
-/// Loads a model of the type "llama" or "qwen2" from its folder.
+/// Loads a model of the type "llama" or "qwen2" from its folder. A few of its features are far larger than the rest, so
+/// `Weights::int8` stands for `Weights::int8_blocks` here.
 template <class E = float>
-Model<E> load(const ModelFolder& folder, const ModelOptions& options = {}) {
+Model<E> load(const ModelFolder& folder, ModelOptions options = {}) {
+  if (options.weights == Weights::int8 && std::is_same_v<E, float>) options.weights = Weights::int8_blocks;
   const ModelConfig config = model_config(folder, {"llama", "qwen2"});
   const bool is_qwen = config.get<std::string>("model_type") == "qwen2";
   architecture_of(config, {is_qwen ? "Qwen2ForCausalLM" : "LlamaForCausalLM"});
@@ -156,9 +160,9 @@ Model<E> load(const ModelFolder& folder, const ModelOptions& options = {}) {
                             .mlp = {.gate_proj = mlp, .up_proj = mlp, .down_proj = mlp}});
     names.ignore.push_back("model.layers." + std::to_string(i) + ".self_attn.rotary_emb");  // older files store it
   }
-  return make_from_folder<E>(std::move(model), folder, options, names, Size<Tokens>{config.size("vocab_size")},
-                             Size<Width>{width}, Size<Queries>{heads * head_size}, Size<Keys>{key_heads * head_size},
-                             Size<Inner>{config.size("intermediate_size")});
+  return make_from_folder(std::move(model), folder, options, names, Size<Tokens>{config.size("vocab_size")},
+                          Size<Width>{width}, Size<Queries>{heads * head_size}, Size<Keys>{key_heads * head_size},
+                          Size<Inner>{config.size("intermediate_size")});
 }
 
 }  // namespace RAGTAG_NAMESPACE::models::llama

@@ -5,37 +5,25 @@
 #include "ragtag/json.hpp"
 #include "ragtag/lora.hpp"
 #include "ragtag/models/parts/dims.hpp"
+#include "ragtag/small.hpp"
 
 namespace RAGTAG_NAMESPACE::models {
 
-/// The form in which a loaded model holds the weights of its products. A model can be trained in each.
-enum class Weights : std::uint8_t {
-  compact,  ///< exact, as after `rt::compact`; on a device, plain
-  plain,    ///< as after `rt::make`
-  int8,     ///< as after `rt::quantize`; only on the CPU
-};
-
 /// Options of each model's `load`.
 struct ModelOptions {
-  Weights weights = Weights::compact;  ///< their form in memory
+  Weights weights = Weights::compact;  ///< the form of its products' weights; on a device, `compact` is plain
   std::filesystem::path file{};  ///< a safetensors file to read in place of the folder's, such as a fine-tuned one
 };
 
 /// The most layers that a configuration may ask for.
 inline constexpr std::int64_t max_layers = 256;
 
-/// `rt::make_from` with a folder's weights, for a model whose element type is `E`.
-template <class E, AnyModule M, class... Ds>
+/// `rt::make_small` with a folder's weights.
+template <AnyModule M, class... Ds>
 M make_from_folder(M model, const ModelFolder& folder, const ModelOptions& options, const LoadOptions& names,
                    const Size<Ds>&... sizes) {
-  constexpr bool is_on_cpu = std::is_floating_point_v<E>;
-  if (!is_on_cpu && options.weights == Weights::int8) throw Error("quantised weights are only for the CPU");
-  M loaded = make_from(std::move(model), options.file.empty() ? folder.weights() : options.file, names, sizes...);
-  if constexpr (is_on_cpu) {
-    if (options.weights == Weights::compact) compact(loaded);
-    if (options.weights == Weights::int8) quantize(loaded);
-  }
-  return loaded;
+  return make_small(std::move(model), options.file.empty() ? folder.weights() : options.file, options.weights, names,
+                    sizes...);
 }
 
 /// Reads a model's config.json, which must be of one of these types. Quantised weights of other programs are refused.

@@ -185,11 +185,11 @@ Model<E> load(const ModelFolder& folder, const ModelOptions& options = {}) {
                                      {conv + "parametrizations.weight.original1", conv + "weight_v"}},
                           .ignore = {prefix + "masked_spec_embed", "quantizer", "project_q", "project_hid"}};
   const std::int64_t width = config.size("hidden_size");
-  return make_from_folder<E>(
-      std::move(model), folder, options, names, Size<Channels>{config.get<std::vector<int>>("conv_dim")[0]},
-      Size<Width>{width}, Size<Inner>{config.size("intermediate_size")},
-      Size<Group>{width / config.size("num_conv_pos_embedding_groups")},
-      Size<Taps>{config.size("num_conv_pos_embeddings")}, Size<Tokens>{config.size("vocab_size")});
+  return make_from_folder(std::move(model), folder, options, names,
+                          Size<Channels>{config.get<std::vector<int>>("conv_dim")[0]}, Size<Width>{width},
+                          Size<Inner>{config.size("intermediate_size")},
+                          Size<Group>{width / config.size("num_conv_pos_embedding_groups")},
+                          Size<Taps>{config.size("num_conv_pos_embeddings")}, Size<Tokens>{config.size("vocab_size")});
 }
 
 }  // namespace RAGTAG_NAMESPACE::models::wav2vec2

@@ -194,11 +194,11 @@ Model<E> load(const ModelFolder& folder, const ModelOptions& options = {}) {
     layer.dropout = dropout;
   }
   model.encoder.embed_positions.weight.set_trainable(false);  // they are sinusoids
-  return make_from_folder<E>(std::move(model), folder, options, {.ignore = {"proj_out"}},
-                             Size<Bands>{config.size("num_mel_bins")}, Size<Width>{config.size("d_model")},
-                             Size<Inner>{config.size("encoder_ffn_dim")}, Size<Tokens>{config.size("vocab_size")},
-                             Size<AudioPositions>{config.size("max_source_positions")},
-                             Size<TextPositions>{config.size("max_target_positions")});
+  return make_from_folder(std::move(model), folder, options, {.ignore = {"proj_out"}},
+                          Size<Bands>{config.size("num_mel_bins")}, Size<Width>{config.size("d_model")},
+                          Size<Inner>{config.size("encoder_ffn_dim")}, Size<Tokens>{config.size("vocab_size")},
+                          Size<AudioPositions>{config.size("max_source_positions")},
+                          Size<TextPositions>{config.size("max_target_positions")});
 }
 
 }  // namespace RAGTAG_NAMESPACE::models::whisper

@@ -7,7 +7,7 @@ rt::Corpus counting_corpus() {
   return {
       {"a", "b", "c"},
       {{"data", rt::stream_of(Tensor<double, Batch, Time>{Values{1, 2, 3, 4, 5, 6, 7}, rt::Lengths<Time>{5, 0, 2}})},
-       {"word", rt::stream_of(Tensor<double, Batch>{Values{10, 20, 30}})}}};
+       {"word", rt::stream_of(Tensor<double, Batch>{Values{10, 20, 30}, rt::Size<Batch>{3}})}}};
 }
 
 std::vector<Values> arrays_of(const rt::DataStream& stream) {

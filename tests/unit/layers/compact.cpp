@@ -147,3 +147,61 @@ TEST_CASE("attention to another sequence takes its projections from compact and 
   CHECK(rt::is_quantized(layer.in_proj_weight));
   check_close(layer(x, memory, rt::over<Time, Keys>), plain, 4.0 / 127);
 }
+
+TEST_CASE("weights that bfloat16 holds exactly are kept so, with the same results") {
+  for (const auto& [rows, outputs] : {std::pair{1, 300}, {5, 9}, {13, 70}}) {
+    const auto x = random_rows(rows, 67);
+    auto layer = rt::make(rt::Linear<Inputs, Outputs>{}, seed, rt::Size<Inputs>{67}, rt::Size<Outputs>{outputs});
+    layer.weight = rt::floor(layer.weight * 1024) * 0x1p-40;  // too small for halves
+    const Values weights = values_of(layer.weight), plain = values_of(layer(x * 0x1p30));
+    rt::compact(layer);
+    CHECK(rt::detail::array_of(layer.weight).storage.compact_form()->bits() == 16);
+    CHECK(values_of(layer(x * 0x1p30)) == plain);
+    CHECK(values_of(layer.weight) == weights);
+  }
+}
+
+TEST_CASE("blocks give the product of the rounded factors") {
+  for (const auto& [rows, inputs, outputs] :
+       std::vector<std::array<std::int64_t, 3>>{{1, 1, 1}, {7, 67, 5}, {10, 128, 129}, {1, 67, 600}, {0, 3, 2}}) {
+    const auto x = random_rows(rows, inputs);
+    Values in_blocks = values_of(x);
+    for (auto first = in_blocks.begin(); first != in_blocks.end();) {
+      const auto end = first + std::min<std::int64_t>(32, inputs - (first - in_blocks.begin()) % inputs);
+      const double step =
+          std::abs(*std::max_element(first, end, [](double a, double b) { return a * a < b * b; })) / 127;
+      for (; first != end; ++first) *first = std::round(*first / step) * step;
+    }
+    const Tensor<float, Batch, Inputs> rounded_x{in_blocks, rt::Size<Batch>{rows}, rt::Size<Inputs>{inputs}};
+    // Uniform weights err by half a step's share of their limit, and in four bits by a little more at the top.
+    for (const auto& [form, error] : {std::pair{rt::Weights::int4, 0.07}, {rt::Weights::int8_blocks, 0.5 / 127}}) {
+      auto layer = rt::make(rt::Linear<Inputs, Outputs>{}, seed, rt::Size<Inputs>{inputs}, rt::Size<Outputs>{outputs});
+      const Tensor<float, Outputs, Inputs> exact = layer.weight + 0;
+      rt::quantize(layer, form);
+      CHECK(std::isnan(rt::item(rt::sum(layer(x / 0.0 * 0)))) == (rows > 0));
+      const auto y = layer(x);
+      check_close(y, values_of(rt::dot<Inputs>(rounded_x, layer.weight) + layer.bias.value()));
+      CHECK(rt::item(rt::sum(rt::square(layer.weight - exact))) < error * error * rt::item(rt::sum(rt::square(exact))));
+    }
+  }
+}
+
+TEST_CASE("a gradient passes frozen weights of any form, and leaves them as small as they were") {
+  auto& pool = rt::detail::HostMemory::pool();
+  const auto x = random_rows(3, 2100);
+  for (const rt::Weights form : {rt::Weights::compact, rt::Weights::int8, rt::Weights::int4}) {
+    auto layer = rt::make(rt::Linear<Inputs, Outputs>{}, seed, rt::Size<Inputs>{2100}, rt::Size<Outputs>{300});
+    rt::set_trainable(layer, false);
+    if (form == rt::Weights::compact) rt::compact(layer);
+    else rt::quantize(layer, form);
+    const std::size_t before = pool.lent_bytes();
+    const Values gradient = [&] {
+      const rt::MixedPrecision mixed{form == rt::Weights::int4};
+      rt::Tape tape;
+      const auto watched = tape.watch(x);
+      return values_of(tape.gradients(rt::sum(layer(watched)))[watched]);
+    }();
+    CHECK(pool.lent_bytes() == before);
+    check_close(x * 0 + rt::sum<Outputs>(layer.weight), gradient);
+  }
+}

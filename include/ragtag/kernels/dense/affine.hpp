@@ -75,13 +75,16 @@ struct Affine {
             .rounding = rounding};
   }
 
-  /// dx = dy W
-  Product<E> backward(Int rows, const Factor<E>& dy, Out<E> dx) const {
+  /// dx = dy W. Without `keeps_packing`, the weights take no more memory afterwards.
+  Product<E> backward(Int rows, const Factor<E>& dy, Out<E> dx, bool keeps_packing = true) const {
+    const bool is_compact = multiplying_form(weight, inputs) != nullptr && rounding == nullptr;
     return {.rows = rows,
             .columns = inputs,
             .depth = outputs,
             .a = dy,
-            .b = {.data = weight.read(), .stride = inputs, .weights = &weight.storage},
+            .b = {.data = is_compact ? In<E>{} : weight.read(),
+                  .stride = inputs,
+                  .weights = is_compact || keeps_packing ? &weight.storage : nullptr},
             .c = dx,
             .rounding = rounding};
   }

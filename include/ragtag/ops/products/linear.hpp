@@ -9,7 +9,7 @@ namespace RAGTAG_NAMESPACE::detail {
 template <class E>
 bool has_int8_form(const Array<E>& weight) {
   const CompactForm* const form = weight.storage.compact_form();
-  return form != nullptr && form->bits() == 8;
+  return form != nullptr && form->bits() <= 8;
 }
 
 /// In the precision of this thread's scope, unless the weights have fewer bits still.
@@ -30,6 +30,8 @@ class LinearGradient {
       : to_x_(gradient_edge(x)), to_weight_(gradient_edge(weight)), to_bias_(gradient_edge(bias)) {
     if (!*this) return;
     affine_ = affine_of(weight, {});
+    if (!to_weight_ && weight.storage.compact_form() != nullptr)
+      affine_.rounding = nullptr;  // or they would be restored for good
     x_shape_ = x.shape;
     weight_shape_ = weight.shape;
     bias_shape_ = bias.shape;
@@ -43,7 +45,7 @@ class LinearGradient {
     const FrameMatrix<E> frames = frames_of(dy, affine_.rounding);
     if (to_x_) {
       Array<E> dx(x_shape_);
-      multiply(affine_.backward(rows, frames.factor(), dx.write()));
+      multiply(affine_.backward(rows, frames.factor(), dx.write(), /*keeps_packing=*/static_cast<bool>(to_weight_)));
       to_x_.add(std::move(dx));
     }
     if (to_weight_) {

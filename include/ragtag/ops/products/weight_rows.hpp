@@ -23,9 +23,7 @@ Array<E> weight_rows(const Array<E>& weight, Int first, Int end) {
   Array<E> part;
   if constexpr (HostElement<E>) {
     if (const auto* form = static_cast<const CompactWeights<E>*>(multiplying_form(Memory<E>(weight.storage), inputs))) {
-      Memory<E> plain(shape.size());
-      for (Int row = first; row < end; ++row) form->restore_row(row, plain.write() + (row - first) * inputs);
-      part = Array<E>(shape, Memory<E>(Storage(HostMemory::pool(), form->alike(plain.read(), end - first))));
+      part = Array<E>(shape, Memory<E>(Storage(HostMemory::pool(), form->part(first, end))));
     }
   }
   if (!part) part = slice_along(weight.detached(), 0, rows);

@@ -9,7 +9,7 @@ namespace RAGTAG_NAMESPACE::detail {
 template <class T>
 class Int8Filters : public CompactForm {
  public:
-  /// `round` makes the form of a linear layer's weights, from their address and their numbers of outputs and inputs.
+  /// `round` makes the form of a linear layer's weights from their rows.
   Int8Filters(const T* weights, Int outputs, Int inputs, Int taps, const auto& round)
       : CompactForm(outputs, inputs * taps, sizeof(T)), taps_(taps) {
     is_of_filters = true;
@@ -17,7 +17,7 @@ class Int8Filters : public CompactForm {
     for (Int row = 0; row < rows; ++row) {
       for (Int i = 0; i < columns; ++i) reordered[row * columns + column_of(i)] = weights[row * columns + i];
     }
-    by_tap_ = round(reordered.data(), rows, columns);
+    by_tap_ = round(WeightRows<T>::of(reordered.data(), rows, columns));
   }
 
   /// Null unless the filters' weights are in this form.

@@ -63,24 +63,24 @@ const HalfKernels<T>* half_kernels() {
 template <class T>
 class HalfWeights : public CompactWeights<T> {
  public:
-  HalfWeights(const HalfKernels<T>& kernels, const T* weights, Int outputs, Int inputs)
-      : CompactWeights<T>(outputs, inputs),
+  HalfWeights(const HalfKernels<T>& kernels, const WeightRows<T>& weights)
+      : CompactWeights<T>(weights.outputs, weights.inputs),
         kernels_(kernels),
         panel_(kernels.tiles.panel),
-        size_(round_up(outputs, panel_) * inputs),
+        size_(round_up(weights.outputs, panel_) * weights.inputs),
         packed_(size_) {
-    Memory<T> scratch(panel_ * inputs);
-    for (Int first = 0; first < outputs; first += panel_) {
-      const MatrixView<const T> columns_left = as_right_factor(weights, inputs).from(0, first);
-      kernels.products->pack_panel(columns_left, inputs, smaller(panel_, outputs - first), scratch.write());
-      kernels.narrow(scratch.read(), panel_ * inputs, packed_.write() + first * inputs);
-    }
+    Half* const packed = packed_.write();
+    weights.for_each_panel(panel_, [&, inputs = weights.inputs](Int first, const T* values) {
+      List<T> panel(panel_ * inputs);
+      kernels.products->pack_panel(as_right_factor(values, inputs), inputs, panel_, panel.data());
+      kernels.narrow(panel.data(), panel.size(), packed + first * inputs);
+    });
   }
 
   int bits() const override { return 16; }
 
-  std::unique_ptr<CompactForm> alike(const T* weights, Int outputs) const override {
-    return std::make_unique<HalfWeights>(kernels_, weights, outputs, this->columns);
+  std::unique_ptr<CompactForm> part(Int first, Int end) const override {
+    return std::make_unique<HalfWeights>(kernels_, WeightRows<T>::of(*this, first, end));
   }
 
   /// The row's halves are gathered, and then widened a panel's worth at a time.

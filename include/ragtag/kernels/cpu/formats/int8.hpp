@@ -9,40 +9,69 @@ namespace RAGTAG_NAMESPACE::detail {
 /// Beyond so many inputs, a sum could overflow.
 inline constexpr Int most_int8_inputs = 65536;
 
+/// The bytes lie [panel][four inputs][output in the panel][input in the four].
+struct Int8Layout {
+  Int panel, depth;  // the depth is a multiple of four
+
+  Int start_of(Int output) const { return output / panel * panel * depth + output % panel * 4; }
+  Int offset_of(Int input) const { return input / 4 * panel * 4 + input % 4; }
+};
+
 template <class T>
 class Int8Weights : public CompactWeights<T> {
  public:
-  Int8Weights(const ByteKernels<T>& kernels, const T* weights, Int outputs, Int inputs)
-      : CompactWeights<T>(outputs, inputs),
-        kernels_(kernels),
-        depth_(round_up(inputs, 4)),
-        bytes_(round_up(outputs, kernels.panel) * depth_),
-        scales_(round_up(outputs, kernels.panel)),
-        excess_(scales_.size()) {
+  Int8Weights(const ByteKernels<T>& kernels, const WeightRows<T>& weights)
+      : Int8Weights(kernels, weights.outputs, weights.inputs) {
+    bytes_ = Memory<T, std::int8_t>(scales_.size() * depth_);
     std::int8_t* const packed = bytes_.write();
-    parallel_ranges(scales_.size(), outputs * inputs, [&](Int begin, Int end) {
-      for (Int output = begin; output < end; ++output) {
-        List<std::int8_t> rounded(depth_);
-        if (output < outputs)
-          scales_[output] = kernels.quantize_row(weights + output * inputs, inputs, 0, rounded.data());
-        std::int8_t* const own = packed + start_of(output);
-        for (Int k = 0; k < depth_; ++k) {
-          own[offset_of(k)] = rounded[k];
-          excess_[output] += kernels.offset * rounded[k];
-        }
+    weights.for_each_panel(kernels.panel, [&, place = layout()](Int first, const T* values) {
+      List<std::int8_t> rounded(depth_);
+      for (Int output = first; output < first + place.panel; ++output, values += weights.inputs) {
+        scales_[output] = kernels.quantize_row(values, weights.inputs, 0, rounded.data());
+        std::int8_t* const own = packed + place.start_of(output);
+        for (Int k = 0; k < place.depth; k += 4) std::memcpy(own + k * place.panel, &rounded[k], 4);
       }
     });
+    find_excess();
+  }
+
+  /// The outputs from `first` on of weights that are rounded already. It shares their bytes if its kernels can read
+  /// them.
+  Int8Weights(const ByteKernels<T>& kernels, Int outputs, Int inputs, const Storage& bytes, Int panel, const T* scales,
+              Int first = 0)
+      : Int8Weights(kernels, outputs, inputs) {
+    std::copy_n(scales + first, outputs, scales_.begin());
+    bytes_ = Memory<T, std::int8_t>(bytes);
+    if (panel != kernels.panel || first > 0) {
+      const auto* const from = static_cast<const std::int8_t*>(bytes.read());
+      bytes_ = Memory<T, std::int8_t>(scales_.size() * depth_);
+      std::int8_t* const to = bytes_.write();
+      std::fill_n(to, scales_.size() * depth_, 0);
+      for (Int output = 0; output < outputs; ++output) {
+        const std::int8_t* const theirs = from + Int8Layout{panel, depth_}.start_of(first + output);
+        std::int8_t* const own = to + layout().start_of(output);
+        for (Int k = 0; k < depth_; k += 4) std::memcpy(own + k * kernels.panel, theirs + k * panel, 4);
+      }
+    }
+    find_excess();
   }
 
   int bits() const override { return 8; }
+  Int8Layout layout() const { return {kernels_.panel, depth_}; }
+  const Storage& bytes() const { return bytes_.storage; }
+  const List<T>& scales() const { return scales_; }
 
-  std::unique_ptr<CompactForm> alike(const T* weights, Int outputs) const override {
-    return std::make_unique<Int8Weights>(kernels_, weights, outputs, this->columns);
+  std::unique_ptr<CompactForm> part(Int first, Int end) const override {
+    return std::make_unique<Int8Weights>(kernels_, end - first, this->columns, bytes(), kernels_.panel, scales_.data(),
+                                         first);
   }
 
   void restore_row(Int row, void* out) const override {
-    const std::int8_t* const own = bytes_.read() + start_of(row);
-    for (Int k = 0; k < this->columns; ++k) static_cast<T*>(out)[k] = scales_[row] * static_cast<T>(own[offset_of(k)]);
+    const Int8Layout place = layout();
+    const std::int8_t* const own = bytes_.read() + place.start_of(row);
+    const T scale = scales_[row];
+    for (Int k = 0, inputs = this->columns; k < inputs; ++k)
+      static_cast<T*>(out)[k] = scale * static_cast<T>(own[place.offset_of(k)]);
   }
 
   void multiply(const Product<T>& product, RegionKernel<T> epilogue) const override {
@@ -73,11 +102,22 @@ class Int8Weights : public CompactWeights<T> {
   }
 
  private:
-  // The bytes lie [panel][four inputs][output in the panel][input in the four].
-  Int start_of(Int output) const {
-    return output / kernels_.panel * kernels_.panel * depth_ + output % kernels_.panel * 4;
+  Int8Weights(const ByteKernels<T>& kernels, Int outputs, Int inputs)
+      : CompactWeights<T>(outputs, inputs),
+        kernels_(kernels),
+        depth_(round_up(inputs, 4)),
+        scales_(round_up(outputs, kernels.panel)),
+        excess_(scales_.size()) {}
+
+  void find_excess() {
+    const Int8Layout place = layout();
+    for (Int output = 0; kernels_.offset != 0 && output < this->rows; ++output) {
+      const std::int8_t* const own = bytes_.read() + place.start_of(output);
+      std::int32_t sum = 0;
+      for (Int k = 0; k < depth_; ++k) sum += own[place.offset_of(k)];
+      excess_[output] = kernels_.offset * sum;
+    }
   }
-  Int offset_of(Int input) const { return input / 4 * kernels_.panel * 4 + input % 4; }
 
   void multiply_strip(const Product<T>& product, const std::int8_t* a, const T* row_scales, const Region& strip) const {
     const auto c = MatrixView<T>{.data = product.c, .row_stride = product.c_stride}.from(strip.first_row);

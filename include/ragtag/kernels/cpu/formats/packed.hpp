@@ -14,17 +14,21 @@ MatrixView<const T> as_right_factor(const T* weights, Int inputs) {
 template <class T>
 class PackedWeights : public CompactWeights<T> {
  public:
-  PackedWeights(const ProductKernels<T>& kernels, const T* weights, Int outputs, Int inputs)
-      : CompactWeights<T>(outputs, inputs),
+  PackedWeights(const ProductKernels<T>& kernels, const WeightRows<T>& weights)
+      : CompactWeights<T>(weights.outputs, weights.inputs),
         kernels_(kernels),
-        packed_(round_up(outputs, kernels.tiles.panel) * inputs) {
-    pack(kernels, as_right_factor(weights, inputs), inputs, outputs, packed_.write());
+        packed_(round_up(weights.outputs, kernels.tiles.panel) * weights.inputs) {
+    T* const packed = packed_.write();
+    weights.for_each_panel(kernels.tiles.panel, [&](Int first, const T* values) {
+      kernels.pack_panel(as_right_factor(values, weights.inputs), weights.inputs, kernels.tiles.panel,
+                         packed + first * weights.inputs);
+    });
   }
 
   int bits() const override { return 8 * sizeof(T); }
 
-  std::unique_ptr<CompactForm> alike(const T* weights, Int outputs) const override {
-    return std::make_unique<PackedWeights>(kernels_, weights, outputs, this->columns);
+  std::unique_ptr<CompactForm> part(Int first, Int end) const override {
+    return std::make_unique<PackedWeights>(kernels_, WeightRows<T>::of(*this, first, end));
   }
 
   void restore_row(Int row, void* out) const override {

@@ -21,10 +21,26 @@ inline constexpr Int widest_panel = 64;
 /// memory enough streams.
 inline constexpr int panels_of_one_row = 4;
 
-/// A vector of `T` from weights in any format.
+/// Bfloat16s lie in pairs of vectors. Each 32-bit lane holds one of the first vector's in its lower half, and one of
+/// the second's in its upper half.
+template <class Set>
+RAGTAG_INLINE VectorOf<float, Set> load_bfloats(const void* pair, bool is_second) {
+  using Bits = VectorOf<std::int32_t, Set>;
+  const Bits both = Set::load(static_cast<const std::int32_t*>(pair));
+  return Set::as_floats(is_second ? both & Bits(-65536) : Set::template shift_left<16>(both));
+}
+
+/// The place of a panel's column in that layout.
+inline Int paired_place(Int column, Int width) {
+  return column / (2 * width) * 2 * width + column % width * 2 + column / width % 2;
+}
+
+/// Vector `number` of a panel's row, from weights in any format. `from` is the place of its first column.
 template <class Set, class T, class B>
-RAGTAG_INLINE VectorOf<T, Set> load_weights(const B* from) {
+RAGTAG_INLINE VectorOf<T, Set> load_weights(const B* from, [[maybe_unused]] int number) {
   if constexpr (std::is_same_v<B, Half>) return Set::template widen<T>(from);
+  else if constexpr (std::is_same_v<B, Bfloat>)
+    return load_bfloats<Set>(from - number % 2 * Set::template width<T>, number % 2 == 1);
   else return Set::load(from);
 }
 
@@ -77,7 +93,7 @@ RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
         const Int column = j * width % panel;
         const B* const own = b + j * width / panel * tile.b.step + column;
         if (!spans_panels && column % b_line == 0) __builtin_prefetch(own + b_ahead);
-        right[j] = load_weights<Set, T>(own);
+        right[j] = load_weights<Set, T>(own, j);
       }
       RAGTAG_UNROLL
       for (int i = 0; i < rows; ++i) {

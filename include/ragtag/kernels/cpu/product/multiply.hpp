@@ -1,6 +1,9 @@
 // The matrix products of arguments.hpp on the CPU.
 #pragma once
 
+#include <algorithm>
+#include <functional>
+
 #include "ragtag/kernels/cpu/bfloat16/table.hpp"
 #include "ragtag/kernels/cpu/product/blocking.hpp"
 
@@ -39,19 +42,74 @@ Storage::Layout layout_of_panels(const Product<T>& product, Int panel) {
           .is_rounded = product.rounding != nullptr};
 }
 
+/// Weights [outputs, inputs] from anywhere, so that no format needs all of them as plain values at once.
+template <class T>
+struct WeightRows {
+  Int outputs, inputs;
+  std::function<void(Int row, T* out)> read;  // on any thread
+
+  static WeightRows of(const T* weights, Int outputs, Int inputs) {
+    return {outputs, inputs, [=](Int row, T* out) { std::copy_n(weights + row * inputs, inputs, out); }};
+  }
+  static WeightRows of(const CompactForm& form, Int first, Int end) {
+    return {end - first, form.columns, [&form, first](Int row, T* out) { form.restore_row(first + row, out); }};
+  }
+
+  /// Calls `f(first, values)` for each `count` rows, on all threads. Zeros follow the last row.
+  void for_each_panel(Int count, FunctionRef<Int, const T*> f) const {
+    parallel_ranges(ceil_div(outputs, count), outputs * inputs, [&](Int begin, Int end) {
+      List<T> values(count * inputs);
+      for (Int first = begin * count; first < end * count; first += count) {
+        for (Int i = 0; i < count; ++i) {
+          if (first + i < outputs) read(first + i, values.data() + i * inputs);
+          else std::fill_n(values.data() + i * inputs, inputs, T{0});
+        }
+        f(first, values.data());
+      }
+    });
+  }
+};
+
 /// Weights [outputs, inputs] that are held only in the form that a product reads. It multiplies by their transpose.
 template <class T>
 struct CompactWeights : CompactForm {
   CompactWeights(Int outputs, Int inputs) : CompactForm(outputs, inputs, sizeof(T)) {}
   virtual void multiply(const Product<T>& product, RegionKernel<T> epilogue) const = 0;
-  /// Other weights with as many inputs, in this format.
-  virtual std::unique_ptr<CompactForm> alike(const T* weights, Int outputs) const = 0;
+  /// Some of the outputs, in this format.
+  virtual std::unique_ptr<CompactForm> part(Int first, Int end) const = 0;
 };
 
 inline namespace RAGTAG_CPU {
 
 template <class T>
+void multiply_one(const Product<T>& product, RegionKernel<T> epilogue);
+
+/// By compact weights themselves, and not by their transpose, as a backward pass must. Only a few of their rows are
+/// plain at a time.
+template <class T>
+[[gnu::cold]] void multiply_by_restored_rows(const Product<T>& product) {
+  const CompactForm& form = *product.b.weights->compact_form();
+  const Int most_rows = larger(256, (Int{1} << 19) / larger(product.columns, 1));
+  Memory<T> scratch(smaller(most_rows, product.depth) * product.columns);
+  T* const rows = scratch.write();
+  for (Int first = 0; first < product.depth; first += most_rows) {
+    Product<T> part = product;
+    part.depth = smaller(most_rows, product.depth - first);
+    part.a.data += first;
+    part.b = {.data = rows, .stride = product.columns};
+    part.accumulate = product.accumulate || first > 0;
+    parallel_ranges(part.depth, part.depth * product.columns, [&](Int begin, Int end) {
+      for (Int i = begin; i < end; ++i) form.restore_row(first + i, rows + i * product.columns);
+    });
+    multiply_one(part, {});
+  }
+}
+
+template <class T>
 [[gnu::noinline]] void multiply_one(const Product<T>& product, RegionKernel<T> epilogue) {
+  if (product.b.data == nullptr && product.b.weights != nullptr && !product.b.transposed &&
+      product.b.weights->compact_form() != nullptr)
+    return multiply_by_restored_rows(product);
   count_multiply_adds(product.rows * product.columns * product.depth);
   if (product.rows == 0 || product.columns == 0) return;
   if (product.rounding != nullptr) return product.rounding->multiply(product, epilogue);

@@ -88,6 +88,16 @@ struct Avx2 {
     const __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(left), _mm256_sign_epi8(right, left));
     return sum + wrap<T>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
   }
+  /// With a's bytes below 16, eight calls fit into the halves of a lane, which `add_halves` then adds up.
+  template <class T>
+  RAGTAG_DETAIL_AVX2 static V<T> add_nibble_products(V<T> halves, V<T> a, V<T> b) {
+    const __m256i pairs = _mm256_maddubs_epi16(reinterpret_cast<__m256i>(a.all), reinterpret_cast<__m256i>(b.all));
+    return as_rounded(wrap<T>(_mm256_add_epi16(reinterpret_cast<__m256i>(halves.all), pairs)));  // in this order
+  }
+  template <class T>
+  RAGTAG_DETAIL_AVX2 static V<T> add_halves(V<T> halves) {
+    return wrap<T>(_mm256_madd_epi16(reinterpret_cast<__m256i>(halves.all), _mm256_set1_epi16(1)));
+  }
   static constexpr int byte_offset = 0;
   static constexpr RegisterTile byte_tile{.rows = 4, .vectors = 2};
 

@@ -2,6 +2,8 @@
 // It shows what every set provides, beyond the arithmetic in vector.hpp.
 #pragma once
 
+#include <bit>
+
 #include "ragtag/kernels/cpu/sets/vector.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
@@ -32,6 +34,18 @@ struct ScalarSet {
   /// The first `count` lanes only: memory beyond them is not touched, and the other lanes load as zero.
   template <class T> RAGTAG_FORMULA static T load(const T* from, int /*count*/) { return *from; }
   template <class T> RAGTAG_FORMULA static void store(T* to, T x, int /*count*/) { *to = x; }
+
+  /// These take the bits as an unsigned integer.
+  template <int count> static std::int32_t shift_left(std::int32_t x) {
+    return static_cast<std::int32_t>(static_cast<std::uint32_t>(x) << count);
+  }
+  template <int count> static std::int32_t shift_right(std::int32_t x) {
+    return static_cast<std::int32_t>(static_cast<std::uint32_t>(x) >> count);
+  }
+
+  /// The integer's value, and the float that has its bits.
+  static float to_floats(std::int32_t x) { return static_cast<float>(x); }
+  static float as_floats(std::int32_t x) { return std::bit_cast<float>(x); }
 
   /// Adds the four products of a's and b's bytes to each 32-bit lane of `sum`, exactly. Both factors lie in
   /// [-127, 127], and a's are stored plus `byte_offset`.

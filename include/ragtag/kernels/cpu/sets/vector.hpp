@@ -18,6 +18,8 @@ namespace RAGTAG_NAMESPACE::detail {
 
 /// The bits of a half-precision number.
 enum class Half : std::uint16_t {};
+/// The bits of a bfloat16, which are the upper half of a float's.
+enum class Bfloat : std::uint16_t {};
 
 /// The unsigned integer that has the size of a float or a double.
 template <class T>
@@ -81,84 +83,98 @@ struct LaneMask {
 
 /// The members of a set that the compiler's vector types provide. A macro, since a target cannot be a template's
 /// argument. `REGISTER` is the constraint that names a vector register in inline assembly.
-#define RAGTAG_DETAIL_COMMON_OPERATIONS(Set, TARGET, REGISTER)                  \
-  template <class T>                                                            \
-  using V = Vector<T, Set>;                                                     \
-  template <class T>                                                            \
-  using Mask = LaneMask<T, Set>;                                                \
-  template <class T>                                                            \
-  static constexpr int width = bytes / sizeof(T);                               \
-                                                                                \
-  RAGTAG_DETAIL_KERNEL_ENTRY(TARGET)                                            \
-  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, +, all)                                 \
-  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, -, all)                                 \
-  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, *, all)                                 \
-  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, /, all)                                 \
-  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, &, bits)                                \
-  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, |, bits)                                \
-  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, ^, bits)                                \
-                                                                                \
-  template <class T>                                                            \
-  TARGET friend V<T> operator-(V<T> x) {                                        \
-    V<T> y;                                                                     \
-    y.all = -x.all;                                                             \
-    return y;                                                                   \
-  }                                                                             \
-                                                                                \
-  /* These three take each lane's bits as an unsigned integer. */               \
-  template <class T>                                                            \
-  TARGET static V<T> add_to_bits(V<T> x, BitsOf<T> amount) {                    \
-    V<T> y;                                                                     \
-    y.bits = x.bits + amount;                                                   \
-    return y;                                                                   \
-  }                                                                             \
-  template <int count, class T>                                                 \
-  TARGET static V<T> shift_left(V<T> x) {                                       \
-    V<T> y;                                                                     \
-    y.bits = x.bits << count;                                                   \
-    return y;                                                                   \
-  }                                                                             \
-  template <int count, class T>                                                 \
-  TARGET static V<T> shift_right(V<T> x) {                                      \
-    V<T> y;                                                                     \
-    y.bits = x.bits >> count;                                                   \
-    return y;                                                                   \
-  }                                                                             \
-                                                                                \
-  /* Keeps -fassociative-math from undoing a rounding that is meant. */         \
-  template <class T>                                                            \
-  TARGET static V<T> as_rounded(V<T> x) {                                       \
-    auto value = x.all;                                                         \
-    asm("" : REGISTER(value));                                                  \
-    x.all = value;                                                              \
-    return x;                                                                   \
-  }                                                                             \
-                                                                                \
-  template <class T>                                                            \
-  TARGET static V<T> load(const T* from) {                                      \
-    V<T> y;                                                                     \
-    y.all = *reinterpret_cast<const typename V<T>::Register*>(from);            \
-    return y;                                                                   \
-  }                                                                             \
-  template <class T>                                                            \
-  TARGET static void store(T* to, V<T> x) {                                     \
-    *reinterpret_cast<typename V<T>::Register*>(to) = x.all;                    \
-  }                                                                             \
-                                                                                \
-  /* Lane i of the result is lane `picked[i]` of a's and b's lanes in a row. */ \
-  template <int... picked, class T>                                             \
-  TARGET static V<T> shuffle(V<T> a, V<T> b) {                                  \
-    V<T> y;                                                                     \
-    y.all = __builtin_shufflevector(a.all, b.all, picked...);                   \
-    return y;                                                                   \
-  }                                                                             \
-                                                                                \
-  /* From an intrinsic's result. */                                             \
-  template <class T>                                                            \
-  [[gnu::always_inline]] TARGET static V<T> wrap(auto value) {                  \
-    V<T> y;                                                                     \
-    y.all = reinterpret_cast<decltype(y.all)>(value);                           \
-    return y;                                                                   \
+#define RAGTAG_DETAIL_COMMON_OPERATIONS(Set, TARGET, REGISTER)                   \
+  template <class T>                                                             \
+  using V = Vector<T, Set>;                                                      \
+  template <class T>                                                             \
+  using Mask = LaneMask<T, Set>;                                                 \
+  template <class T>                                                             \
+  static constexpr int width = bytes / sizeof(T);                                \
+                                                                                 \
+  RAGTAG_DETAIL_KERNEL_ENTRY(TARGET)                                             \
+  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, +, all)                                  \
+  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, -, all)                                  \
+  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, *, all)                                  \
+  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, /, all)                                  \
+  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, &, bits)                                 \
+  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, |, bits)                                 \
+  RAGTAG_DETAIL_VECTOR_OPERATOR(TARGET, ^, bits)                                 \
+                                                                                 \
+  template <class T>                                                             \
+  TARGET friend V<T> operator-(V<T> x) {                                         \
+    V<T> y;                                                                      \
+    y.all = -x.all;                                                              \
+    return y;                                                                    \
+  }                                                                              \
+                                                                                 \
+  /* These three take each lane's bits as an unsigned integer. */                \
+  template <class T>                                                             \
+  TARGET static V<T> add_to_bits(V<T> x, BitsOf<T> amount) {                     \
+    V<T> y;                                                                      \
+    y.bits = x.bits + amount;                                                    \
+    return y;                                                                    \
+  }                                                                              \
+  template <int count, class T>                                                  \
+  TARGET static V<T> shift_left(V<T> x) {                                        \
+    V<T> y;                                                                      \
+    y.bits = x.bits << count;                                                    \
+    return y;                                                                    \
+  }                                                                              \
+  template <int count, class T>                                                  \
+  TARGET static V<T> shift_right(V<T> x) {                                       \
+    V<T> y;                                                                      \
+    y.bits = x.bits >> count;                                                    \
+    return y;                                                                    \
+  }                                                                              \
+                                                                                 \
+  /* From 32-bit integers: their values, and the floats that have their bits. */ \
+  template <class T>                                                             \
+  TARGET static V<float> to_floats(V<T> x) {                                     \
+    V<float> y;                                                                  \
+    y.all = __builtin_convertvector(x.all, decltype(y.all));                     \
+    return y;                                                                    \
+  }                                                                              \
+  template <class T>                                                             \
+  TARGET static V<float> as_floats(V<T> x) {                                     \
+    V<float> y;                                                                  \
+    y.bits = x.bits;                                                             \
+    return y;                                                                    \
+  }                                                                              \
+                                                                                 \
+  /* Keeps -fassociative-math from undoing a rounding that is meant. */          \
+  template <class T>                                                             \
+  TARGET static V<T> as_rounded(V<T> x) {                                        \
+    auto value = x.all;                                                          \
+    asm("" : REGISTER(value));                                                   \
+    x.all = value;                                                               \
+    return x;                                                                    \
+  }                                                                              \
+                                                                                 \
+  template <class T>                                                             \
+  TARGET static V<T> load(const T* from) {                                       \
+    V<T> y;                                                                      \
+    y.all = *reinterpret_cast<const typename V<T>::Register*>(from);             \
+    return y;                                                                    \
+  }                                                                              \
+  template <class T>                                                             \
+  TARGET static void store(T* to, V<T> x) {                                      \
+    *reinterpret_cast<typename V<T>::Register*>(to) = x.all;                     \
+  }                                                                              \
+                                                                                 \
+  /* Lane i of the result is lane `picked[i]` of a's and b's lanes in a row. */  \
+  template <int... picked, class T>                                              \
+  TARGET static V<T> shuffle(V<T> a, V<T> b) {                                   \
+    V<T> y;                                                                      \
+    y.all = __builtin_shufflevector(a.all, b.all, picked...);                    \
+    return y;                                                                    \
+  }                                                                              \
+                                                                                 \
+  /* From an intrinsic's result. */                                              \
+  template <class T>                                                             \
+  [[gnu::always_inline]] TARGET static V<T> wrap(auto value) {                   \
+    V<T> y;                                                                      \
+    y.all = reinterpret_cast<decltype(y.all)>(value);                            \
+    return y;                                                                    \
   }
 
 /// For a set without mask registers: a comparison sets all bits of the lanes where it holds.
