@@ -5,4 +5,5 @@
 #include "ragtag/ragtag.hpp"
 #include "ragtag/text.hpp"
 
+#include "ragtag/data/audio/augmentation.hpp"
 #include "ragtag/data/audio/corpus.hpp"

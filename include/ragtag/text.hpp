@@ -1,7 +1,9 @@
-// Text files, vocabularies, manifests and Kaldi folders. Link the target `ragtag::text`: ICU.
+// Text files, vocabularies, the lists of corpora, and error rates. Link the target `ragtag::text`: ICU.
 // It does not include the tensors, so it is quick to compile.
 #pragma once
 
 #include "ragtag/data/text.hpp"
-#include "ragtag/data/transcripts/kaldi.hpp"
+#include "ragtag/data/transcripts/error_rate.hpp"
+#include "ragtag/data/transcripts/normalize.hpp"
+#include "ragtag/data/transcripts/read_utterances.hpp"
 #include "ragtag/data/transcripts/vocabulary.hpp"

@@ -1,6 +1,6 @@
 // The parsers of safetensors, checkpoints, automata, manifests and Kaldi folders.
 #include <fstream>
-#include <ragtag/data/transcripts/kaldi.hpp>
+#include <ragtag/data/transcripts/read_utterances.hpp>
 #include <ragtag/data/transcripts/vocabulary.hpp>
 
 #include "fuzz.hpp"

@@ -54,7 +54,8 @@ inline DecodedText decode_text(std::string_view bytes) {
 inline std::vector<std::string> split_lines(std::string_view text) {
   std::vector<std::string> lines;
   while (!text.empty()) {
-    const std::size_t length = std::min(text.find_first_of("\r\n"), text.size());
+    const auto line_end = std::ranges::find_if(text, [](char c) { return c == '\r' || c == '\n'; });
+    const auto length = static_cast<std::size_t>(line_end - text.begin());
     lines.emplace_back(text.substr(0, length));
     text.remove_prefix(length);
     if (text.starts_with('\r')) text.remove_prefix(1);
@@ -68,7 +69,10 @@ struct CodePoint {
   UChar32 value;  ///< negative if the bytes are not UTF-8
 
   /// Joining files with `cat` leaves their byte order marks within the text, so these count too.
-  bool is_space() const { return value == byte_order_mark || (value >= 0 && u_isUWhiteSpace(value)); }
+  bool is_space() const {
+    if (value > ' ' && value < 0x80) return false;  // most text, for which a call to ICU would be the main cost
+    return value == byte_order_mark || (value >= 0 && u_isUWhiteSpace(value));
+  }
 };
 
 /// Takes the first code point off a text that is not empty.
@@ -94,6 +98,22 @@ inline std::string_view trim(std::string_view text) {
     end = text.data();
   }
   return begin == nullptr ? text : std::string_view(begin, end);
+}
+
+/// With one space between words, and none at the ends.
+inline std::string with_single_spaces(std::string_view text) {
+  std::string words;
+  words.reserve(text.size());
+  for (bool is_apart = false; !text.empty();) {
+    const CodePoint next = take_code_point(text);
+    if (next.is_space()) {
+      is_apart = !words.empty();
+      continue;
+    }
+    if (std::exchange(is_apart, false)) words += ' ';
+    for (const char byte : next.bytes) words += byte;
+  }
+  return words;
 }
 
 /// Unicode's composed form, NFC, in which an accent is the same however it was typed.
@@ -156,7 +176,7 @@ inline std::vector<std::string> split_words(std::string_view text) {
 
 /// Splits UTF-8 text into the code points of its words, with one " " between words and none at the ends.
 inline std::vector<std::string> split_characters(std::string_view text) {
-  const std::string words = detail::join(split_words(text), " ");
+  const std::string words = detail::with_single_spaces(text);
   std::vector<std::string> characters;
   for (std::string_view rest = words; !rest.empty();) characters.emplace_back(detail::take_code_point(rest).bytes);
   return characters;

@@ -1,4 +1,5 @@
-// As much JSON as a safetensors header has. A JSON library would double the core's compile time.
+// As much JSON as a safetensors header or a line of a manifest has.
+// A JSON library would double the core's compile time.
 #pragma once
 
 #include <charconv>
@@ -49,7 +50,9 @@ inline bool is_utf8(std::string_view bytes) {
 /// Reads values in the order that the caller expects them, and throws `FileError` at any other.
 class JsonReader {
  public:
-  explicit JsonReader(std::string_view json) : json_(json) {}
+  /// `complaint` starts each error's message.
+  explicit JsonReader(std::string_view json, const char* complaint = "its header is not valid")
+      : json_(json), complaint_(complaint) {}
 
   /// Calls `member(key)`, which must read the value.
   void object(FunctionRef<std::string&> member) {
@@ -68,6 +71,15 @@ class JsonReader {
     peek();
     const auto [end, error] = std::from_chars(json_.data() + position_, json_.data() + json_.size(), value);
     if (error != std::errc{} || value < 0) reject("a whole number from 0 to 2^63");
+    position_ = static_cast<std::size_t>(end - json_.data());
+    return value;
+  }
+
+  double number() {
+    double value = 0;
+    peek();
+    const auto [end, error] = std::from_chars(json_.data() + position_, json_.data() + json_.size(), value);
+    if (error != std::errc{}) reject("a number");
     position_ = static_cast<std::size_t>(end - json_.data());
     return value;
   }
@@ -107,7 +119,7 @@ class JsonReader {
   static constexpr int max_depth = 32;
 
   [[noreturn]] void reject(std::string_view expected) const {
-    fail<FileError>("its header is not valid: expected ", expected, " at byte ", position_);
+    fail<FileError>(complaint_, ": expected ", expected, " at byte ", position_);
   }
 
   char peek() {
@@ -178,6 +190,7 @@ class JsonReader {
   }
 
   std::string_view json_;
+  const char* complaint_;
   std::size_t position_ = 0;
   int depth_ = 0;
 };

@@ -3,20 +3,10 @@
 
 #include "ragtag/data/audio/read_audio.hpp"
 #include "ragtag/data/corpus.hpp"
-#include "ragtag/data/transcripts/manifest.hpp"
 #include "ragtag/data/transcripts/vocabulary.hpp"
 #include "ragtag/io/progress.hpp"
 
 namespace RAGTAG_NAMESPACE {
-
-/// Reads an utterance's part of its audio file, as one channel at `sample_rate` Hz.
-/// A `FileError` names the line that lists the recording, and a segment's name.
-inline std::vector<float> read_audio(const Utterance& utterance, int sample_rate) try {
-  return read_audio(utterance.audio, sample_rate, utterance.part);
-} catch (const FileError& error) {
-  const bool is_segment = utterance.part.start > 0 || std::isfinite(utterance.part.end);
-  detail::fail<FileError>(utterance.origin, error.what(), is_segment ? " (segment '" + utterance.name + "')" : "");
-}
 
 /// A corpus with a sequence for each utterance, for `dataset_of`. It has two streams: "audio", the samples at
 /// `sample_rate` Hz, for a tensor `[Batch, Time]`; and "labels", the encoded transcript, for labels `[Batch, Words]`.

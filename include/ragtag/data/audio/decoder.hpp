@@ -16,9 +16,12 @@ namespace detail {
 /// Stands at one block at a time, at first the first. The rate may change from one block to the next.
 class AudioDecoder {
  public:
-  explicit AudioDecoder(const std::filesystem::path& path) : source_(path) { rewind(); }
+  explicit AudioDecoder(const std::filesystem::path& path, std::optional<int> channel = {})
+      : source_(path), downmix_(channel) {
+    rewind();
+  }
 
-  /// The mean of the channels. Empty at the end.
+  /// The channel that was asked for, or the mean of all. Empty at the end.
   std::span<const float> block() const { return block_; }
   int rate() const { return rate_; }
   /// The time at which the block starts; at the end, the recording's length.
@@ -112,6 +115,8 @@ class AudioDecoder {
       next_timestamp_ = frame_->pts + frame_->nb_samples;
     }
     link_samples_ += frame_->nb_samples;
+    if (downmix_.lacks_channel(*frame_))
+      reject("its channels are numbered only from 0 to ", frame_->ch_layout.nb_channels - 1);
     block_ = downmix_(*frame_);
     const auto outlier = std::ranges::find_if(block_, [](float sample) { return !(std::abs(sample) <= loudest); });
     if (outlier == block_.end()) return;

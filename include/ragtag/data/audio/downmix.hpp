@@ -8,6 +8,7 @@ extern "C" {
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,15 +17,21 @@ extern "C" {
 namespace RAGTAG_NAMESPACE {
 namespace detail {
 
-/// Takes the mean of the channels, and keeps account of what that loses.
+/// Takes one channel, or else their mean, and keeps account of what that loses.
 class Downmix {
  public:
+  explicit Downmix(std::optional<int> channel) : only_(channel) {}
+
+  bool lacks_channel(const AVFrame& frame) const {
+    return only_ && (*only_ < 0 || *only_ >= frame.ch_layout.nb_channels);
+  }
+
   /// Valid until the next call.
   std::span<const float> operator()(const AVFrame& frame) {
     const int channels = frame.ch_layout.nb_channels;
     mean_.resize(static_cast<std::size_t>(frame.nb_samples));
-    copy_channel(frame, 0, mean_);
-    if (channels == 1) return mean_;
+    copy_channel(frame, only_.value_or(0), mean_);
+    if (channels == 1 || only_) return mean_;
 
     channel_.resize(mean_.size());
     channels_energy_ += energy_of(mean_);
@@ -83,6 +90,7 @@ class Downmix {
     }
   }
 
+  std::optional<int> only_;
   std::vector<float> mean_, channel_;
   double channels_energy_ = 0;
   double sum_energy_ = 0;

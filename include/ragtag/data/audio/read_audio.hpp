@@ -10,28 +10,30 @@
 
 namespace RAGTAG_NAMESPACE {
 
-/// A recording's own sample rate in Hz, at its start. Throws `FileError` if the file is missing, or broken there.
-inline int audio_sample_rate(const std::filesystem::path& path) { return detail::AudioDecoder(path).rate(); }
+namespace detail {
 
-/// Reads a recording (WAV, FLAC, Ogg, MP3 and others), or a part of it, from a file or a pipe. The result is the mean
-/// of its channels at `sample_rate` Hz, with a full scale of 1. Throws `FileError` if the file is missing, damaged or
-/// cut short, or if it lacks the part.
-inline std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate, const TimeSpan& part = {}) {
+/// Calls `consume(samples)` for one block after the other. Returns the recording's own rate at its start.
+inline int stream_audio(const std::filesystem::path& path, int sample_rate, const TimeSpan& part,
+                        std::optional<int> channel, const auto& consume) {
   constexpr double most_overshoot = 0.5;  // in seconds, since the end of a last segment is often rounded up
   check_positive("read_audio", "the sample rate", sample_rate);
   if (!(part.start >= 0 && part.start <= part.end))
-    detail::fail("read_audio: a part cannot go from ", part.start, " s to ", part.end, " s");
+    fail("read_audio: a part cannot go from ", part.start, " s to ", part.end, " s");
 
-  detail::AudioDecoder decoder(path);
-  detail::Resampler resampler(sample_rate);
+  AudioDecoder decoder(path, channel);
+  const int own_rate = decoder.rate();
+  Resampler resampler(sample_rate);
   std::vector<float> samples;
   for (decoder.approach(part.start); !decoder.block().empty(); decoder.advance()) {
     const std::size_t begin = decoder.samples_before(part.start);
     const std::size_t end = decoder.samples_before(part.end);
     resampler.append(decoder.block().subspan(begin, end - begin), decoder.rate(), samples);
+    consume(samples);
+    samples.clear();
     if (end < decoder.block().size()) break;
   }
   resampler.flush(samples);
+  consume(samples);
   decoder.check_channels();
   if (decoder.block().empty()) {
     const double length = decoder.seconds();
@@ -39,6 +41,40 @@ inline std::vector<float> read_audio(const std::filesystem::path& path, int samp
     if (std::isfinite(part.end) && part.end > length + most_overshoot)
       decoder.reject("it ends at ", length, " s, before ", part.end, " s");
   }
+  return own_rate;
+}
+
+/// The same for an utterance. A `FileError` names the line that lists the recording, and a segment's name.
+inline int stream_audio(const Utterance& utterance, int sample_rate, const auto& consume) try {
+  return stream_audio(utterance.audio, sample_rate, utterance.part, utterance.channel, consume);
+} catch (const FileError& error) {
+  const bool is_segment = utterance.part.start > 0 || std::isfinite(utterance.part.end);
+  fail<FileError>(utterance.origin, error.what(), is_segment ? " (segment '" + utterance.name + "')" : "");
+}
+
+}  // namespace detail
+
+/// A recording's own sample rate in Hz, at its start. Throws `FileError` if the file is missing, or broken there.
+inline int audio_sample_rate(const std::filesystem::path& path) { return detail::AudioDecoder(path).rate(); }
+
+/// Reads an utterance's part of its audio file, as one channel at `sample_rate` Hz.
+/// A `FileError` names the line that lists the recording, and a segment's name.
+inline std::vector<float> read_audio(const Utterance& utterance, int sample_rate) {
+  std::vector<float> samples;
+  detail::stream_audio(utterance, sample_rate, [&](std::span<const float> block) {
+    samples.insert(samples.end(), block.begin(), block.end());
+  });
+  return samples;
+}
+
+/// Reads a recording (WAV, FLAC, Ogg, MP3 and others), or a part of it, from a file or a pipe. The result is the mean
+/// of its channels at `sample_rate` Hz, with a full scale of 1. Throws `FileError` if the file is missing, damaged or
+/// cut short, or if it lacks the part.
+inline std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate, const TimeSpan& part = {}) {
+  std::vector<float> samples;
+  detail::stream_audio(path, sample_rate, part, /*channel=*/{}, [&](std::span<const float> block) {
+    samples.insert(samples.end(), block.begin(), block.end());
+  });
   return samples;
 }
 

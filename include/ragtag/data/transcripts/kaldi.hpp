@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "ragtag/data/transcripts/manifest.hpp"
+#include "ragtag/data/transcripts/utterance.hpp"
 
 namespace RAGTAG_NAMESPACE {
 namespace detail {
@@ -14,21 +14,18 @@ struct KeyedLine {
   std::string origin;  ///< such as "text:12: "
 };
 
-/// In the order of the file. No key may occur twice.
-inline std::vector<KeyedLine> read_keyed_lines(const std::filesystem::path& path) {
-  std::vector<KeyedLine> lines;
-  std::map<std::string, Int> line_of_key;
-  for (Int number = 0; const std::string& whole : read_lines(path)) {
-    ++number;
-    const std::string_view line = trim(whole);
-    if (line.empty()) continue;
-    const std::string origin = text(path.string(), ":", number, ": ");
-    const std::string key = split_words(line)[0];
-    const auto [first, is_new] = line_of_key.emplace(key, number);
-    if (!is_new) fail<FileError>(origin, "'", key, "' is on line ", first->second, " too");
-    lines.push_back({.key = key, .rest = std::string(trim(line.substr(key.size()))), .origin = origin});
-  }
-  return lines;
+/// Calls `read(line)` in the order of the file. No key may occur twice.
+inline void for_each_keyed_line(const std::filesystem::path& path, const OnBadEntry& on_bad_entry, const auto& read) {
+  std::map<std::string, std::string> origin_of_key;
+  for_each_entry(path, on_bad_entry, [&](std::string_view line, const std::string& origin) {
+    const std::string key = take_key(line);
+    const auto [first, is_new] = origin_of_key.emplace(key, origin);
+    if (!is_new) {
+      const Int number = std::stoll(first->second.substr(path.native().size() + 1));
+      fail<FileError>(origin, "'", key, "' is on line ", number, " too");
+    }
+    read(KeyedLine{.key = key, .rest = std::string(line), .origin = origin});
+  });
 }
 
 inline std::filesystem::path audio_of_scp_line(const KeyedLine& line, const std::filesystem::path& folder) {
@@ -44,11 +41,24 @@ inline std::filesystem::path audio_of_scp_line(const KeyedLine& line, const std:
   return folder / name;
 }
 
+/// Kaldi's -1 names no channel.
+inline std::optional<int> channel_in(const std::string& field, const std::string& origin) {
+  int channel = 0;
+  const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), channel);
+  if (error != std::errc{} || end != field.data() + field.size() || channel < -1)
+    fail<FileError>(origin, "the channel must be a number, with 0 for the first, but is '", field, "'");
+  return channel >= 0 ? std::optional(channel) : std::nullopt;
+}
+
 inline Utterance segment_of(const KeyedLine& line, const std::map<std::string, Utterance>& recordings) {
   const std::vector<std::string> fields = split_words(line.rest);
-  const std::optional<double> start = fields.size() == 3 ? seconds_in(fields[1]) : std::nullopt;
-  const std::optional<double> end = fields.size() == 3 ? seconds_in(fields[2]) : std::nullopt;
-  if (!start || !end) fail<FileError>(line.origin, "expected a name, a recording, and its start and end in seconds");
+  const bool has_times = fields.size() == 3 || fields.size() == 4;
+  const std::optional<double> start = has_times ? seconds_in(fields[1]) : std::nullopt;
+  const std::optional<double> end = has_times ? seconds_in(fields[2]) : std::nullopt;
+  if (!start || !end) {
+    fail<FileError>(line.origin,
+                    "expected a name, a recording, and its start and end in seconds, and perhaps a channel");
+  }
   if (!recordings.contains(fields[0])) fail<FileError>(line.origin, "wav.scp has no recording '", fields[0], "'");
   Utterance segment = recordings.at(fields[0]);
   segment.name = line.key;
@@ -56,6 +66,7 @@ inline Utterance segment_of(const KeyedLine& line, const std::map<std::string, U
   segment.part = {.start = *start, .end = *end == -1 ? segment.part.end : *end};
   if (!(segment.part.start >= 0)) fail<FileError>(line.origin, "the segment starts before its recording");
   if (!(segment.part.start <= segment.part.end)) fail<FileError>(line.origin, "the segment ends before it starts");
+  if (fields.size() == 4) segment.channel = channel_in(fields[3], line.origin);
   return segment;
 }
 
@@ -74,37 +85,35 @@ inline Utterance segment_of(const KeyedLine& line, const std::map<std::string, U
 /// Reads a Kaldi data folder: `wav.scp`, `text` and, if there is one, `segments`. The result is in the order of `text`,
 /// which must have a line for each segment, or without `segments` for each recording. Throws `FileError` with the line
 /// and the cause, also for a command in `wav.scp`, which is never run. No audio is read.
-inline std::vector<Utterance> read_kaldi(const std::filesystem::path& folder) {
+inline std::vector<Utterance> read_kaldi(const std::filesystem::path& folder, const OnBadEntry& on_bad_entry = {}) {
   std::map<std::string, Utterance> audio;
-  for (const detail::KeyedLine& line : detail::read_keyed_lines(folder / "wav.scp")) {
+  detail::for_each_keyed_line(folder / "wav.scp", on_bad_entry, [&](const detail::KeyedLine& line) {
     audio[line.key] = {.name = line.key,
                        .recording = line.key,
                        .audio = detail::audio_of_scp_line(line, folder),
                        .origin = line.origin};
-  }
+  });
   const bool has_segments = detail::is_present(folder / "segments");
   if (has_segments) {
     std::map<std::string, Utterance> segments;
-    for (const detail::KeyedLine& line : detail::read_keyed_lines(folder / "segments"))
-      segments[line.key] = detail::segment_of(line, audio);
+    detail::for_each_keyed_line(folder / "segments", on_bad_entry, [&](const detail::KeyedLine& line) {
+      segments.emplace(line.key, detail::segment_of(line, audio));
+    });
     audio = std::move(segments);
   }
   std::vector<Utterance> utterances;
-  for (const detail::KeyedLine& line : detail::read_keyed_lines(folder / "text")) {
+  bool has_text = false;
+  detail::for_each_keyed_line(folder / "text", on_bad_entry, [&](const detail::KeyedLine& line) {
+    has_text = true;
     if (!audio.contains(line.key))
       detail::fail<FileError>(line.origin, has_segments ? "segments" : "wav.scp", " has no '", line.key, "'");
     utterances.push_back(std::move(audio.extract(line.key).mapped()));
     utterances.back().transcript = detail::normalized_transcript(line.rest);
-  }
-  if (utterances.empty()) detail::fail<FileError>((folder / "text").string(), " is empty");
-  if (!audio.empty()) detail::reject_untranscribed(audio);
+  });
+  if (!has_text) detail::fail<FileError>((folder / "text").string(), " is empty");
+  if (!audio.empty() && !on_bad_entry) detail::reject_untranscribed(audio);
+  for (const auto& entry : audio) detail::read_entry(on_bad_entry, [&] { detail::reject_untranscribed({entry}); });
   return utterances;
-}
-
-/// Calls `read_kaldi` if `path` is a Kaldi folder or its `wav.scp`, and else `read_manifest`.
-inline std::vector<Utterance> read_utterances(const std::filesystem::path& path) {
-  if (path.filename() == "wav.scp") return read_kaldi(path.parent_path());
-  return detail::is_present(path / "wav.scp") ? read_kaldi(path) : read_manifest(path);
 }
 
 }  // namespace RAGTAG_NAMESPACE

@@ -35,6 +35,13 @@ struct TableRow {
   Int line = 0;                       ///< counted from 1
   bool has_open_quote = false;
 
+  /// Up to the last field that is not empty.
+  std::size_t width() const {
+    std::size_t count = fields.size();
+    while (count > 0 && fields[count - 1].empty()) --count;
+    return count;
+  }
+
   Int filled() const {
     return std::ranges::count_if(fields, [](const std::string& field) { return !field.empty(); });
   }
