@@ -93,6 +93,7 @@
 #include "ragtag/search/beam_search.hpp"
 #include "ragtag/search/ctc_beam_search.hpp"
 #include "ragtag/search/ctc_greedy.hpp"
+#include "ragtag/search/step_scorer.hpp"
 #include "ragtag/search/transducer_search.hpp"
 #include "ragtag/tensor/borrow.hpp"
 #include "ragtag/tensor/create.hpp"

@@ -14,7 +14,7 @@
 
 #include <optional>
 
-#include "ragtag/search/hypotheses.hpp"
+#include "ragtag/search/scorer.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -26,6 +26,7 @@ struct BeamOptions {
   std::int64_t n_best = 1;               ///< of those, how many are returned
   double length_normalization = 0;       ///< scores are divided by this power of the length, the end label included
   std::vector<std::int64_t> suppress{};  ///< labels that are never chosen
+  const Scorer* scorer = nullptr;        ///< adds its scores to the model's; it does not see the prompt
 };
 
 /// The options of `rt::sample`.
@@ -50,7 +51,11 @@ class Beam {
 
   /// `prompts` is [batch] or [batch, position].
   Beam(const char* op, const Array<Label>& prompts, BeamOptions options, Int copies)
-      : op_(op), prompts_(prompts), options_(std::move(options)), ended_(prompts.shape[0].size) {
+      : op_(op),
+        prompts_(prompts),
+        options_(std::move(options)),
+        scores_(options_.scorer),
+        ended_(prompts.shape[0].size) {
     check_beam(op, options_.beam, options_.n_best);
     check_positive(op, "max_length", options_.max_length);
     check_not_negative(op, "length_normalization", options_.length_normalization);
@@ -83,12 +88,17 @@ class Beam {
           continue;
         }
         T* const own = scores + row * classes;
+        for (Label label = 0; scores_ && label < classes; ++label) {
+          const Int node = rows_[row].node;
+          own[label] += static_cast<T>(label == options_.end ? scores_.finish(node) : scores_.score(node, label));
+        }
         for (const Int label : options_.suppress) own[label] = -std::numeric_limits<T>::infinity();
         for (const Label label : propose(own)) candidates.push_back({rows_[row].score + own[label], row, label});
       }
       prune(source, std::move(candidates));
     }
     rows_ = std::move(next_);
+    scores_.follow(tree_);
   }
 
   Int width() const { return options_.beam; }
@@ -153,11 +163,12 @@ class Beam {
     keep_best(ended, options_.beam);
     if (open.empty()) return;
 
-    // A score only falls, but dividing by a greater length can lift it. That is waited for until a whole beam has
-    // ended.
+    // A score only falls, but dividing by a greater length can lift it, and so can a scorer's bonus. That is waited for
+    // until a whole beam has ended.
     const Int best_case_length = ended.size() < options_.beam ? options_.max_length : length;
     const double best_case = normalized(open[0].score, best_case_length);
-    if (ended.size() >= options_.n_best && best_case <= ended[options_.n_best - 1].score) return;
+    const Int enough = scores_ ? options_.beam : options_.n_best;
+    if (ended.size() >= enough && best_case <= ended[options_.n_best - 1].score) return;
     for (const Candidate& candidate : open)
       add_row(candidate, source, tree_.add(rows_[candidate.row].node, candidate.label));
   }
@@ -165,6 +176,7 @@ class Beam {
   const char* op_;
   Array<Label> prompts_;
   BeamOptions options_;
+  TreeScores scores_;
   Int position_ = 0;
   LabelTree tree_;
   List<Row> rows_, next_;

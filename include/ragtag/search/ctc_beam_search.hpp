@@ -4,11 +4,13 @@
 //   by_blank'(y)      = (by_blank(y) + by_label(y)) p(blank)
 //   by_label'(y)     += by_label(y) p(last label of y)
 //   by_label'(y + k) += p(k) (by_blank(y) + [k is not the last label of y] by_label(y))
+//
+// A scorer's sum for y is kept apart from these, and prefixes are ranked by the two together (Hannun and others, 2014).
 #pragma once
 
 #include "ragtag/ops/normalization/softmax.hpp"
 #include "ragtag/search/ctc_greedy.hpp"
-#include "ragtag/search/hypotheses.hpp"
+#include "ragtag/search/scorer.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -17,87 +19,191 @@ struct CtcBeamOptions {
   std::int64_t beam = 4;                ///< prefixes that are kept for each sequence
   std::int64_t n_best = 1;              ///< of those, how many are returned
   std::optional<std::int64_t> blank{};  ///< needed unless the logits' dim is a `WithBlank`
+  const Scorer* scorer = nullptr;       ///< adds its scores to the model's
+  double label_margin =
+      std::numeric_limits<double>::infinity();  ///< labels so far below a frame's best log probability add no prefix
+  double beam_margin = std::numeric_limits<double>::infinity();  ///< prefixes so far below the best score are dropped
 };
 
 namespace detail {
 
-/// Of one sequence.
+/// Of one sequence, with log probabilities of the type `T`.
+template <class T>
 class PrefixSearch {
  public:
   LabelTree tree;
 
-  template <class T>
-  void advance(const T* log_p, Int classes, Label blank, Int beam) {
-    List<Prefix> next;
-    for (const Prefix& prefix : prefixes_) {
-      const double by_repeating = prefix.node == 0 ? log_zero : prefix.by_label + log_p[tree.label(prefix.node)];
-      next.push_back(Prefix{.score = 0,
-                            .node = prefix.node,
-                            .added = -1,
-                            .by_blank = prefix.score + log_p[blank],
-                            .by_label = by_repeating});
-    }
-    // A row's repeated label and the blank may be among its best, and new prefixes need `beam` others at most.
-    const List<Label> likely = best_classes("ctc_beam_search", log_p, classes, smaller(beam, classes) + 2);
-    List<Int> child_with(classes, -1);
-    for (const Prefix& prefix : prefixes_) {
-      const auto grown = [&](Label label) {
-        return (label == tree.label(prefix.node) ? prefix.by_blank : prefix.score) + log_p[label];
-      };
-      for (Int i = 0; i < prefixes_.size(); ++i) {
-        if (tree.parent(prefixes_[i].node) != prefix.node) continue;
-        const Label label = tree.label(prefixes_[i].node);
-        child_with[label] = prefix.node;
-        next[i].by_label = math::log_add(next[i].by_label, grown(label));
-      }
-      for (const Label label : likely) {
-        if (label != blank && child_with[label] != prefix.node)
-          next.push_back(
-              Prefix{.score = 0, .node = prefix.node, .added = label, .by_blank = log_zero, .by_label = grown(label)});
-      }
-    }
-    for (Prefix& prefix : next)
-      prefix.score = prefix.by_blank == log_zero ? prefix.by_label : math::log_add(prefix.by_blank, prefix.by_label);
-    next.erase_if([](const Prefix& prefix) { return prefix.score == log_zero; });
-    keep_best(next, beam);
-    for (Prefix& prefix : next) {
+  PrefixSearch(const CtcBeamOptions& options, Int classes, Label blank)
+      : options_(options), blank_(blank), scores_(options.scorer), child_with_(classes, -1) {}
+
+  void advance(const T* log_p) {
+    carry_over(log_p);
+    grow(log_p);
+    prune();
+    std::sort(next_.begin(), next_.end(), IsBetter{});
+    for (const Prefix& prefix : prefixes_) place_of_[prefix.node] = -1;
+    prefixes_.swap(next_);
+    for (Prefix& prefix : prefixes_) {
       if (prefix.added >= 0) prefix.node = tree.child(prefix.node, prefix.added);
     }
-    prefixes_ = std::move(next);
+    scores_.follow(tree);
+    place_of_.resize(tree.size(), -1);
+    for (Int i = 0; i < prefixes_.size(); ++i) place_of_[prefixes_[i].node] = i;
   }
 
-  List<ScoredNode> best(Int count) const {
-    List<ScoredNode> found;
-    for (Int i = 0; i < smaller(count, prefixes_.size()); ++i) found.push_back({prefixes_[i].score, prefixes_[i].node});
-    return found;
+  List<ScoredNode> best() const {
+    List<ScoredNode> open;
+    for (const Prefix& prefix : prefixes_) open.push_back({prefix.score, prefix.node});
+    return scores_.ended(tree, open, options_.n_best);
   }
 
  private:
   static constexpr double log_zero = -math::infinity;
+
   struct Prefix {
-    double score;
-    Int node;
-    Label added;                // a label after `node`, which gets a node of its own only if it stays in the beam
-    double by_blank, by_label;  // the score, by what the alignment ends in
+    double score = 0;  // with the scorer's
+    double by_either = 0;
+    double by_blank = 0;
+    double by_label = log_zero;
+    Int node = 0;
+    Label added = -1;  // a label after `node`, which gets a node of its own only if it stays in the beam
+    Int order = 0;     // breaks ties
   };
-  List<Prefix> prefixes_{Prefix{.score = 0, .node = 0, .added = -1, .by_blank = 0, .by_label = log_zero}};
+
+  struct IsBetter {
+    bool operator()(const Prefix& a, const Prefix& b) const {
+      return a.score != b.score ? a.score > b.score : a.order < b.order;
+    }
+  };
+
+  /// Most terms are too far apart for the smaller to change a double.
+  static double log_add(double a, double b) {
+    constexpr double negligible = 37;
+    const double higher = std::max(a, b);
+    const double lower = std::min(a, b);
+    return higher - lower < negligible ? higher + std::log(1 + std::exp(lower - higher)) : higher;
+  }
+
+  double grown(const Prefix& prefix, Label label, const T* log_p) const {
+    return (label == tree.label(prefix.node) ? prefix.by_blank : prefix.by_either) + log_p[label];
+  }
+
+  /// The prefixes of the beam, one frame on. One whose parent is in the beam also gets what grows from that.
+  void carry_over(const T* log_p) {
+    next_.clear();
+    first_child_.clear();
+    first_child_.resize(prefixes_.size(), -1);
+    sibling_.resize(prefixes_.size());
+    floor_ = log_zero;
+    for (Int i = 0; i < prefixes_.size(); ++i) {
+      const Prefix& prefix = prefixes_[i];
+      Prefix carried{.by_blank = prefix.by_either + log_p[blank_], .node = prefix.node, .order = i};
+      if (prefix.node > 0) {
+        const Label last = tree.label(prefix.node);
+        carried.by_label = prefix.by_label + log_p[last];
+        if (const Int parent = place_of_[tree.parent(prefix.node)]; parent >= 0) {
+          carried.by_label = log_add(carried.by_label, grown(prefixes_[parent], last, log_p));
+          sibling_[i] = std::exchange(first_child_[parent], i);
+        }
+      }
+      carried.by_either = log_add(carried.by_blank, carried.by_label);
+      carried.score = carried.by_either + scores_.total(prefix.node);
+      offer(carried);
+    }
+    if (next_.size() == options_.beam)
+      floor_ = std::max(floor_, std::max_element(next_.begin(), next_.end(), IsBetter{})->score);
+  }
+
+  /// The labels that may start a prefix, best first.
+  void choose_labels(const T* log_p) {
+    const Int classes = child_with_.size();
+    const double lowest = *std::max_element(log_p, log_p + classes) - options_.label_margin;
+    labels_.clear();
+    for (Label label = 0; label < classes; ++label) {
+      if (label != blank_ && log_p[label] >= lowest) labels_.push_back(label);
+    }
+    // A prefix's last label may be among the best, and without a scorer new prefixes need `beam` others at most.
+    const Int count = scores_ ? labels_.size() : smaller(labels_.size(), smaller(options_.beam, classes) + 1);
+    std::partial_sort(labels_.begin(), labels_.begin() + count, labels_.end(),
+                      [&](Label a, Label b) { return log_p[a] != log_p[b] ? log_p[a] > log_p[b] : a < b; });
+    labels_.resize(count);
+  }
+
+  /// The prefixes that are new to the beam.
+  void grow(const T* log_p) {
+    choose_labels(log_p);
+    Int order = prefixes_.size();
+    for (Int i = 0; i < prefixes_.size() && !labels_.empty(); ++i) {
+      const Prefix& prefix = prefixes_[i];
+      const Int mark = ++marks_;
+      for (Int child = first_child_[i]; child >= 0; child = sibling_[child])
+        child_with_[tree.label(prefixes_[child].node)] = mark;
+      for (const Label label : labels_) {
+        if (!scores_ && prefix.score + log_p[label] < floor_) break;
+        if (child_with_[label] == mark) continue;
+        const double by_label = grown(prefix, label, log_p);
+        offer({.score = by_label + scores_.total(prefix.node) + scores_.score(prefix.node, label),
+               .by_either = by_label,
+               .by_blank = log_zero,
+               .by_label = by_label,
+               .node = prefix.node,
+               .added = label,
+               .order = order++});
+        if (next_.size() / 2 >= options_.beam) prune();
+      }
+    }
+  }
+
+  void offer(const Prefix& prefix) {
+    if (prefix.score < floor_ || prefix.score == log_zero) return;
+    next_.push_back(prefix);
+    floor_ = std::max(floor_, prefix.score - options_.beam_margin);
+  }
+
+  void prune() {
+    next_.erase_if([&](const Prefix& prefix) { return prefix.score < floor_; });
+    if (next_.size() <= options_.beam) return;
+    std::nth_element(next_.begin(), next_.begin() + options_.beam - 1, next_.end(), IsBetter{});
+    next_.resize(options_.beam);
+    floor_ = next_.back().score;
+  }
+
+  CtcBeamOptions options_;
+  Label blank_;
+  TreeScores scores_;
+  List<Prefix> prefixes_{Prefix{}};  // the beam, best first
+  List<Int> place_of_{0};            // for each node, its place in the beam, or -1
+
+  // For one frame.
+  List<Prefix> next_;
+  double floor_ = log_zero;  // no lower score can end the frame in the beam
+  List<Label> labels_;
+  List<Int> first_child_, sibling_;  // for each place, the places of the prefixes that are one label longer
+  List<Int> child_with_;             // for each label, the mark of the last prefix that had such a child
+  Int marks_ = 0;
 };
 
 template <class E>
 HypothesesBuilder search_prefixes(const Array<E>& logits, Label blank, const CtcBeamOptions& options) {
   check_beam("ctc_beam_search", options.beam, options.n_best);
+  check_not_negative("ctc_beam_search", "label_margin", options.label_margin);
+  check_not_negative("ctc_beam_search", "beam_margin", options.beam_margin);
   const auto log_p = download<E>(log_softmax_last(logits.detached()).storage, logits.size());
   for (const auto value : log_p) {
     if (std::isnan(value)) fail("ctc_beam_search: a logit is not a number");
   }
   const Shape& shape = logits.shape;
-  List<PrefixSearch> searches(shape[0].size);
-  parallel_tasks(searches.size(), [&](Int i) {
+  List<LabelTree> trees(shape[0].size);
+  List<List<ScoredNode>> best(trees.size());
+  parallel_tasks(trees.size(), [&](Int i) {
+    PrefixSearch<Scalar<E>> search(options, shape[2].size, blank);
     for (Int first = shape.start(i); first < shape.start(i + 1); first += shape[2].size)
-      searches[i].advance(log_p.data() + first, shape[2].size, blank, options.beam);
+      search.advance(log_p.data() + first);
+    best[i] = search.best();
+    trees[i] = std::move(search.tree);
   });
   HypothesesBuilder found;
-  for (const PrefixSearch& search : searches) found.add_source(search.tree, search.best(options.n_best));
+  for (Int i = 0; i < trees.size(); ++i) found.add_source(trees[i], best[i]);
   return found;
 }
 
@@ -108,7 +214,7 @@ using CtcBeamRule =
 }  // namespace detail
 
 /// CTC prefix beam search on logits over Batch, time and the classes. The hypotheses' labels are over Batch and the
-/// ragged dim `Words`, and each score is the sum over the alignments that the beam kept.
+/// ragged dim `Words`, and each score is the sum over the alignments that the beam kept, plus the scorer's.
 template <class Words, AnyTensor Logits>
 typename detail::CtcBeamRule<Words, Logits>::Result ctc_beam_search(const Logits& logits,
                                                                     const CtcBeamOptions& options = {}) {

@@ -14,7 +14,7 @@ struct Hypotheses {
   Tensor<Index<Vocab>, Batch, Words> labels;  ///< each row's label sequence
   Tensor<double, Batch> scores;               ///< log probabilities, after any length normalisation
   std::vector<std::int64_t> sources;          ///< the sequence of the input that each row belongs to
-  std::vector<bool> truncated{};              ///< whether a limit on its labels cut the row short, and not the model
+  std::vector<bool> truncated{};              ///< whether a limit or a scorer cut the row short, and not the model
 
   /// From a value for each row, to those of each source along the ragged dim `Beam`.
   template <RaggedDim Beam, class E>
@@ -51,6 +51,7 @@ class LabelTree {
     return add(parent, label);
   }
 
+  Int size() const { return nodes_.size(); }
   Int parent(Int node) const { return nodes_[node].parent; }
   Label label(Int node) const { return nodes_[node].label; }
   Int length(Int node) const { return nodes_[node].length; }

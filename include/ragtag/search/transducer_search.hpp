@@ -4,7 +4,7 @@
 #include "ragtag/autodiff/scopes.hpp"
 #include "ragtag/ops/lattices/ctc_classes.hpp"
 #include "ragtag/ops/normalization/softmax.hpp"
-#include "ragtag/search/hypotheses.hpp"
+#include "ragtag/search/scorer.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -14,6 +14,7 @@ struct TransducerSearchOptions {
   std::int64_t n_best = 1;              ///< hypotheses that are returned for each source
   std::int64_t max_symbols = 4;         ///< labels in one frame
   std::optional<std::int64_t> blank{};  ///< needed unless the classes are a `WithBlank`
+  const Scorer* scorer = nullptr;       ///< adds its scores to those of the labels; it must outlive the search
 };
 
 namespace detail {
@@ -35,15 +36,16 @@ class TransducerBeam {
   };
 
   LabelTree tree;
+  TreeScores scores;
   List<List<Hypothesis>> sources;
 
-  explicit TransducerBeam(Int count) {
+  TransducerBeam(Int count, const Scorer* scorer) : scores(scorer) {
     for (Int row = 0; row < count; ++row) sources.push_back({{.score = 0, .node = 0, .row = row}});
   }
 
-  /// `log_p` has a row for each open hypothesis.
+  /// `log_p` has a row for each open hypothesis, to which the scorer's scores are added.
   template <class T>
-  void expand(const T* log_p, Int classes, Label blank, Int beam, bool may_emit) {
+  void expand(T* log_p, Int classes, Label blank, Int beam, bool may_emit) {
     for (List<Hypothesis>& own : sources) {
       List<Hypothesis> next;
       List<Hypothesis> grown;
@@ -52,6 +54,9 @@ class TransducerBeam {
       }
       for (const Hypothesis& hypothesis : own) {
         if (!hypothesis.open) continue;
+        for (Label label = 0; scores && label < classes; ++label) {
+          if (label != blank) log_p[label] += static_cast<T>(scores.score(hypothesis.node, label));
+        }
         const List<Label> best = best_classes("transducer search", log_p, classes, smaller(beam, classes) + 1);
         for (const Label label : best) {
           if (label != blank && may_emit)
@@ -96,6 +101,7 @@ class TransducerBeam {
       growth.labels.push_back(hypothesis->added);
       hypothesis->node = tree.child(hypothesis->node, hypothesis->added);
     }
+    scores.follow(tree);
     return growth;
   }
 
@@ -134,7 +140,7 @@ class TransducerSearch {
         blank_(detail::blank_of<Classes>(name, classes_, options.blank)),
         predict_(std::move(predict)),
         join_(std::move(join)),
-        beam_(detail::array_of(start).size()),
+        beam_(detail::array_of(start).size(), options.scorer),
         predicted_(predicted(start, std::move(state))) {
     detail::check_beam(name, options.beam, options.n_best);
     check_positive(name, "max_symbols", options.max_symbols);
@@ -158,15 +164,14 @@ class TransducerSearch {
     }
   }
 
-  /// The best so far. More frames may change them.
+  /// The best so far, scored as if they ended here. More frames may change them.
   template <RaggedDim Words>
   Hypotheses<Vocab, Words> best() const {
     detail::HypothesesBuilder found;
     for (const auto& own : beam_.sources) {
-      detail::List<detail::ScoredNode> first;
-      for (detail::Int i = 0; i < detail::smaller(options_.n_best, own.size()); ++i)
-        first.push_back({own[i].score, own[i].node, own[i].truncated});
-      found.add_source(beam_.tree, first);
+      detail::List<detail::ScoredNode> open;
+      for (const auto& hypothesis : own) open.push_back({hypothesis.score, hypothesis.node, hypothesis.truncated});
+      found.add_source(beam_.tree, beam_.scores.ended(beam_.tree, open, options_.n_best));
     }
     return found.typed<Vocab, Words>(classes_ - (detail::BlankTraits<Classes>::has_blank ? 1 : 0));
   }
