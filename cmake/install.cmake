@@ -33,6 +33,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE all)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-      "libavformat-dev, libbenchmark-dev, libhdf5-dev, libicu-dev, libopenmpi-dev, libsoxr-dev, libthrust-dev, libxtensor-dev, nlohmann-json3-dev")
+      "libavformat-dev, libbenchmark-dev, libhdf5-dev, libicu-dev, libopenmpi-dev, libsentencepiece-dev, libsoxr-dev, libthrust-dev, libxtensor-dev, nlohmann-json3-dev, zlib1g-dev")
   include(CPack)
 endif()

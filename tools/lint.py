@@ -38,6 +38,7 @@ LEVELS = [
     ["network"],
     ["layers", "losses", "optim", "search", "io"],
     ["data"],
+    ["text"],
     ["train", "testing"],
     ["netdict", "benchmark"],
 ]
@@ -175,6 +176,8 @@ def package_flags(kind: str) -> list[str]:
         "libavutil",
         "soxr",
         "icu-uc",
+        "sentencepiece",
+        "zlib",
         "benchmark",
     ]
     return subprocess.check_output(["pkg-config", kind, *packages], text=True).replace("-I", "-isystem").split()

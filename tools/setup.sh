@@ -1,7 +1,7 @@
 # Installing and building, for ./run. It all goes to standard error, which leaves standard output to the program.
 
 build_packages=(g++ cmake ninja-build ccache pkg-config git libxtensor-dev xtl-dev doctest-dev
-  libsndfile1-dev libavformat-dev libsoxr-dev libcli11-dev libicu-dev nlohmann-json3-dev zlib1g-dev)
+  libsndfile1-dev libavformat-dev libsoxr-dev libcli11-dev libicu-dev nlohmann-json3-dev zlib1g-dev libsentencepiece-dev)
 mpi_packages=(libopenmpi-dev openmpi-bin)
 test_packages=(clang-19 libbenchmark-dev libdlpack-dev libthrust-dev libopenblas-dev libhdf5-dev "${mpi_packages[@]}")
 jobs=${RAGTAG_JOBS:-$(getconf _NPROCESSORS_ONLN)}
@@ -10,7 +10,7 @@ jobs=${RAGTAG_JOBS:-$(getconf _NPROCESSORS_ONLN)}
 install_packages() {
   if ! command -v apt-get >/dev/null; then
     [ -f "$build/CMakeCache.txt" ] && return
-    echo "ragtag needs a C++20 compiler, CMake, pkg-config, libavformat, libsndfile, libsoxr, ICU and zlib; the demo needs espeak-ng, and" \
+    echo "ragtag needs a C++20 compiler, CMake, pkg-config, libavformat, libsndfile, libsoxr, ICU, SentencePiece and zlib; the demo needs espeak-ng, and" \
       "the benchmarks Google Benchmark. CMake fetches the rest. On Debian these would be: $*" >&2
     return
   fi

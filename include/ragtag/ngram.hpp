@@ -1,0 +1,10 @@
+// N-gram language models, lexicons and hotwords, for the searches. Link the target `ragtag::ngram`: zlib and ICU.
+#pragma once
+
+#include "ragtag/ragtag.hpp"
+#include "ragtag/text.hpp"
+
+#include "ragtag/search/scorer_sum.hpp"
+#include "ragtag/text/ngram_estimate.hpp"
+#include "ragtag/text/ngram_scorer.hpp"
+#include "ragtag/text/ngram_word_lists.hpp"

@@ -1,0 +1,127 @@
+// Scorers from lists of words: those that alone are allowed, and those that are wanted.
+#pragma once
+
+#include "ragtag/text/ngram_spelling.hpp"
+
+namespace RAGTAG_NAMESPACE {
+namespace detail {
+
+/// An entry's value is minus its length with the last space.
+inline SpellingTrie trie_of(const std::vector<std::string>& texts, const Spellings& spellings,
+                            std::vector<std::string>& unspellable) {
+  std::vector<SpellingTrie::Entry> entries;
+  for (const std::string& text : texts) {
+    const std::u32string fitted = spellings.fit(text);
+    if (!fitted.empty()) entries.push_back({.text = fitted, .value = -static_cast<float>(fitted.size() + 1)});
+    else if (!trim(text).empty()) unspellable.push_back(text);
+  }
+  return SpellingTrie(std::move(entries));
+}
+
+}  // namespace detail
+
+/// Allows only hypotheses whose words are all in a list.
+class LexiconScorer : public Scorer {
+ public:
+  /// Words are taken in the letter case that the labels can write. Throws if they can write none, or one has a space.
+  LexiconScorer(const std::vector<std::string>& words, Spellings spellings)
+      : spellings_(std::move(spellings)), trie_(detail::trie_of(words, spellings_, unspellable_)) {
+    for (const std::string& word : words) {
+      if (split_words(word).size() > 1) detail::fail("LexiconScorer: '", word, "' is more than one word");
+    }
+    if (std::isinf(trie_.best(detail::SpellingTrie::root)))
+      detail::fail("LexiconScorer: the labels cannot spell any word of the lexicon");
+  }
+
+  /// The words that have a character which the labels lack.
+  const std::vector<std::string>& unspellable() const { return unspellable_; }
+
+  /// For the searches.
+  std::unique_ptr<Session> open() const override { return detail::spelling_session(spellings_, Reader{trie_}); }
+
+ private:
+  struct Reader {
+    using Place = int;
+    const detail::SpellingTrie& trie;
+
+    Place start() const { return detail::SpellingTrie::root; }
+    double read(Place& node, char32_t character) const {
+      node = trie.child(node, character);
+      if (node == detail::SpellingTrie::outside) return -detail::math::infinity;
+      if (character == U' ') node = start();
+      return 0;
+    }
+    double finish(Place&) const { return 0; }
+  };
+
+  Spellings spellings_;
+  std::vector<std::string> unspellable_;
+  detail::SpellingTrie trie_;
+};
+
+/// Adds a weight for each time that a hypothesis has one of some words or phrases. So that a rare name stays in the
+/// beam until its end, each of its characters gets a share in advance, which is taken back if the rest does not follow.
+class HotwordScorer : public Scorer {
+ public:
+  /// Phrases have up to 8 words, and are taken in the letter case that the labels can write.
+  HotwordScorer(const std::vector<std::string>& phrases, Spellings spellings, double weight = 10)
+      : spellings_(std::move(spellings)), trie_(detail::trie_of(phrases, spellings_, unspellable_)), weight_(weight) {
+    check_not_negative("HotwordScorer", "the weight", weight);
+    for (const std::string& phrase : phrases) {
+      if (split_words(phrase).size() > most_words)
+        detail::fail("HotwordScorer: '", phrase, "' has more than ", most_words, " words");
+    }
+  }
+
+  /// The phrases that have a character which the labels lack.
+  const std::vector<std::string>& unspellable() const { return unspellable_; }
+
+  /// For the searches.
+  std::unique_ptr<Session> open() const override {
+    return detail::spelling_session(spellings_, Reader{trie_, weight_});
+  }
+
+ private:
+  static constexpr std::size_t most_words = 8;
+
+  /// A match begins with each word, so that phrases may overlap.
+  struct Reader {
+    struct Match {
+      int node = detail::SpellingTrie::root;
+      int length = 0;
+    };
+    struct Place {
+      std::array<Match, most_words> matches{};
+      std::size_t count = 1;
+      double advanced = 0;  // the share of a weight that the furthest match has got
+    };
+
+    const detail::SpellingTrie& trie;
+    double weight;
+
+    Place start() const { return {}; }
+
+    double read(Place& place, char32_t character) const {
+      Place next{.count = 0};
+      double completed = 0;
+      for (const Match& match : std::span(place.matches).first(place.count)) {
+        const int node = trie.child(match.node, character);
+        if (trie.number(node) >= 0) ++completed;
+        if (node == detail::SpellingTrie::outside || std::isinf(trie.best(node))) continue;
+        next.matches[next.count++] = {.node = node, .length = match.length + 1};
+        next.advanced = std::max(next.advanced, (match.length + 1) / -double{trie.best(node)});
+      }
+      if (character == U' ') ++next.count;
+      return weight * (completed + next.advanced - std::exchange(place, next).advanced);
+    }
+
+    double finish(Place& place) const { return -weight * place.advanced; }
+  };
+
+  Spellings spellings_;
+  std::vector<std::string> unspellable_;
+  detail::SpellingTrie trie_;
+  double weight_;
+};
+
+}  // namespace RAGTAG_NAMESPACE
