@@ -36,6 +36,10 @@ struct TrainOptions {
   Metadata metadata{};              ///< goes into every model file and checkpoint; to resume, it must be the same
   Metadata notes{};                 ///< goes into checkpoints only, and may change
 
+  /// To resume only on its own data, a run with a folder first loads all training data once. If this is not empty, it
+  /// stands for those values instead, so it must change whenever they do.
+  std::string data_identity{};
+
   /// Files that belong with the model, by name: the contents, or nothing for one that this model lacks.
   std::map<std::string, std::optional<std::string>> model_files{};
 

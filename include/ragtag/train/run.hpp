@@ -63,7 +63,8 @@ class Run {
     if (validation != nullptr && validation->empty()) fail("train: the validation set is empty");
     if (!options_.folder.empty() && is_rank_zero()) folder_.emplace(options_.folder, options_.model_files);
     if (on_any_rank(folder_.has_value())) {
-      data_fingerprint_ = trainee_.fingerprint(/*of_validation=*/false);
+      if (options.data_identity.empty()) data_fingerprint_ = trainee_.fingerprint(/*of_validation=*/false);
+      else data_fingerprint_.add<char>(options.data_identity, /*key=*/0);
       if (validation != nullptr) validation_fingerprint_ = trainee_.fingerprint(/*of_validation=*/true);
     }
     if (!options_.folder.empty()) signals_.emplace();
