@@ -124,14 +124,7 @@ struct ConformerLayer {
   template <AnyTensor X, class Time>
   typename StreamRule<X, Time>::Error operator()(const X&, Over<Time>, State&) const;
 
- private:
-  /// x + feed_forward(x) / 2
-  template <class X>
-  X half_step(const FeedForward& block, const X& x) const {
-    auto y = ragtag::apply(x, block.norm, block.linear1, silu, dropout, block.linear2, dropout);
-    return fuse([](auto before, auto change) { return before + 0.5 * change; }, x, std::move(y));
-  }
-
+  /// The block, with stages in the place of `self_attn` and `depthwise_conv`. Each is called as `stage(x, over)`.
   template <class X, class O, class Attention, class Convolution>
   X run(const X& input, O over, const Attention& attention, const Convolution& convolution) const {
     X x = half_step(ffn1, input);
@@ -139,6 +132,14 @@ struct ConformerLayer {
     const auto gated = glu<D, Times<D, 2>>(pointwise1(conv_norm(x)));
     x += dropout(pointwise2(silu(batch_norm(convolution(gated, over)))));
     return final_norm(half_step(ffn2, x));
+  }
+
+ private:
+  /// x + feed_forward(x) / 2
+  template <class X>
+  X half_step(const FeedForward& block, const X& x) const {
+    auto y = ragtag::apply(x, block.norm, block.linear1, silu, dropout, block.linear2, dropout);
+    return fuse([](auto before, auto change) { return before + 0.5 * change; }, x, std::move(y));
   }
 };
 
