@@ -1,5 +1,5 @@
-if(NOT TARGET ragtag::audio)
-  message(FATAL_ERROR "The examples need libavformat, libsoxr and ICU: install them, or pass -DRAGTAG_EXAMPLES=OFF")
+if(NOT TARGET ragtag::audio OR NOT TARGET ragtag::ngram OR NOT TARGET ragtag::subwords)
+  message(FATAL_ERROR "The examples need libavformat, libsoxr, ICU, SentencePiece and zlib: install them, or pass -DRAGTAG_EXAMPLES=OFF")
 endif()
 pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET GLOBAL sndfile)  # `effect` and the tests write files with it
 

@@ -233,9 +233,10 @@ endif()
 
 if(RAGTAG_EXAMPLES)
   ragtag_test(speech_tests speech/audio_files.cpp speech/corpora.cpp speech/files.cpp speech/interruptions.cpp
-              speech/language_models.cpp speech/program.cpp)
+              speech/language_models.cpp speech/program.cpp speech/toolkit.cpp)
   target_link_libraries(speech_tests PRIVATE ragtag::audio ragtag::ngram ragtag::subwords PkgConfig::sndfile)
-  set_property(SOURCE speech/program.cpp speech/interruptions.cpp PROPERTY COMPILE_DEFINITIONS SPEECH_PROGRAM="$<TARGET_FILE:speech>" MPIRUN="${mpirun_words}")
+  set_property(SOURCE speech/program.cpp speech/interruptions.cpp speech/toolkit.cpp
+               PROPERTY COMPILE_DEFINITIONS SPEECH_PROGRAM="$<TARGET_FILE:speech>" MPIRUN="${mpirun_words}")
   add_dependencies(speech_tests speech)
   ragtag_test(pretrained_tests pretrained/models.cpp)
   target_link_libraries(pretrained_tests PRIVATE pretrained_models)

@@ -1,27 +1,9 @@
 #include "data.hpp"
 
-#include <ragtag/audio.hpp>
+#include "memory.hpp"
 
 namespace speech {
 namespace {
-
-using Signals = rt::Tensor<float, Batch, Time>;
-
-struct Recordings {
-  Signals audio;
-  Transcripts labels;
-  RAGTAG_STATE(audio, labels);
-};
-
-Features features_of(const Signals& audio, const Settings& settings) {
-  if (settings.pretrained()) return rt::expand<Bands>(audio, rt::Size<Bands>{1});
-  auto mel =
-      rt::log_mel<Bands>(audio, rt::over<Time>, {.sample_rate = settings.sample_rate}, rt::Size<Bands>{mel_bands});
-  if (settings.causal()) return std::move(mel) / 4;  // about the spread of speech; a stream's own is not known yet
-  mel -= rt::mean<Time>(mel);
-  mel /= rt::sqrt(rt::mean<Time>(rt::square(mel))) + 1e-5;
-  return mel;
-}
 
 /// CTC needs a step of the model for each label, and one more between equal neighbours.
 template <class T>
@@ -55,36 +37,121 @@ std::vector<float> perturbed(std::span<const float> features, int stride, rt::Rn
   }
 }
 
+/// Why a recording of this length cannot be learnt from, or an empty string.
+std::string obstacle(const rt::Utterance& utterance, std::int64_t samples, std::span<const int> labels,
+                     const Settings& settings, std::int64_t memory_megabytes) {
+  if (!fits(labels, settings.frames_of(samples), settings))
+    return utterance.origin + utterance.name + " is too short for its transcript, and is skipped";
+  return lack_of_memory(Task::training, utterance, samples, std::ssize(labels), settings, memory_megabytes);
+}
+
+class Loader {
+ public:
+  Loader(Recordings recordings, Settings settings, DataOptions options)
+      : recordings_(std::move(recordings)), settings_(std::move(settings)), options_(std::move(options)) {}
+
+  Utterances load(const Data::Rows& rows, rt::Rng& rng) const {
+    std::vector<Utterances> each;
+    for (const std::int64_t row : rows) each.push_back(load_one(static_cast<std::size_t>(row), rng));
+    return rows.empty() ? rt::take(utterance_of({}, {}, settings_), rows) : rt::concat_batches(each);
+  }
+
+ private:
+  Utterances load_one(std::size_t row, rt::Rng& rng) const {
+    const rt::Utterance& utterance = recordings_.utterances[row];
+    const std::vector<int> labels = settings_.vocabulary.encode(utterance.transcript);
+    std::vector<float> samples;
+    std::string problem;
+    try {
+      samples = rt::read_audio(utterance, settings_.sample_rate);
+      problem = obstacle(utterance, std::ssize(samples), labels, settings_, options_.memory_megabytes);
+    } catch (const rt::FileError& error) {
+      if (!recordings_.is_estimate) throw;
+      problem = std::string(error.what()) + "; it is skipped";
+    }
+    if (!recordings_.is_estimate && std::ssize(samples) != recordings_.audio[row].samples)
+      throw rt::FileError(utterance.origin + utterance.audio.string() + " has changed");
+    if (problem.empty()) return utterance_of(options_.surroundings(std::move(samples), rng), labels, settings_);
+
+    const std::scoped_lock lock(mutex_);
+    if (named_.insert(row).second) std::fprintf(stderr, "%s\n", problem.c_str());
+    return utterance_of({}, {}, settings_);
+  }
+
+  Recordings recordings_;
+  Settings settings_;
+  DataOptions options_;
+  mutable std::mutex mutex_;
+  mutable std::set<std::size_t> named_;
+};
+
 }  // namespace
 
 Features features_of(const std::vector<float>& samples, const Settings& settings) {
-  return features_of(Signals{samples, rt::Lengths<Time>{samples.size()}}, settings);
+  const rt::Tensor<float, Batch, Time> audio{samples, rt::Lengths<Time>{samples.size()}};
+  if (settings.pretrained()) return rt::expand<Bands>(audio, rt::Size<Bands>{1});
+  auto mel =
+      rt::log_mel<Bands>(audio, rt::over<Time>, {.sample_rate = settings.sample_rate}, rt::Size<Bands>{mel_bands});
+  if (settings.causal()) return std::move(mel) / 4;  // about the spread of speech; a stream's own is not known yet
+  mel -= rt::mean<Time>(mel);
+  mel /= rt::sqrt(rt::mean<Time>(rt::square(mel))) + 1e-5;
+  return mel;
 }
 
-Data read_data(const std::vector<rt::Utterance>& utterances, const Settings& settings, std::int64_t cache_bytes,
-               bool verbose) {
-  const Data all =
-      rt::dataset_of<Recordings>(rt::audio_corpus(utterances, settings.sample_rate, settings.vocabulary))
-          .map([=](const Recordings& batch) { return Utterances{features_of(batch.audio, settings), batch.labels}; })
-          .with_frames([&](std::int64_t samples) { return samples == 0 ? 0 : 1 + samples / settings.hop(); });
+Utterances utterance_of(const std::vector<float>& samples, const std::vector<int>& labels, const Settings& settings) {
+  return {features_of(samples, settings),
+          Transcripts{labels, rt::Lengths<Words>{labels.size()}, rt::Size<Vocab>{settings.vocabulary.size()}}};
+}
+
+Recordings scan_recordings(std::vector<rt::Utterance> utterances, int sample_rate, bool estimate) {
+  std::vector<rt::AudioInfo> audio =
+      estimate ? rt::estimate_audio(utterances, sample_rate) : rt::measure_audio(utterances, sample_rate);
+  const auto is_broken = [](const rt::AudioInfo& info) { return !info.problem.empty(); };
+  if (const auto broken = std::ranges::count_if(audio, is_broken); broken > 0) {
+    const std::string others =
+        broken > 1 ? " (and " + std::to_string(broken - 1) + " more, which `speech check` lists)" : "";
+    throw rt::FileError(std::ranges::find_if(audio, is_broken)->problem + others);
+  }
+  return {.utterances = std::move(utterances), .audio = std::move(audio), .is_estimate = estimate};
+}
+
+std::vector<float> Surroundings::operator()(std::vector<float> samples, rt::Rng& rng) const {
+  if (impulse_responses && rng.uniform() < share) samples = rt::reverberate(samples, impulse_responses->draw(rng));
+  if (!noises || rng.uniform() >= share) return samples;
+  const std::vector<float> noise = noises->draw(rng, std::ssize(samples));
+  return rt::add_noise(std::move(samples), noise, min_snr + (max_snr - min_snr) * rng.uniform());
+}
+
+Data make_data(Recordings recordings, const Settings& settings, DataOptions options) {
+  std::vector<rt::SequenceInfo> sequences;
   Data::Rows usable;
-  std::int64_t frames = 0;
-  for (std::int64_t row = 0; const auto& [name, own] : all.sequences()) {
-    if (fits<int>(settings.vocabulary.encode(utterances.data()[row].transcript), own, settings)) {
-      usable.push_back(row);
-      frames += own;
-    } else if (verbose) {
-      std::fprintf(stderr, "%s%s is too short for its transcript, and is skipped\n",
-                   utterances.data()[row].origin.c_str(), name.c_str());
+  double seconds = 0;
+  for (const rt::Utterance& utterance : recordings.utterances) {
+    const std::int64_t samples = recordings.audio[sequences.size()].samples;
+    const std::string problem =
+        recordings.is_estimate
+            ? lack_of_memory(Task::training, utterance, samples, /*labels=*/0, settings, options.memory_megabytes)
+            : obstacle(utterance, samples, settings.vocabulary.encode(utterance.transcript), settings,
+                       options.memory_megabytes);
+    if (problem.empty()) {
+      usable.push_back(std::ssize(sequences));
+      seconds += static_cast<double>(samples) / settings.sample_rate;
+    } else if (options.verbose) {
+      std::fprintf(stderr, "%s\n", problem.c_str());
     }
-    ++row;
+    sequences.push_back({.name = utterance.name, .frames = settings.frames_of(samples)});
   }
-  if (verbose) {
-    std::fprintf(stderr, "%zu recordings (%zu skipped), %.1f minutes\n", usable.size(),
-                 utterances.size() - usable.size(),
-                 static_cast<double>(frames * settings.hop()) / settings.sample_rate / 60);
+  if (options.verbose) {
+    std::fprintf(stderr, "%zu recordings (%zu skipped), %s%.1f minutes\n", usable.size(),
+                 sequences.size() - usable.size(), recordings.is_estimate ? "about " : "", seconds / 60);
   }
-  return all.subset(usable).cached(cache_bytes);
+  const bool varies = options.surroundings.noises || options.surroundings.impulse_responses;
+  const std::int64_t cache_bytes = options.cache_megabytes << 20U;
+  const auto loader = std::make_shared<const Loader>(std::move(recordings), settings, std::move(options));
+  const Data data = Data(std::move(sequences), [loader](const Data::Rows& rows, rt::Rng& rng) {
+                      return loader->load(rows, rng);
+                    }).subset(usable);
+  return varies ? data : data.cached(cache_bytes);
 }
 
 Data perturbed(const Data& data, const Settings& settings) {

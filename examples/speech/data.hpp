@@ -1,7 +1,7 @@
 // Recordings as the models see them.
 #pragma once
 
-#include <ragtag/text.hpp>
+#include <ragtag/audio.hpp>
 #include <ragtag/train.hpp>
 
 #include "settings.hpp"
@@ -31,10 +31,40 @@ using Data = rt::Dataset<Utterances>;
 /// Log-mel frames of 25 ms every 10 ms, or the samples for a pretrained model.
 Features features_of(const std::vector<float>& samples, const Settings& settings);
 
-/// Recordings that are too short for their transcripts are left out, and named on standard error if `verbose`.
-/// Features are worked out as they are needed, and up to `cache_bytes` of them are kept.
-Data read_data(const std::vector<rt::Utterance>& utterances, const Settings& settings, std::int64_t cache_bytes,
-               bool verbose);
+/// A batch of one.
+Utterances utterance_of(const std::vector<float>& samples, const std::vector<int>& labels, const Settings& settings);
+
+/// A corpus, and what a scan of its audio found.
+struct Recordings {
+  std::vector<rt::Utterance> utterances;
+  std::vector<rt::AudioInfo> audio;
+  bool is_estimate = false;  // then most recordings have not been read yet
+};
+
+/// Reads all audio once, or with `estimate` only a sample of it. Throws for the first file that is found unusable.
+Recordings scan_recordings(std::vector<rt::Utterance> utterances, int sample_rate, bool estimate);
+
+/// Other rooms and other noises, for training.
+struct Surroundings {
+  std::optional<rt::SoundFolder> impulse_responses{};
+  std::optional<rt::SoundFolder> noises{};
+  double share = 0;  // the chance of each
+  double min_snr = 0;
+  double max_snr = 0;
+
+  std::vector<float> operator()(std::vector<float> samples, rt::Rng& rng) const;
+};
+
+struct DataOptions {
+  std::int64_t memory_megabytes = 0;  // for one recording
+  std::int64_t cache_megabytes = 0;   // for features, unless the surroundings change them
+  Surroundings surroundings{};
+  bool verbose = true;
+};
+
+/// Recordings that are too short for their transcripts or too long for memory are left out, and named on standard
+/// error. If the scan was an estimate, that and damage show only as they are loaded, and they are then empty sequences.
+Data make_data(Recordings recordings, const Settings& settings, DataOptions options);
 
 /// For training: as if spoken at another speed and through another microphone.
 Data perturbed(const Data& data, const Settings& settings);

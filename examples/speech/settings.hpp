@@ -8,30 +8,62 @@ namespace speech {
 
 namespace rt = ragtag;
 
+/// What acts only in training, and is not stored with the model.
+struct Regularization {
+  double dropout = 0;
+  int time_masks = 0;
+  double intermediate_ctc = 0;  // the share of CTC's loss that the middle layer gets
+};
+
+/// AdamW under a one-cycle schedule.
+struct Updates {
+  double learning_rate = 0;
+  double warm_up = 0;  // as a share of all updates
+  double weight_decay = 0;
+};
+
 struct Settings {
   std::string model = "blstm";  // or "conformer", "transducer" or "wav2vec2"
   int sample_rate = 8000;
   int hidden = 128;  // units in each direction, or the width of the other models
   int layers = 2;
+  int decoder_layers = 0;          // of a Conformer's attention decoder
+  int chunk = 0;                   // in milliseconds, for a Conformer that streams
+  int prune = 0;                   // the label positions that a transducer's joiner sees in each step; 0 for all
+  std::string normalize = "none";  // as the flag has it
   rt::Vocabulary vocabulary{};
-  std::string weights{};       // wav2vec2 is made from this file and its folder; it is not stored
-  std::vector<int> classes{};  // wav2vec2's for each label, and then for the blank; the first release stored none
+  std::string subword_model{};  // SentencePiece's bytes
+  std::string weights{};        // wav2vec2 is made from this file and its folder; it is not stored
+  std::vector<int> classes{};   // wav2vec2's for each label, and then for the blank; the first release stored none
+  Regularization regularization{};
 
-  bool causal() const { return model == "transducer"; }
+  bool causal() const { return model == "transducer" || chunk > 0; }
   /// Then each sample is a frame.
   bool pretrained() const { return model == "wav2vec2"; }
   /// Samples from frame to frame, and frames in one step of the model.
   int hop() const { return pretrained() ? 1 : sample_rate / 100; }
   int stride() const { return pretrained() ? 320 : model == "blstm" ? 3 : 4; }
+  std::int64_t frames_of(std::int64_t samples) const { return samples == 0 ? 0 : 1 + samples / hop(); }
 
   std::map<std::string, std::string> to_metadata() const;
   static Settings from_metadata(const std::map<std::string, std::string>& metadata, const std::string& file);
 };
 
+/// From "none", or from some of "lower", "upper" and "punctuation" between commas.
+rt::TextNormalization normalization_named(const std::string& names);
+
 inline const std::vector<std::string> model_kinds{"blstm", "conformer", "transducer"};
+inline const std::vector<std::string> unit_kinds{"words", "characters", "subwords"};  // in the order of `rt::Units`
 inline constexpr int min_sample_rate = 4000;
 inline constexpr int max_sample_rate = 96000;
 inline constexpr int max_hidden = 4096;
 inline constexpr int max_layers = 32;
+inline constexpr int max_chunk = 60'000;
+inline constexpr int max_prune = 1000;
+inline constexpr int conformer_step = 40;  // in milliseconds
+
+inline rt::Units units_named(const std::string& name) {
+  return static_cast<rt::Units>(std::ranges::find(unit_kinds, name) - unit_kinds.begin());
+}
 
 }  // namespace speech

@@ -21,15 +21,14 @@ inline std::vector<WordTime> word_times(const std::vector<int>& labels, const st
   std::vector<WordTime> words;
   bool in_word = false;
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    const std::string& unit = settings.vocabulary.entries()[static_cast<std::size_t>(labels[i])];
-    if (unit == " ") {
-      in_word = false;
-      continue;
+    const std::string spelling = settings.vocabulary.spelling(labels[i]);
+    if (spelling.starts_with(' ')) in_word = false;
+    for (const std::string& part : rt::split_words(spelling)) {
+      if (!in_word) words.push_back({.word = "", .start = seconds(steps[i].first * settings.stride())});
+      words.back().word += part;
+      words.back().end = seconds(steps[i].last * settings.stride());
     }
-    if (!in_word) words.push_back({.word = "", .start = seconds(steps[i].first * settings.stride())});
-    words.back().word += unit;
-    words.back().end = seconds(steps[i].last * settings.stride());
-    in_word = settings.vocabulary.units() == rt::Units::characters;
+    in_word = !spelling.ends_with(' ');
   }
   constexpr double reach = 0.25;
   for (std::size_t i = 0; i < words.size(); ++i) {
@@ -46,8 +45,8 @@ inline std::vector<WordTime> word_times(const std::vector<int>& labels, const st
 inline void print_ctm(const rt::Utterance& utterance, const std::vector<WordTime>& words) {
   for (const auto& [word, start, end] : words) {
     const auto rounded = [&](double time) { return std::round(100 * (utterance.part.start + time)) / 100; };
-    std::printf("%s 1 %.2f %.2f %s\n", utterance.recording.c_str(), rounded(start), rounded(end) - rounded(start),
-                word.c_str());
+    std::printf("%s %d %.2f %.2f %s\n", utterance.recording.c_str(), utterance.channel.value_or(0) + 1, rounded(start),
+                rounded(end) - rounded(start), word.c_str());
   }
 }
 

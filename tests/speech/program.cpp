@@ -9,7 +9,10 @@ TEST_CASE("speech trains, evaluates and transcribes") {
   write_set(folder, "train", 64, rng);
   write_set(folder, "test", 8, rng);
   const std::string listed = folder.read("test.tsv"), first = listed.substr(10, listed.find('\n') - 9);
-  for (const std::string options : {"--units words", "--units characters", "--model conformer", "--model transducer"}) {
+  for (const std::string options :
+       {"--units words", "--units characters", "--units subwords --subwords 12 --model blstm --intermediate-ctc 0.3",
+        "--model conformer --layers 2", "--chunk 160 --decoder-layers 1 --layers 2", "--model transducer",
+        "--prune 2"}) {
     CAPTURE(options);
     const Outcome trained = speech(folder, "train train.tsv --out model --hidden 32 --batch 4 --epochs 40 " + options);
     CHECK(trained.succeeded);
@@ -88,8 +91,8 @@ TEST_CASE("the sample rate and the epochs follow the recordings, and are remembe
   CHECK(stored("44100.wav\ta\n", "--epochs 1 --sample-rate 8000").at("speech.sample_rate") == "8000");
   std::string many;
   for (int i = 0; i < 250; ++i) many += "8000.wav\ta\n";
-  const rt::Metadata notes = stored(many, "--patience 1 --learning-rate 1e-9 --batch 250");
-  CHECK((notes.at("option--epochs") == "60" && notes.at("option--sample-rate") == "8000"));
+  const rt::Metadata notes = stored(many, "--patience 1 --learning-rate 1e-9 --batch 5");
+  CHECK((notes.at("option--epochs") == "30" && notes.at("option--sample-rate") == "8000"));
 }
 
 TEST_CASE("resume refuses swapped transcripts, and align tells files of one name apart") {

@@ -1,5 +1,7 @@
 #include <ragtag/device.hpp>
 
+#include "blstm.hpp"
+#include "conformer.hpp"
 #include "pretrained.hpp"
 #include "transducer.hpp"
 

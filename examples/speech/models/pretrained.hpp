@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../../transcribe/wav2vec2.hpp"
-#include "ctc_models.hpp"
+#include "ctc.hpp"
 
 namespace speech {
 
@@ -31,6 +31,11 @@ struct Pretrained : WithCtc<Pretrained<E>> {
     const rt::Tensor<rt::Index<Tokens>, Classes> wanted{tokens, rt::Size<Vocab>{std::ssize(tokens) - 1},
                                                         rt::Size<Tokens>{rt::size<Tokens>(logits)}};
     return rt::dot<Tokens>(rt::rename<pretrained::Time, Time>(logits), rt::one_hot<E>(wanted));
+  }
+
+  void add_losses(const rt::Tensor<E, Batch, Time, Bands>& samples, const Transcripts& words,
+                  rt::Losses<E>& losses) const {
+    losses.add("loss", rt::ctc_loss((*this)(samples), words), words);
   }
 
   /// Only the top `settings.layers` layers and the output are trained.

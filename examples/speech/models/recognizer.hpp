@@ -10,17 +10,46 @@ struct Steps {
   std::int64_t first, last;
 };
 
+struct Search {
+  int beam = 1;
+  int n_best = 0;  // 0 if only the best is wanted, and no score
+  const rt::Scorer* scorer = nullptr;
+  double label_margin = std::numeric_limits<double>::infinity();
+  double beam_margin = std::numeric_limits<double>::infinity();
+  double decoder_weight = 0;
+};
+
+struct Hypothesis {
+  std::vector<int> labels;
+  double score = 0;
+};
+
+/// For each recording at least one hypothesis, with the best first.
+using Findings = std::vector<std::vector<Hypothesis>>;
+
+/// Searches a batch that has been through a model's encoder, as often as is wanted. It refers to the model.
+using Heard = std::function<Findings(const Search&)>;
+
+inline Findings findings_of(const rt::Hypotheses<Vocab, Words>& found) {
+  Findings findings;
+  for (std::size_t row = 0; row < found.sources.size(); ++row) {
+    if (found.sources[row] == std::ssize(findings)) findings.emplace_back();
+    const auto labels = found.labels.values(row);
+    findings.back().push_back({.labels = {labels.begin(), labels.end()}, .score = found.scores.values()[row]});
+  }
+  return findings;
+}
+
 class Recognizer {
  public:
   virtual ~Recognizer() = default;
 
-  virtual rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, double learning_rate,
+  virtual rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, const Updates& updates,
                              const rt::TrainOptions&) = 0;
   virtual void load(const std::string& file) = 0;
   /// `rt::load` lets minus infinity pass, as a mask. These models have none, so there `file` is damaged.
   virtual void check_weights(const std::string& file) const = 0;
-  /// A beam of 1 is greedy.
-  virtual Transcripts recognize(const Features& features, int beam) const = 0;
+  virtual Heard listen(const Features& features) const = 0;
   /// Where each label of one utterance lies; nothing if they do not fit.
   virtual std::vector<Steps> align(const Utterances& one) const = 0;
 };
@@ -30,11 +59,12 @@ class RecognizerOf : public Recognizer {
  public:
   explicit RecognizerOf(Model model) : model_(std::move(model)) {}
 
-  rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, double learning_rate,
+  rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, const Updates& updates,
                      const rt::TrainOptions& options) override {
-    rt::AdamW optimizer{{.learning_rate = rt::one_cycle(learning_rate, rt::planned_steps(data, options)),
-                         .beta2 = 0.98,
-                         .weight_decay = 0.05}};
+    rt::AdamW optimizer{
+        {.learning_rate = rt::one_cycle(updates.learning_rate, rt::planned_steps(data, options), updates.warm_up),
+         .beta2 = 0.98,
+         .weight_decay = updates.weight_decay}};
     const auto objective = [](const Model& model, const Utterances& batch, rt::Losses<E>& losses) {
       model.add_losses(rt::to<E>(batch.features), batch.words, losses);
     };
@@ -49,9 +79,7 @@ class RecognizerOf : public Recognizer {
     rt::for_each_parameter(
         model_, [&](const std::string& name, const auto& weight) { check(name, rt::item(rt::sum(weight))); });
   }
-  Transcripts recognize(const Features& features, int beam) const override {
-    return model_.recognize(rt::to<E>(features), beam);
-  }
+  Heard listen(const Features& features) const override { return model_.listen(rt::to<E>(features)); }
   std::vector<Steps> align(const Utterances& one) const override {
     return model_.align(rt::to<E>(one.features), one.words);
   }

@@ -1,19 +1,24 @@
 // A causal transducer: no step looks ahead, so it follows a recording chunk by chunk.
 #pragma once
 
-#include "ctc_models.hpp"
+#include <ragtag/speech.hpp>
+
+#include "ctc.hpp"
 
 namespace speech {
+
+struct Band : rt::Ragged {};  // of the lattice, in one frame
 
 template <class E>
 struct Transducer {
   using Input = rt::Tensor<E, Batch, Time, Bands>;
+  using Frames = rt::Tensor<E, Batch, Time, Hidden>;
   static constexpr std::int64_t chunk_frames = 32;
 
-  static auto make_encoder(int layers) {
+  static auto make_encoder(int layers, double dropout) {
     return rt::Conv1d<Bands, Hidden, E>{{.kernel = 8, .stride = 4, .padding = rt::causal}} | rt::relu |
            rt::LayerNorm<Hidden, E>{} |
-           rt::repeat(layers, rt::residual(rt::Dropout{0.1} | rt::Lstm<Hidden, Hidden, E>{})) |
+           rt::repeat(layers, rt::residual(rt::Dropout{dropout} | rt::Lstm<Hidden, Hidden, E>{})) |
            rt::Linear<Hidden, Hidden, E>{};
   }
   /// It sees only the last two labels: one that saw them all would learn a small set's transcripts by heart.
@@ -22,13 +27,22 @@ struct Transducer {
            rt::Conv1d<Hidden, Hidden, E>{{.kernel = 2, .padding = rt::causal}};
   }
 
+  /// The joiner that only adds, whose paths show which part of the lattice matters.
+  struct Pruner {
+    rt::Linear<Hidden, Classes, E> frames;
+    rt::Linear<Hidden, Classes, E> labels;
+    int width = 0;
+    RAGTAG_MODULE(frames, labels, width);
+  };
+
   rt::BatchNorm<Bands, E> norm;
-  rt::SpecAugment<Bands> augment{augmentation};
-  decltype(make_encoder(0)) encoder;
+  rt::SpecAugment<Bands> augment;
+  decltype(make_encoder(0, 0)) encoder;
   decltype(make_predictor()) predictor = make_predictor();
   rt::Linear<Hidden, Classes, E> output;
   rt::Linear<Hidden, Classes, E> ctc_output;  // only in training, where it gets the encoder going
-  RAGTAG_MODULE(norm, augment, encoder, predictor, output, ctc_output);
+  std::optional<Pruner> pruner;               // likewise
+  RAGTAG_MODULE(norm, augment, encoder, predictor, output, ctc_output, pruner);
 
   auto join(const auto& frames, const auto& predictions) const {
     return output(rt::fuse([](auto a, auto b) { return rt::tanh(a + b); }, frames, predictions));
@@ -36,35 +50,57 @@ struct Transducer {
 
   auto encode(const Input& features) const { return encoder(augment(norm(features), over_time), over_time); }
 
-  /// The logits for each frame and each count of labels so far.
-  auto lattice(const rt::Tensor<E, Batch, Time, Hidden>& frames, const Transcripts& words) const {
+  /// For each count of labels so far.
+  rt::Tensor<E, Batch, Words, Hidden> predict(const Transcripts& words) const {
     const rt::Size<Vocab> vocabulary{rt::size<Vocab>(words)};
     const auto seen = rt::pad<Words>(rt::as_labels<Classes>(words, vocabulary),
                                      {.left = 1, .value = static_cast<double>(vocabulary.value)});
-    return join(rt::expand<Words>(frames, rt::lengths<Words>(seen)), predictor(seen, rt::over<Words>));
+    return predictor(seen, rt::over<Words>);
+  }
+
+  /// The logits for each frame and each count of labels so far.
+  auto lattice(const Frames& frames, const Transcripts& words) const {
+    const auto predictions = predict(words);
+    return join(rt::expand<Words>(frames, rt::lengths<Words>(predictions)), predictions);
   }
 
   void add_losses(const Input& features, const Transcripts& words, rt::Losses<E>& losses) const {
-    const auto frames = encode(features);
-    losses.add("loss", rt::transducer_loss(lattice(frames, words), words), words);
+    const Frames frames = encode(features);
+    if (pruner) {
+      const auto predictions = predict(words);
+      const auto [rough, positions] =
+          rt::prune_transducer<Band>(pruner->frames(frames), pruner->labels(predictions), words, pruner->width);
+      losses.add("loss", rt::pruned_transducer_loss(join(rt::gather(predictions, positions), frames), words, positions),
+                 words);
+      losses.add("pruning", rough, words, {.scale = 0.5});
+    } else {
+      losses.add("loss", rt::transducer_loss(lattice(frames, words), words), words);
+    }
     losses.add("ctc", rt::ctc_loss(ctc_output(frames), words), words, {.scale = 0.5});
   }
 
-  Transcripts recognize(const Input& features, int beam) const {
-    const std::int64_t blank = rt::size<Classes>(output.weight) - 1;
-    const auto lengths = rt::lengths<Time>(features);
-    const rt::Tensor<rt::Index<Classes>, Batch> blanks{std::vector(static_cast<std::size_t>(lengths.size()), blank),
-                                                       rt::Size<Batch>{lengths.size()}, rt::Size<Vocab>{blank}};
-    const auto predict = [&](const auto& labels, auto& state) { return predictor.step(labels, state); };
-    const auto joint = [&](const auto& frames, const auto& predictions) { return join(frames, predictions); };
-    rt::TransducerSearch search(blanks, predictor.initial_state(), predict, joint, {.beam = beam});
+  Heard listen(const Input& features) const {
     auto state = encoder.initial_state();
-    const std::int64_t longest = std::ranges::max(lengths);
-    for (std::int64_t first = 0; first < longest; first += chunk_frames) {
-      const auto chunk = rt::slice<Time>(features, {.start = first, .end = first + chunk_frames});
-      search.advance(encoder(norm(chunk), over_time, state));
-    }
-    return search.template best<Words>().labels;
+    std::vector<Frames> chunks;
+    const std::int64_t longest = std::ranges::max(rt::lengths<Time>(features));
+    for (std::int64_t first = 0; first < longest; first += chunk_frames)
+      chunks.push_back(
+          encoder(norm(rt::slice<Time>(features, {.start = first, .end = first + chunk_frames})), over_time, state));
+    return [this, chunks, count = rt::size<Batch>(features)](const Search& options) {
+      return search(chunks, count, options);
+    };
+  }
+
+  Findings search(const std::vector<Frames>& chunks, std::int64_t count, const Search& options) const {
+    const std::int64_t blank = rt::size<Classes>(output.weight) - 1;
+    const rt::Tensor<rt::Index<Classes>, Batch> blanks{std::vector(static_cast<std::size_t>(count), blank),
+                                                       rt::Size<Batch>{count}, rt::Size<Vocab>{blank}};
+    const auto step = [&](const auto& labels, auto& state) { return predictor.step(labels, state); };
+    const auto joint = [&](const auto& frames, const auto& predictions) { return join(frames, predictions); };
+    rt::TransducerSearch beam(blanks, predictor.initial_state(), step, joint,
+                              {.beam = options.beam, .n_best = options.beam, .scorer = options.scorer});
+    for (const Frames& chunk : chunks) beam.advance(chunk);
+    return findings_of(beam.template best<Words>());
   }
 
   std::vector<Steps> align(const Input& features, const Transcripts& words) const {
@@ -76,7 +112,9 @@ struct Transducer {
 
   static Transducer make(const Settings& settings, rt::Seed seed) {
     Transducer model;
-    model.encoder = make_encoder(settings.layers);
+    model.augment = spec_augment_for(settings);
+    model.encoder = make_encoder(settings.layers, settings.regularization.dropout);
+    if (settings.prune > 0) model.pruner.emplace().width = settings.prune;
     return rt::make(std::move(model), seed, rt::Size<Bands>{mel_bands}, rt::Size<Hidden>{settings.hidden},
                     rt::Size<Vocab>{settings.vocabulary.size()});
   }

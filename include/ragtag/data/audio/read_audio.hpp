@@ -13,8 +13,8 @@ namespace RAGTAG_NAMESPACE {
 namespace detail {
 
 /// Calls `consume(samples)` for one block after the other. Returns the recording's own rate at its start.
-inline int stream_audio(const std::filesystem::path& path, int sample_rate, const TimeSpan& part,
-                        std::optional<int> channel, const auto& consume) {
+inline int decode_part(const std::filesystem::path& path, int sample_rate, const TimeSpan& part,
+                       std::optional<int> channel, const auto& consume) {
   constexpr double most_overshoot = 0.5;  // in seconds, since the end of a last segment is often rounded up
   check_positive("read_audio", "the sample rate", sample_rate);
   if (!(part.start >= 0 && part.start <= part.end))
@@ -44,15 +44,17 @@ inline int stream_audio(const std::filesystem::path& path, int sample_rate, cons
   return own_rate;
 }
 
-/// The same for an utterance. A `FileError` names the line that lists the recording, and a segment's name.
+}  // namespace detail
+
+/// Reads an utterance's part of its audio file in constant memory, as one channel at `sample_rate` Hz: calls
+/// `consume(samples)` with a span of floats for one block after the other. Returns the file's own rate at its start.
+/// A `FileError` names the line that lists the recording, and a segment's name.
 inline int stream_audio(const Utterance& utterance, int sample_rate, const auto& consume) try {
-  return stream_audio(utterance.audio, sample_rate, utterance.part, utterance.channel, consume);
+  return detail::decode_part(utterance.audio, sample_rate, utterance.part, utterance.channel, consume);
 } catch (const FileError& error) {
   const bool is_segment = utterance.part.start > 0 || std::isfinite(utterance.part.end);
-  fail<FileError>(utterance.origin, error.what(), is_segment ? " (segment '" + utterance.name + "')" : "");
+  detail::fail<FileError>(utterance.origin, error.what(), is_segment ? " (segment '" + utterance.name + "')" : "");
 }
-
-}  // namespace detail
 
 /// A recording's own sample rate in Hz, at its start. Throws `FileError` if the file is missing, or broken there.
 inline int audio_sample_rate(const std::filesystem::path& path) { return detail::AudioDecoder(path).rate(); }
@@ -61,9 +63,8 @@ inline int audio_sample_rate(const std::filesystem::path& path) { return detail:
 /// A `FileError` names the line that lists the recording, and a segment's name.
 inline std::vector<float> read_audio(const Utterance& utterance, int sample_rate) {
   std::vector<float> samples;
-  detail::stream_audio(utterance, sample_rate, [&](std::span<const float> block) {
-    samples.insert(samples.end(), block.begin(), block.end());
-  });
+  stream_audio(utterance, sample_rate,
+               [&](std::span<const float> block) { samples.insert(samples.end(), block.begin(), block.end()); });
   return samples;
 }
 
@@ -72,9 +73,8 @@ inline std::vector<float> read_audio(const Utterance& utterance, int sample_rate
 /// cut short, or if it lacks the part.
 inline std::vector<float> read_audio(const std::filesystem::path& path, int sample_rate, const TimeSpan& part = {}) {
   std::vector<float> samples;
-  detail::stream_audio(path, sample_rate, part, /*channel=*/{}, [&](std::span<const float> block) {
-    samples.insert(samples.end(), block.begin(), block.end());
-  });
+  detail::decode_part(path, sample_rate, part, /*channel=*/{},
+                      [&](std::span<const float> block) { samples.insert(samples.end(), block.begin(), block.end()); });
   return samples;
 }
 
