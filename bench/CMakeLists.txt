@@ -23,5 +23,12 @@ if(Eigen3_FOUND AND OpenMP_CXX_FOUND AND TARGET pretrained_models AND TARGET rag
   add_dependencies(bench_peers peers_ours peers_native peers_peak speech)
 endif()
 
+if(TARGET speech)
+  add_executable(search_worker EXCLUDE_FROM_ALL recogniser/search_worker.cpp)
+  target_link_libraries(search_worker PRIVATE ragtag_programs ragtag::ngram)
+  add_custom_target(bench_recogniser)
+  add_dependencies(bench_recogniser search_worker speech)
+endif()
+
 add_executable(conformer_program EXCLUDE_FROM_ALL conformer_program.cpp)
 target_link_libraries(conformer_program PRIVATE ragtag_programs)
