@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("speech", type=Path)
     parser.add_argument("worker", type=Path)
     parser.add_argument(
-        "--words", type=int, default=3_600_000, help="in the text; the default gives ten million n-grams"
+        "--words", type=int, default=4_000_000, help="in the text; the default gives ten million n-grams"
     )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

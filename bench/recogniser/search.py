@@ -106,10 +106,13 @@ class Problem:
 
 
 def check_against_pyctcdecode(worker: Path) -> None:
-    """A text may be spelled with more spaces, so its probability is the sum over several of our hypotheses."""
+    """A text may be spelled with more spaces, so its probability is the sum over several of our hypotheses.
+    pyctcdecode scores an empty word after a last space, so the last frame has only letters."""
     lm = Path(__file__).resolve().parents[2] / "tests" / "fixtures" / "text" / "lmplz.arpa"
     count, frames = 20, 5
-    log_p = np.log(np.random.default_rng(1).dirichlet(np.ones(5), count * frames)).astype(np.float32)
+    chances = np.random.default_rng(1).dirichlet(np.ones(5), (count, frames))
+    chances[:, -1, [0, 4]] = 1e-15
+    log_p = np.log(chances / chances.sum(2, keepdims=True)).astype(np.float32)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         log_p.tofile(folder / "log_p.f32")
@@ -123,8 +126,7 @@ def check_against_pyctcdecode(worker: Path) -> None:
     differences = [
         abs(score - math.log(ours[number, text]))
         for number, emissions in enumerate(problem.emissions)
-        for text, *_, score in decoder.decode_beams(emissions, problem.beam, -1000, -1000)
-        if text
+        for text, *_, score in decoder.decode_beams(emissions, problem.beam, beam_prune_logp=-1000, token_min_logp=-30)
     ]
     print(f"{len(differences)} scores of whole searches differ from pyctcdecode's by at most {max(differences):.1e}")
     if max(differences) > 1e-4:

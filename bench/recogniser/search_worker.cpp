@@ -6,6 +6,7 @@
 // FOLDER has labels.txt (a label on each line, with "|" for the space), lengths.txt, and log_p.f32, whose frames have
 // the blank last. A search prints a line for each hypothesis: its source, its score and its text.
 #include <ragtag/ngram.hpp>
+#include <ragtag/train.hpp>
 
 namespace rt = ragtag;
 

@@ -163,7 +163,7 @@ class Twin:
             states.append({name: value.clone() for name, value in model.state_dict().items()})
             states = states[-int(self.option("average")) :]
         mean = {
-            name: (sum(state[name] for state in states) / len(states)).to(value.dtype)
+            name: torch.stack([state[name].double() for state in states]).mean(0).to(value.dtype)
             for name, value in states[0].items()
         }
         return mean, seconds
@@ -191,9 +191,7 @@ class Twin:
                 )
         our_seconds = statistics.median(float(line.split()[-1]) for line in ours.splitlines())
         theirs = statistics.median(seconds)
-        print(
-            f"an epoch on {threads} threads: ragtag {our_seconds:.2f} s, PyTorch {theirs:.2f} s, ratio {theirs / our_seconds:.2f}"
-        )
+        print(f"an epoch: ragtag {our_seconds:.2f} s, PyTorch {theirs:.2f} s, ratio {theirs / our_seconds:.2f}")
 
     def emit(self, emissions: list[Tensor]) -> None:
         folder = self.recipe / "emissions"

@@ -1,5 +1,5 @@
-"""The Conformer of `speech train` in PyTorch, under the same names. All that works frame by frame runs on the real frames
-alone, as in ragtag, so only attention and the convolutions see padding."""
+"""The Conformer of `speech train` in PyTorch, under the same names. All that works frame by frame runs on the real
+frames alone, as in ragtag, so only attention and the convolutions see padding."""
 
 import torch
 from torch import Tensor, nn

@@ -36,6 +36,7 @@ double total_of(const rt::Scorer& scorer, const std::vector<int>& labels) {
   double sum = 0;
   rt::Scorer::State state = 0;
   for (const int label : labels) {
+    CHECK(session->score(state, label) <= session->bound(state));
     sum += session->score(state, label);
     state = session->advance(state, label);
   }

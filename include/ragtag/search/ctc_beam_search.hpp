@@ -135,11 +135,12 @@ class PrefixSearch {
     Int order = prefixes_.size();
     for (Int i = 0; i < prefixes_.size() && !labels_.empty(); ++i) {
       const Prefix& prefix = prefixes_[i];
+      const double at_most = prefix.score + scores_.bound(prefix.node);
       const Int mark = ++marks_;
       for (Int child = first_child_[i]; child >= 0; child = sibling_[child])
         child_with_[tree.label(prefixes_[child].node)] = mark;
       for (const Label label : labels_) {
-        if (!scores_ && prefix.score + log_p[label] < floor_) break;
+        if (at_most + log_p[label] < floor_) break;
         if (child_with_[label] == mark) continue;
         const double by_label = grown(prefix, label, log_p);
         offer({.score = by_label + scores_.total(prefix.node) + scores_.score(prefix.node, label),

@@ -25,6 +25,8 @@ class Scorer {
     virtual State advance(State state, int label) = 0;
     /// What ending here adds.
     virtual double finish(State state) = 0;
+    /// No label adds more than this. A close bound lets a search pass over labels without asking for their scores.
+    virtual double bound(State) { return std::numeric_limits<double>::infinity(); }
   };
 
   virtual ~Scorer() = default;
@@ -54,6 +56,7 @@ class TreeScores {
     return session_ ? checked(session_->score(nodes_[node].state, label)) : 0;
   }
   double finish(Int node) const { return session_ ? checked(session_->finish(nodes_[node].state)) : 0; }
+  double bound(Int node) const { return session_ ? session_->bound(nodes_[node].state) : 0; }
   /// Of all labels up to the node.
   double total(Int node) const { return session_ ? nodes_[node].total : 0; }
 

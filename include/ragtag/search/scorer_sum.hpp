@@ -8,7 +8,7 @@ namespace RAGTAG_NAMESPACE {
 /// The sum of its parts' scores, such as a language model's and a list of hotwords'.
 class ScorerSum : public Scorer {
  public:
-  /// The parts must outlive it.
+  /// The parts must outlive it. Put first those that forbid labels, since the rest are then not asked.
   explicit ScorerSum(std::vector<const Scorer*> parts) : parts_(std::move(parts)) {}
 
   /// Opens a session of each part.
@@ -28,7 +28,13 @@ class ScorerSum : public Scorer {
 
     double score(State state, int label) override {
       double sum = 0;
-      for (const auto& part : parts) sum += part->score(states[state++], label);
+      for (detail::Int i = 0; i < parts.size() && !std::isinf(sum); ++i)
+        sum += parts[i]->score(states[state + i], label);
+      return sum;
+    }
+    double bound(State state) override {
+      double sum = 0;
+      for (const auto& part : parts) sum += part->bound(states[state++]);
       return sum;
     }
     State advance(State state, int label) override {

@@ -45,6 +45,9 @@ class StepScorer : public Scorer {
       return nodes_.size() - 1;
     }
     double finish(State state) override { return scorer_.options_.end ? weighted(state, *scorer_.options_.end) : 0; }
+    double bound(State) override {
+      return detail::gives_log_scores<Step> ? detail::math::infinity : scorer_.options_.label_bonus;
+    }
 
    private:
     struct Node {

@@ -66,6 +66,9 @@ struct WordNgramReader {
   }
 
   double finish(Place& place) const { return scale * model.advance(place.context, model.number_of("</s>")); }
+  double bound(const Place& place, double words) const {
+    return words * std::max(weights.word_bonus, 0.0) - place.paid;
+  }
 };
 
 /// Its trie has the model's characters for words. A space is scored only once another word follows it.
@@ -94,6 +97,7 @@ struct CharacterNgramReader {
   }
 
   double finish(Place& place) const { return scale * model.advance(place.context, model.number_of("</s>")); }
+  double bound(const Place&, double words) const { return words * std::max(weights.word_bonus, 0.0); }
 };
 
 }  // namespace detail
@@ -136,6 +140,7 @@ class NgramScorer : public Scorer {
   /// For the sessions that are opened from now on.
   void set_weights(const NgramScorerWeights& weights) {
     check_not_negative("NgramScorer", "the weight", weights.weight);
+    check_not_negative("NgramScorer", "unknown_penalty", weights.unknown_penalty);
     if (!std::isfinite(weights.weight + weights.word_bonus + weights.unknown_penalty))
       detail::fail("NgramScorer: the weight, the bonus and the penalty must be finite");
     weights_ = weights;

@@ -29,6 +29,9 @@ class Spellings {
     return labels_.data()[label];
   }
 
+  /// The most words that one label can begin, continue or end.
+  std::int64_t most_words() const { return most_words_; }
+
   /// The code points of a text as the labels can write it: as it is, or else in lower case, or else in upper case.
   /// Empty if they lack one of its characters in each.
   std::u32string fit(std::string_view text) const {
@@ -49,10 +52,12 @@ class Spellings {
   void add(std::string_view text) {
     labels_.push_back(code_points(text));
     alphabet_.insert(labels_.back().begin(), labels_.back().end());
+    most_words_ = std::max<std::int64_t>(most_words_, std::ranges::count(text, ' ') + 1);
   }
 
   std::vector<std::u32string> labels_;
   std::set<char32_t> alphabet_{U' '};
+  std::int64_t most_words_ = 1;
 };
 
 namespace detail {
@@ -120,9 +125,9 @@ class SpellingTrie {
   std::vector<char32_t> characters_{U'\0'};  // that leads to each node
 };
 
-/// The session of a scorer that reads characters. `Reader` has a type `Place`, and `start()`, `read(place, character)`
-/// and `finish(place)`, of which the last two return scores. It sees no space at the start or after another, and
-/// always one before the end.
+/// The session of a scorer that reads characters. `Reader` has a type `Place`, and `start()`; `read(place, character)`
+/// and `finish(place)`, which return scores; and `bound(place, words)`, for a label that touches so many words. It sees
+/// no space at the start or after another, and always one before the end.
 template <class Reader>
 class SpellingSession : public Scorer::Session {
  public:
@@ -143,6 +148,9 @@ class SpellingSession : public Scorer::Session {
     Reading reading = states_[state];
     const double last_word = read(reading, U" ");
     return last_word + reader_.finish(reading.place);
+  }
+  double bound(Scorer::State state) override {
+    return reader_.bound(states_[state].place, static_cast<double>(spellings_.most_words()));
   }
 
  private:

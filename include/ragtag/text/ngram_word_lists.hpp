@@ -52,6 +52,7 @@ class LexiconScorer : public Scorer {
       return 0;
     }
     double finish(Place&) const { return 0; }
+    double bound(Place, double) const { return 0; }
   };
 
   Spellings spellings_;
@@ -116,6 +117,7 @@ class HotwordScorer : public Scorer {
     }
 
     double finish(Place& place) const { return -weight * place.advanced; }
+    double bound(const Place&, double) const { return detail::math::infinity; }
   };
 
   Spellings spellings_;

@@ -91,7 +91,7 @@ class Vocabulary {
     if (units_ == Units::words) return entry + ' ';
     constexpr std::string_view word_start = "\u2581";
     for (std::size_t i = 0; units_ == Units::subwords && (i = entry.find(word_start)) != std::string::npos;)
-      entry.replace(i, word_start.size(), " ");
+      entry.replace(i, word_start.size(), 1, ' ');
     return entry;
   }
 
