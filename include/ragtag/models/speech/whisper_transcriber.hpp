@@ -33,6 +33,14 @@ class WhisperTranscriber : public Transcriber {
     most_pieces = 4;  // each takes the memory of a whole window
   }
 
+  /// For training: the tokens that come before each text. Empty if the language is left to be detected.
+  std::vector<int> prompt() const {
+    const std::vector<float> no_preference(static_cast<std::size_t>(model.vocabulary().value));
+    return rules_.languages.size() > 1 ? std::vector<int>{} : rules_.prompt(no_preference);
+  }
+  /// The token that comes after it.
+  int end_token() const { return rules_.end; }
+
   /// A piece in which nothing is said gets no text.
   std::vector<Transcript> decode(std::span<const Samples> pieces) const override {
     const auto step = [&](const Text& tokens, State& state) { return model.decoder.step(tokens, state); };
