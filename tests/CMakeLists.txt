@@ -232,10 +232,10 @@ else()
 endif()
 
 if(RAGTAG_EXAMPLES)
-  ragtag_test(speech_tests speech/audio_files.cpp speech/corpora.cpp speech/files.cpp speech/interruptions.cpp
-              speech/language_models.cpp speech/program.cpp speech/toolkit.cpp)
+  ragtag_test(speech_tests speech/audio_files.cpp speech/corpora.cpp speech/files.cpp speech/fine_tuning.cpp
+              speech/interruptions.cpp speech/language_models.cpp speech/program.cpp speech/toolkit.cpp)
   target_link_libraries(speech_tests PRIVATE ragtag::audio ragtag::ngram ragtag::subwords PkgConfig::sndfile)
-  set_property(SOURCE speech/program.cpp speech/interruptions.cpp speech/toolkit.cpp
+  set_property(SOURCE speech/fine_tuning.cpp speech/program.cpp speech/interruptions.cpp speech/toolkit.cpp
                PROPERTY COMPILE_DEFINITIONS SPEECH_PROGRAM="$<TARGET_FILE:speech>" MPIRUN="${mpirun_words}")
   add_dependencies(speech_tests speech)
   file(GLOB pretrained_sources CONFIGURE_DEPENDS pretrained/*.cpp)

@@ -8,7 +8,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
     FetchContent_Declare(ragtag GIT_REPOSITORY ${RAGTAG_URL} GIT_TAG main)
     FetchContent_MakeAvailable(ragtag)
   else()
-    find_package(ragtag 0.2 REQUIRED COMPONENTS audio json ngram subwords)
+    find_package(ragtag 0.2 REQUIRED COMPONENTS audio models ngram subwords)
   endif()
   find_package(CLI11 REQUIRED)
   set(libraries ragtag::compiled ragtag::json CLI11::CLI11)
@@ -18,11 +18,12 @@ else()
   set(libraries ragtag_programs ragtag_CLI11 ragtag_nlohmann_json)
 endif()
 
-set(program check.cpp choices.cpp data.cpp decoding.cpp lm.cpp main.cpp recognize.cpp settings.cpp train.cpp trained.cpp
-            tune.cpp)
-set(models models/make_blstm.cpp models/make_conformer.cpp models/make_pretrained.cpp models/make_transducer.cpp)
+set(program check.cpp choices.cpp data.cpp decoding.cpp lm.cpp main.cpp published.cpp recognize.cpp settings.cpp
+            train.cpp trained.cpp tune.cpp)
+set(models models/make_blstm.cpp models/make_conformer.cpp models/make_pretrained.cpp models/make_transducer.cpp
+           models/make_whisper.cpp)
 add_executable(speech ${program} ${models} ranks.cpp)
-target_link_libraries(speech PRIVATE ragtag::audio ragtag::ngram ragtag::subwords ${libraries})
+target_link_libraries(speech PRIVATE ragtag::audio ragtag::models ragtag::ngram ragtag::subwords ${libraries})
 
 # The models share most of their templates, so they compile sooner together.
 set_target_properties(speech PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

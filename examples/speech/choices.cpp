@@ -73,7 +73,7 @@ void choose_fine_tuning(TrainArguments& a, Choices& choices) {
   choices.choose("--batch", a.batch, choices.is_given("--batch-frames") ? most_in_batch : 4);
   choices.choose("--batch-frames", a.batch_frames, 0);
   choices.choose("--epochs", a.epochs, has_new_labels ? 10 : 3);
-  choices.choose("--learning-rate", a.updates.learning_rate, 0.0003);
+  choices.choose("--learning-rate", a.updates.learning_rate, a.settings.is_whisper() ? 0.0001 : 0.0003);
   choices.choose("--warm-up", a.updates.warm_up, 0.3);
   choices.choose("--weight-decay", a.updates.weight_decay, 0.05);
   choices.choose("--average", a.average, 1);

@@ -41,6 +41,7 @@ struct TrainArguments {
   // The model.
   std::string from;  // a pretrained model's folder
   std::string alphabet;
+  std::string language;
   Settings settings;
 
   // The updates.

@@ -33,7 +33,7 @@ inline std::vector<std::string> transcripts_of(const std::vector<rt::Utterance>&
 inline std::vector<rt::Utterance> within_vocabulary(std::vector<rt::Utterance> utterances, const Settings& settings,
                                                     bool verbose) {
   std::erase_if(utterances, [&](const rt::Utterance& utterance) {
-    const std::string unknown = settings.vocabulary.unknown_in(utterance.transcript);
+    const std::string unknown = settings.is_whisper() ? "" : settings.vocabulary.unknown_in(utterance.transcript);
     if (!unknown.empty() && verbose)
       std::fprintf(stderr, "%s'%s' is not in the vocabulary, so this is skipped\n", utterance.origin.c_str(),
                    unknown.c_str());

@@ -40,7 +40,11 @@ std::vector<float> perturbed(std::span<const float> features, int stride, rt::Rn
 /// Why a recording of this length cannot be learnt from, or an empty string.
 std::string obstacle(const rt::Utterance& utterance, std::int64_t samples, std::span<const int> labels,
                      const Settings& settings, std::int64_t memory_megabytes) {
-  if (!fits(labels, settings.frames_of(samples), settings))
+  if (settings.is_whisper() && samples > settings.pretraining.most_samples)
+    return utterance.origin + utterance.name + " is longer than Whisper's window, and is skipped";
+  if (settings.is_whisper() && std::ssize(labels) > settings.pretraining.most_labels)
+    return utterance.origin + utterance.name + " has more text than Whisper can write, and is skipped";
+  if (!settings.is_whisper() && !fits(labels, settings.frames_of(samples), settings))
     return utterance.origin + utterance.name + " is too short for its transcript, and is skipped";
   return lack_of_memory(Task::training, utterance, samples, std::ssize(labels), settings, memory_megabytes);
 }
@@ -59,7 +63,7 @@ class Loader {
  private:
   Utterances load_one(std::size_t row, rt::Rng& rng) const {
     const rt::Utterance& utterance = recordings_.utterances[row];
-    const std::vector<int> labels = settings_.vocabulary.encode(utterance.transcript);
+    const std::vector<int> labels = settings_.labels_of(utterance.transcript);
     std::vector<float> samples;
     std::string problem;
     try {
@@ -100,7 +104,7 @@ Features features_of(const std::vector<float>& samples, const Settings& settings
 
 Utterances utterance_of(const std::vector<float>& samples, const std::vector<int>& labels, const Settings& settings) {
   return {features_of(samples, settings),
-          Transcripts{labels, rt::Lengths<Words>{labels.size()}, rt::Size<Vocab>{settings.vocabulary.size()}}};
+          Transcripts{labels, rt::Lengths<Words>{labels.size()}, rt::Size<Vocab>{settings.label_count()}}};
 }
 
 Recordings scan_recordings(std::vector<rt::Utterance> utterances, int sample_rate, bool estimate) {
@@ -131,7 +135,7 @@ Data make_data(Recordings recordings, const Settings& settings, DataOptions opti
     const std::string problem =
         recordings.is_estimate
             ? lack_of_memory(Task::training, utterance, samples, /*labels=*/0, settings, options.memory_megabytes)
-            : obstacle(utterance, samples, settings.vocabulary.encode(utterance.transcript), settings,
+            : obstacle(utterance, samples, settings.labels_of(utterance.transcript), settings,
                        options.memory_megabytes);
     if (problem.empty()) {
       usable.push_back(std::ssize(sequences));

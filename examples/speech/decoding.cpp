@@ -52,6 +52,12 @@ Decoding::Decoding(const Trained& trained, const SearchArguments& arguments) : t
   const bool has_decoder = trained.settings().decoder_layers > 0;
   if (arguments.decoder_weight && !has_decoder)
     throw std::runtime_error("--decoder-weight needs a model that was trained with --decoder-layers");
+  const bool is_plain = arguments.beam.value_or(1) == 1 && arguments.n_best == 0 &&
+                        (arguments.lm + arguments.lexicon + arguments.hotwords).empty();
+  if (trained.settings().is_whisper() && !is_plain)
+    throw std::runtime_error(
+        "Whisper searches as its generation_config.json says, and takes no --beam, --n-best, --lm, --lexicon or "
+        "--hotwords here");
   read_knowledge(arguments);
   if (arguments.unknown_penalty && lm_->reads_characters())
     throw std::runtime_error("--unknown-penalty is only for a language model of words");
@@ -123,7 +129,7 @@ std::vector<std::vector<ScoredText>> Decoding::texts(const Heard& heard) const {
     std::vector<ScoredText>& own = found.emplace_back();
     for (auto next = hypotheses.begin(); next != hypotheses.end() && std::ssize(own) < std::max(search.n_best, 1);
          ++next) {
-      const std::string text = trained_.settings().vocabulary.decode(next->labels);
+      const std::string text = next->text.value_or(trained_.settings().vocabulary.decode(next->labels));
       if (std::ranges::count(own, text, &ScoredText::text) == 0) own.push_back({.text = text, .score = next->score});
     }
   }

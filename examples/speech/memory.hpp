@@ -26,6 +26,7 @@ enum class Task : std::uint8_t { recognizing, aligning, training };
 /// The factors count the floats that each model holds for a step, and are rounded up from measured peaks.
 inline double bytes_needed(Task task, std::int64_t sample_count, std::int64_t label_count, const Settings& settings) {
   const auto samples = static_cast<double>(sample_count);
+  if (settings.is_whisper()) return 4 * 4 * samples;  // it takes one window at a time
   const double steps = samples / settings.hop() / settings.stride();
   const double nodes = steps * static_cast<double>(label_count + 1);
   const auto classes = static_cast<double>(settings.vocabulary.size() + 1);

@@ -115,6 +115,7 @@ bool transcribe_command(const RunArguments& a, const Machine& machine) {
 void align_command(const RunArguments& a, const Machine& machine) {
   const Trained trained(a.folder, machine);
   const Settings& settings = trained.settings();
+  if (settings.is_whisper()) throw std::runtime_error("Whisper gives no word times");
   std::vector<rt::Utterance> listed = rt::read_utterances(a.corpus);
   normalize_transcripts(listed, a.normalize.empty() ? settings.normalize : a.normalize);
   name_recordings(listed);

@@ -94,7 +94,7 @@ Settings Settings::from_metadata(const std::map<std::string, std::string>& metad
     if (classes.size() != entries.size() + 1)
       throw std::runtime_error(file + " has speech.classes that do not fit its speech.vocabulary");
   }
-  Settings settings{.weights = file, .classes = classes};
+  Settings settings{.classes = classes, .pretraining = {.weights = file}};
   settings.model = entry("speech.model") == "wav2vec2" ? "wav2vec2" : one_of("speech.model", model_kinds);
   settings.sample_rate = number("speech.sample_rate", min_sample_rate, max_sample_rate);
   settings.hidden = number("speech.hidden", 1, max_hidden);

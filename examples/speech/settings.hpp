@@ -22,8 +22,22 @@ struct Updates {
   double weight_decay = 0;
 };
 
+/// How a pretrained model is made. None of it is stored, since its folder tells.
+struct Pretraining {
+  std::string weights{};  // it is made from this file, and the others in that folder
+  std::map<std::string, std::optional<std::string>> files{};  // for the folder of the fine-tuned model
+  std::vector<int> former_classes{};  // for wav2vec2's new alphabet: each class's in the old output layer, or -1
+
+  // Whisper's.
+  std::string language{};
+  std::function<std::vector<int>(const std::string&)> tokenize{};
+  std::int64_t tokens = 0;
+  std::int64_t most_samples = 0;
+  std::int64_t most_labels = 0;
+};
+
 struct Settings {
-  std::string model = "blstm";  // or "conformer", "transducer" or "wav2vec2"
+  std::string model = "blstm";  // or "conformer", "transducer", "wav2vec2" or "whisper"
   int sample_rate = 8000;
   int hidden = 128;  // units in each direction, or the width of the other models
   int layers = 2;
@@ -33,13 +47,19 @@ struct Settings {
   std::string normalize = "none";  // as the flag has it
   rt::Vocabulary vocabulary{};
   std::string subword_model{};  // SentencePiece's bytes
-  std::string weights{};        // wav2vec2 is made from this file and its folder; it is not stored
   std::vector<int> classes{};   // wav2vec2's for each label, and then for the blank; the first release stored none
   Regularization regularization{};
+  Pretraining pretraining{};
 
   bool causal() const { return model == "transducer" || chunk > 0; }
   /// Then each sample is a frame.
-  bool pretrained() const { return model == "wav2vec2"; }
+  bool pretrained() const { return model == "wav2vec2" || is_whisper(); }
+  /// It has a tokenizer in place of a vocabulary.
+  bool is_whisper() const { return model == "whisper"; }
+  std::int64_t label_count() const { return is_whisper() ? pretraining.tokens : vocabulary.size(); }
+  std::vector<int> labels_of(const std::string& transcript) const {
+    return is_whisper() ? pretraining.tokenize(transcript) : vocabulary.encode(transcript);
+  }
   /// Samples from frame to frame, and frames in one step of the model.
   int hop() const { return pretrained() ? 1 : sample_rate / 100; }
   int stride() const { return pretrained() ? 320 : model == "blstm" ? 3 : 4; }

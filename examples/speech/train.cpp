@@ -6,6 +6,7 @@
 #include "choices.hpp"
 #include "corpus.hpp"
 #include "memory.hpp"
+#include "published.hpp"
 #include "trained.hpp"
 
 namespace speech {
@@ -27,7 +28,9 @@ void check_options(const TrainArguments& a, const Choices& choices) {
   refuse_if(settings.regularization.intermediate_ctc > 0 && (settings.model == "transducer" || settings.layers < 2),
             "--intermediate-ctc needs --model blstm or conformer, with at least two layers");
   refuse_if(choices.is_given("--subwords") && a.units != "subwords", "--subwords is only for --units subwords");
-  refuse_if(choices.is_given("--alphabet") && a.from.empty(), "--alphabet is only for --from");
+  refuse_if(choices.is_given("--alphabet") && settings.model != "wav2vec2",
+            "--alphabet is only for --from with a wav2vec2");
+  refuse_if(!a.language.empty() && !settings.is_whisper(), "--language is only for --from with a Whisper");
   refuse_if(a.min_snr > a.max_snr, "--min-snr is above --max-snr");
 }
 
@@ -46,6 +49,7 @@ Settings with_resumed(const Settings& settings, const std::map<std::string, std:
   for (const auto& [key, value] : entries) metadata[key] = value;
   Settings resumed = Settings::from_metadata(metadata, file);
   resumed.regularization = settings.regularization;
+  resumed.pretraining = settings.pretraining;
   return resumed;
 }
 
@@ -70,31 +74,58 @@ void learn_units(TrainArguments& a, const std::vector<std::string>& transcripts,
 void keep_first_vocabulary(TrainArguments& a, rt::Ranks& ranks) {
   const std::string entries = resumed_entry(a, "speech.vocabulary", ranks);
   if (resumed_entry(a, "speech.classes", ranks).empty() && !entries.empty())
-    a.settings = with_resumed(a.settings, {{"speech.vocabulary", entries}}, a.settings.weights);
+    a.settings = with_resumed(a.settings, {{"speech.vocabulary", entries}}, checkpoint_in(a.folder));
 }
 
-/// Chooses the case of the transcripts, which are then in it, and whether the model needs a new alphabet for them.
-void adapt_pretrained(TrainArguments& a, std::vector<rt::Utterance>& utterances, Choices& choices) {
-  choices.choose("--layers", a.settings.layers, 2);
-  const std::vector<std::string> as_written = transcripts_of(utterances);
-  const bool is_mixed =
-      std::ranges::any_of(as_written,
-                          [](const std::string& text) {
-                            return rt::normalize_text(text, {.letters = rt::LetterCase::lower}) != text;
-                          }) &&
-      std::ranges::any_of(as_written, [](const std::string& text) {
-        return rt::normalize_text(text, {.letters = rt::LetterCase::upper}) != text;
-      });
-  choices.choose("--normalize", a.normalize, is_mixed ? "lower" : "none");
+void choose_normalization(TrainArguments& a, std::vector<rt::Utterance>& utterances, const std::string& normalize,
+                          Choices& choices, bool verbose) {
+  const bool is_given = choices.is_given("--normalize");
+  choices.choose("--normalize", a.normalize, normalize);
   normalize_transcripts(utterances, a.normalize);
-  a.settings = pretrained_settings(a.from, transcripts_of(utterances), a.settings.layers);
-  a.settings.normalize = a.normalize;
+  const std::string hint = is_given || !verbose ? "" : normalization_hint(utterances);
+  if (!hint.empty()) std::fprintf(stderr, "note: %s\n", hint.c_str());
+}
+
+/// Transcripts are put in one case, unless they have both and so has the model. It gets a new alphabet if it lacks one
+/// of their characters.
+Settings adapt_wav2vec2(TrainArguments& a, std::vector<rt::Utterance>& utterances, Choices& choices, bool verbose) {
+  const auto characters = [&] {
+    return rt::Vocabulary::from_transcripts(rt::Units::characters, transcripts_of(utterances));
+  };
+  const rt::Vocabulary as_written = characters();
+  const auto changes = [&](rt::LetterCase letters) {
+    return std::ranges::any_of(as_written.entries(), [&](const std::string& one) {
+      return rt::normalize_text(one, {.letters = letters}) != rt::normalize_text(one);
+    });
+  };
+  const bool has_lower = changes(rt::LetterCase::upper);
+  const bool has_upper = changes(rt::LetterCase::lower);
+  const bool keeps_case = has_lower == has_upper && (!has_lower || can_spell(a.from, as_written));
+  choose_normalization(a, utterances, keeps_case ? "none" : has_lower ? "lower" : "upper", choices, verbose);
+  choices.choose("--alphabet", a.alphabet, can_spell(a.from, characters()) ? "keep" : "new");
+  return wav2vec2_to_tune(a.from, characters(), a.alphabet == "new");
+}
+
+void adapt_pretrained(TrainArguments& a, std::vector<rt::Utterance>& utterances, Choices& choices, rt::Ranks& ranks) {
+  const int given_layers = a.settings.layers;
+  if (holds_whisper(a.from)) {
+    choose_normalization(a, utterances, "none", choices, /*verbose=*/false);
+    a.settings = whisper_to_tune(a.from, a.language);
+  } else {
+    a.settings = adapt_wav2vec2(a, utterances, choices, ranks.rank() == 0);
+    keep_first_vocabulary(a, ranks);
+  }
+  a.settings.layers = given_layers;
+  choices.choose("--layers", a.settings.layers, a.alphabet == "new" ? 6 : 2);
 }
 
 void check_spelling(const Recordings& recordings, const rt::Vocabulary& vocabulary) {
   for (const rt::Utterance& utterance : recordings.utterances) {
     const std::string unknown = vocabulary.unknown_in(utterance.transcript);
-    if (!unknown.empty()) throw std::runtime_error(utterance.origin + "'" + unknown + "' is not in the vocabulary");
+    if (!unknown.empty())
+      throw std::runtime_error(
+          utterance.origin + "'" + unknown +
+          "' is not in the vocabulary; --alphabet new would add it, or --normalize may take it out");
   }
 }
 
@@ -102,16 +133,9 @@ void check_spelling(const Recordings& recordings, const rt::Vocabulary& vocabula
 Recordings read_and_choose(TrainArguments& a, Machine& machine, rt::Ranks& ranks) {
   Choices choices(a.notes);
   std::vector<rt::Utterance> utterances = rt::read_utterances(a.corpus);
-  if (a.from.empty()) {
-    const std::string hint = choices.is_given("--normalize") ? "" : normalization_hint(utterances);
-    if (!hint.empty() && ranks.rank() == 0) std::fprintf(stderr, "note: %s\n", hint.c_str());
-    choices.choose("--normalize", a.normalize, "none");
-    a.settings.normalize = a.normalize;
-    normalize_transcripts(utterances, a.normalize);
-  } else {
-    adapt_pretrained(a, utterances, choices);
-    keep_first_vocabulary(a, ranks);
-  }
+  if (a.from.empty()) choose_normalization(a, utterances, "none", choices, ranks.rank() == 0);
+  else adapt_pretrained(a, utterances, choices, ranks);
+  a.settings.normalize = a.normalize;
   choose_reading(a, utterances, choices);
   Recordings recordings = scan_recordings(std::move(utterances), a.settings.sample_rate, a.scan == "sample");
   if (a.from.empty()) choose_model(a, recordings, choices);
@@ -123,7 +147,7 @@ Recordings read_and_choose(TrainArguments& a, Machine& machine, rt::Ranks& ranks
   if (ranks.rank() == 0 && !choices.flags().empty()) std::fprintf(stderr, "chosen:%s\n", choices.flags().c_str());
 
   if (a.from.empty()) learn_units(a, transcripts_of(recordings.utterances), ranks);
-  else check_spelling(recordings, a.settings.vocabulary);
+  if (a.alphabet == "keep") check_spelling(recordings, a.settings.vocabulary);
   return recordings;
 }
 
@@ -183,20 +207,20 @@ bool train_command(TrainArguments a, Machine machine, rt::Ranks& ranks) {
                            .metadata = settings.to_metadata(),
                            .notes = a.notes,
                            .data_identity = recordings.is_estimate ? identity_of(recordings) : "",
+                           .model_files = settings.pretraining.files,
                            .ranks = &ranks,
                            .on_epoch = print_epoch};
-  if (settings.pretrained()) options.model_files = descriptions_in(a.from);
 
   const Data data = make_data(std::move(recordings), settings,
                               {.memory_megabytes = machine.memory_megabytes,
                                .cache_megabytes = a.cache_megabytes,
                                .surroundings = surroundings_for(a),
                                .verbose = leads});
-  if (data.size() == 0 || settings.vocabulary.size() == 0)
+  if (data.size() == 0 || settings.label_count() == 0)
     throw std::runtime_error(a.corpus + " has no recording with a transcript to learn from");
   const std::optional<Data> validation = validation_for(a, machine, leads);
   const auto recognizer = recognizer_for(settings, rt::Seed{a.seed}, machine);
-  if (settings.pretrained()) recognizer->check_weights(settings.weights);
+  if (settings.pretrained()) recognizer->check_weights(settings.pretraining.weights);
   const bool ended =
       recognizer->train(perturbed(data, settings), validation, a.updates, options) != rt::TrainEnd::interrupted;
   if (leads)

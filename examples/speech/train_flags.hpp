@@ -102,6 +102,7 @@ class TrainFlags {
     fixed("--from", a.from, "A pretrained model, whose top --layers are fine-tuned")->type_name("MODEL_DIR");
     chosen("--alphabet", a.alphabet, "Whether a wav2vec2 keeps its characters, or gets the transcripts'")
         ->check(CLI::IsMember({"keep", "new"}));
+    fixed("--language", a.language, "That of the recordings, for Whisper: a code such as de, or a name");
   }
 
   void add_updates(TrainArguments& a) {

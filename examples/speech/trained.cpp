@@ -1,5 +1,7 @@
 #include "trained.hpp"
 
+#include "published.hpp"
+
 namespace speech {
 
 std::map<std::string, std::string> checkpoint_metadata(const std::string& folder) {
@@ -24,6 +26,7 @@ std::unique_ptr<Recognizer> recognizer_for(const Settings& settings, rt::Seed se
 #ifdef RAGTAG_DEVICE_NAME
   if (machine.device != "cpu") return make_on_device(settings, seed);
 #endif
+  if (settings.is_whisper()) return make_whisper(settings);
   if (settings.pretrained()) return make_pretrained(settings, seed);
   if (settings.model == "blstm") return make_blstm(settings, seed);
   if (settings.model == "conformer") return make_conformer(settings, seed);
@@ -39,7 +42,12 @@ Trained::Trained(const std::filesystem::path& folder, const Machine& machine)
   if (!exists(file_, ignored) && exists(checkpoint_in(folder), ignored)) file_ = checkpoint_in(folder);
   const rt::Metadata metadata = rt::load_metadata(file_);
   const bool is_published = !metadata.contains("speech.model") && exists(folder / "config.json", ignored);
-  settings_ = is_published ? pretrained_settings(folder, {}, /*layers=*/1) : Settings::from_metadata(metadata, file_);
+  if (is_published || (metadata.contains("speech.model") && metadata.at("speech.model") == "whisper")) {
+    settings_ = published_settings(folder, file_);
+    if (metadata.contains("speech.normalize")) settings_.normalize = metadata.at("speech.normalize");
+  } else {
+    settings_ = Settings::from_metadata(metadata, file_);
+  }
   recognizer_ = recognizer_for(settings_, rt::Seed{1}, machine);
   if (!settings_.pretrained()) recognizer_->load(file_);
   recognizer_->check_weights(file_);

@@ -29,3 +29,22 @@ inline void write_set(const ScratchFolder& folder, const std::string& name, int 
   }
   folder.write(name + ".tsv", manifest);
 }
+
+/// A folder with train.tsv.
+struct Tones {
+  ScratchFolder folder;
+  rt::Rng rng{seed};
+
+  Tones() { write_set(folder, "train", 48, rng); }
+
+  Outcome run(const std::string& arguments) const {
+    const Outcome outcome = speech(folder, arguments);
+    REQUIRE_MESSAGE(outcome.succeeded, outcome.errors);
+    return outcome;
+  }
+  void refused(const std::string& arguments, const std::string& cause) const {
+    const Outcome outcome = speech(folder, arguments);
+    CHECK_FALSE(outcome.succeeded);
+    check_message(outcome.errors, cause);
+  }
+};

@@ -14,24 +14,6 @@ std::string line_after(const std::string& text, const std::string& start) {
   return text.substr(first, text.find('\n', first) - first);
 }
 
-struct Tones {
-  ScratchFolder folder;
-  rt::Rng rng{seed};
-
-  Tones() { write_set(folder, "train", 48, rng); }
-
-  Outcome run(const std::string& arguments) const {
-    const Outcome outcome = speech(folder, arguments);
-    REQUIRE_MESSAGE(outcome.succeeded, outcome.errors);
-    return outcome;
-  }
-  void refused(const std::string& arguments, const std::string& cause) const {
-    const Outcome outcome = speech(folder, arguments);
-    CHECK_FALSE(outcome.succeeded);
-    check_message(outcome.errors, cause);
-  }
-};
-
 }  // namespace
 
 TEST_CASE_FIXTURE(Tones, "speech check sums a corpus up, and lists all that is broken") {

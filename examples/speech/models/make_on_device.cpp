@@ -4,6 +4,7 @@
 #include "conformer.hpp"
 #include "pretrained.hpp"
 #include "transducer.hpp"
+#include "whisper.hpp"
 
 #ifndef RAGTAG_DEVICE_ELEMENT
 #define RAGTAG_DEVICE_ELEMENT ragtag::Omp
@@ -14,6 +15,7 @@ using E = RAGTAG_DEVICE_ELEMENT<float>;
 void speech::start_device() { rt::synchronize<E>(); }
 
 std::unique_ptr<speech::Recognizer> speech::make_on_device(const Settings& settings, rt::Seed seed) {
+  if (settings.is_whisper()) return std::make_unique<Whisper<E>>(settings);
   if (settings.pretrained()) return make_recognizer<Pretrained, E>(settings, seed);
   if (settings.model == "blstm") return make_recognizer<Blstm, E>(settings, seed);
   return settings.model == "conformer" ? make_recognizer<Conformer, E>(settings, seed)

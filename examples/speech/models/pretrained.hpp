@@ -40,16 +40,43 @@ struct Pretrained : WithCtc<Pretrained<E>> {
   }
 
   /// Only the top `settings.layers` layers and the output are trained.
-  static Pretrained make(const Settings& settings, rt::Seed) {
-    const rt::ModelFolder folder(std::filesystem::path(settings.weights).parent_path());
-    const rt::models::ModelOptions options{.weights = rt::models::Weights::plain, .file = settings.weights};
+  static Pretrained make(const Settings& settings, rt::Seed seed) {
+    const Pretraining& source = settings.pretraining;
+    const rt::ModelFolder folder(std::filesystem::path(source.weights).parent_path());
+    const rt::models::ModelOptions options{.weights = rt::models::Weights::plain, .file = source.weights};
     Pretrained made{{}, rt::models::wav2vec2::load<E>(folder, options), settings.classes};
+    if (!source.former_classes.empty()) made.replace_output(source.former_classes, folder.config("config.json"), seed);
     rt::set_trainable(made.model.body(), false);
-    auto& layers = made.model.body().encoder.layers;
-    for (auto layer = layers.rbegin(); layer != layers.rend() && layer - layers.rbegin() < settings.layers; ++layer)
-      rt::set_trainable(*layer, true);
+    train_top(made.model.body().encoder.layers, settings.layers);
     if (made.tokens.empty()) made.tokens = classes_in_first_release(folder, settings.vocabulary);
     return made;
+  }
+
+ private:
+  /// A class that the old output layer has too keeps its weights.
+  void replace_output(const std::vector<int>& former_classes, const rt::ModelConfig& config, rt::Seed seed) {
+    using rt::models::Width;
+    const rt::Size<Width> width{config.size("hidden_size")};
+    auto fresh = rt::make(rt::Linear<Width, Tokens, E>{}, seed, width, rt::Size<Tokens>{std::ssize(former_classes)});
+    const auto keep_rows = [&](auto& to, const auto& from, std::int64_t length) {
+      auto values = rt::to<float>(to);
+      const auto former = rt::to<float>(from);
+      for (auto row = values.edit().begin(); const int number : former_classes) {
+        if (number >= 0) std::copy_n(former.values().begin() + number * length, length, row);
+        row += length;
+      }
+      to = rt::to<E>(values);
+    };
+    if (model.lm_head) {
+      keep_rows(fresh.weight, model.lm_head->weight, width.value);
+      keep_rows(*fresh.bias, *model.lm_head->bias, 1);
+    }
+    model.lm_head = std::move(fresh);
+
+    // The files of a model without an output layer have no name for its body, which those for CTC need.
+    auto body = model.named_body.extract(model.named_body.begin());
+    body.key() = config.get<std::string>("model_type");
+    model.named_body.insert(std::move(body));
   }
 };
 

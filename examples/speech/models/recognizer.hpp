@@ -22,6 +22,7 @@ struct Search {
 struct Hypothesis {
   std::vector<int> labels;
   double score = 0;
+  std::optional<std::string> text{};  // in place of the labels, from a model that has a tokenizer
 };
 
 /// For each recording at least one hypothesis, with the best first.
@@ -54,6 +55,29 @@ class Recognizer {
   virtual std::vector<Steps> align(const Utterances& one) const = 0;
 };
 
+template <class E>
+rt::TrainEnd train_model(auto& model, const auto& objective, const Data& data, const std::optional<Data>& validation,
+                         const Updates& updates, const rt::TrainOptions& options) {
+  rt::AdamW optimizer{
+      {.learning_rate = rt::one_cycle(updates.learning_rate, rt::planned_steps(data, options), updates.warm_up),
+       .beta2 = 0.98,
+       .weight_decay = updates.weight_decay}};
+  return rt::train<E>(model, optimizer, data, objective, options, validation);
+}
+
+void check_finite(const auto& model, const std::string& file) {
+  const auto check = [&](const std::string& name, double sum) {
+    if (!std::isfinite(sum)) throw rt::FileError(file + " is damaged: '" + name + "' holds values that are not finite");
+  };
+  rt::for_each_parameter(model,
+                         [&](const std::string& name, const auto& weight) { check(name, rt::item(rt::sum(weight))); });
+}
+
+void train_top(auto& layers, int count) {
+  for (auto layer = layers.rbegin(); layer != layers.rend() && layer - layers.rbegin() < count; ++layer)
+    rt::set_trainable(*layer, true);
+}
+
 template <class E, class Model>
 class RecognizerOf : public Recognizer {
  public:
@@ -61,24 +85,13 @@ class RecognizerOf : public Recognizer {
 
   rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, const Updates& updates,
                      const rt::TrainOptions& options) override {
-    rt::AdamW optimizer{
-        {.learning_rate = rt::one_cycle(updates.learning_rate, rt::planned_steps(data, options), updates.warm_up),
-         .beta2 = 0.98,
-         .weight_decay = updates.weight_decay}};
     const auto objective = [](const Model& model, const Utterances& batch, rt::Losses<E>& losses) {
       model.add_losses(rt::to<E>(batch.features), batch.words, losses);
     };
-    return rt::train<E>(model_, optimizer, data, objective, options, validation);
+    return train_model<E>(model_, objective, data, validation, updates, options);
   }
   void load(const std::string& file) override { rt::load(model_, file); }
-  void check_weights(const std::string& file) const override {
-    const auto check = [&](const std::string& name, double sum) {
-      if (!std::isfinite(sum))
-        throw rt::FileError(file + " is damaged: '" + name + "' holds values that are not finite");
-    };
-    rt::for_each_parameter(
-        model_, [&](const std::string& name, const auto& weight) { check(name, rt::item(rt::sum(weight))); });
-  }
+  void check_weights(const std::string& file) const override { check_finite(model_, file); }
   Heard listen(const Features& features) const override { return model_.listen(rt::to<E>(features)); }
   std::vector<Steps> align(const Utterances& one) const override {
     return model_.align(rt::to<E>(one.features), one.words);
@@ -98,11 +111,7 @@ std::unique_ptr<Recognizer> make_blstm(const Settings&, rt::Seed);
 std::unique_ptr<Recognizer> make_conformer(const Settings&, rt::Seed);
 std::unique_ptr<Recognizer> make_transducer(const Settings&, rt::Seed);
 std::unique_ptr<Recognizer> make_pretrained(const Settings&, rt::Seed);
-
-/// The vocabulary is that of the model in the folder, in the transcripts' letter case.
-Settings pretrained_settings(const std::string& path, const std::vector<std::string>& transcripts, int layers);
-/// The files that a pretrained model needs beside its weights.
-std::map<std::string, std::optional<std::string>> descriptions_in(const std::string& path);
+std::unique_ptr<Recognizer> make_whisper(const Settings&);
 
 // These two are only in a build with RAGTAG_DEVICE.
 std::unique_ptr<Recognizer> make_on_device(const Settings&, rt::Seed);
