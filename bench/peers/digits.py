@@ -1,4 +1,4 @@
-"""`speech train`'s default recogniser in PyTorch: digits.py MANIFEST EPOCHS THREADS padded|packed PRECISION"""
+"""`speech train`'s BLSTM in PyTorch: digits.py MANIFEST EPOCHS THREADS padded|packed PRECISION"""
 
 import sys
 import time

@@ -35,6 +35,7 @@ def digits(manifest: Path, precisions: list[str], setup: Setup) -> None:
         seconds, memory = {}, {}
         with tempfile.TemporaryDirectory() as folder:
             options = ["--epochs", epochs, "--threads", threads, "--sample-rate", 8000]
+            options += ["--model", "blstm", "--units", "words", "--layers", 2, "--hidden", 128, "--batch", 16]
             options += ["--bf16"] if precision == "bfloat16" else []
             commands: dict[str, list[object]] = {
                 name: [build / "bin" / "speech", "train", manifest, "--out", Path(folder, name), *options]

@@ -32,8 +32,8 @@ inline double bytes_needed(Task task, std::int64_t sample_count, std::int64_t la
   const auto classes = static_cast<double>(settings.vocabulary.size() + 1);
   const double width = settings.pretrained() ? 1024 : settings.hidden;
   const double kept_layers = task == Task::training ? settings.layers + 1 : 1;
-  const double in_layer = settings.model == "conformer" || settings.pretrained() ? 40 : 20;
-  double floats = (settings.pretrained() ? 320 : 4) * samples + steps * (kept_layers * in_layer * width + 4 * classes);
+  const double in_layer = settings.model == "conformer" ? 100 : 40;
+  double floats = (settings.pretrained() ? 80 : 4) * samples + steps * (kept_layers * in_layer * width + 4 * classes);
   if (task == Task::recognizing) return 4 * floats;
 
   floats += 8 * nodes;  // CTC's lattice

@@ -8,7 +8,9 @@
 #include <ragtag/models/text_generator.hpp>
 #include <ragtag/mpi.hpp>
 #include <ragtag/netdict.hpp>
+#include <ragtag/ngram.hpp>
 #include <ragtag/profile.hpp>
+#include <ragtag/subwords.hpp>
 #include <ragtag/thrust.hpp>
 #include <ragtag/train.hpp>
 
@@ -29,6 +31,14 @@ using Frames = rt::Tensor<float, Batch, Time, Mel>;
 inline void audio_files() {
 #include "audio.1"
 #include "text.1"
+#include "text.2"
+#include "text.3"
+}
+
+inline void knowledge(const rt::Vocabulary& vocabulary,
+                      const rt::Tensor<float, Batch, Time, rt::WithBlank<Vocab>>& logits) {
+#include "language-models.1"
+#include "language-models.2"
 }
 
 #include "arrays.4"
