@@ -123,7 +123,7 @@ class Twin:
         """The last layer's, and the objective."""
         last, middle, steps = model([augmented(one.features, int(self.option("time-masks"))) for one in batch])
         labels = torch.tensor([self.labels.index(letter) for one in batch for letter in one.text])
-        lengths = [len(one.text) for one in batch]
+        lengths = torch.tensor([len(one.text) for one in batch])
 
         def ctc(log_p: Tensor) -> Tensor:
             total = nn.functional.ctc_loss(log_p.transpose(0, 1), labels, steps, lengths, len(self.labels), "sum", True)

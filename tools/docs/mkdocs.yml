@@ -52,6 +52,8 @@ nav:
           - docs/netdict.md
       - Speech:
           - docs/speech.md
+          - docs/corpora.md
+          - docs/language-models.md
           - docs/audio.md
           - docs/text.md
       - Pretrained models:

@@ -50,6 +50,7 @@ inline bool is_common_voice(const std::filesystem::path& table) {
 inline std::vector<Utterance> read_common_voice(const std::filesystem::path& table, const OnBadEntry& on_bad_entry) {
   std::vector<Utterance> found = read_manifest(table, on_bad_entry);
   const std::filesystem::path clips = table.parent_path() / "clips";
+  if (!found.empty() && is_present(found[0].audio)) return found;  // someone has written the paths anew
   for (Utterance& utterance : found) {
     if (utterance.name.find_first_of("/\\") == std::string::npos) utterance.audio = clips / utterance.name;
   }
