@@ -146,7 +146,7 @@ void choose_training(TrainArguments& a, const Recordings& recordings, const Mach
   const double frames = hours * 3600 * settings.sample_rate / settings.hop();
   const auto count = static_cast<double>(recordings.utterances.size());
   if (a.noise.empty() && a.reverb.empty()) {
-    const double all_features = frames * (settings.pretrained() ? 1 : mel_bands) * sizeof(float) / megabyte;
+    const double all_features = frames * (settings.pretrained() ? 1.0 : double{mel_bands}) * sizeof(float) / megabyte;
     choices.choose("--cache", a.cache_megabytes,
                    std::min(static_cast<std::int64_t>(1.1 * all_features) + 1, machine.memory_megabytes / 2));
   }

@@ -19,7 +19,8 @@ std::string from_hex(std::string_view hex) {
   std::string bytes;
   for (; hex.size() >= 2; hex.remove_prefix(2)) {
     unsigned char byte = 0;
-    if (std::from_chars(hex.data(), hex.data() + 2, byte, 16).ptr != hex.data() + 2) return {};
+    const std::array digits{hex[0], hex[1]};
+    if (std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr != digits.data() + 2) return {};
     bytes += static_cast<char>(byte);
   }
   return hex.empty() ? bytes : "";

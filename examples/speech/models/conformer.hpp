@@ -45,7 +45,7 @@ struct Conformer : WithCtc<Conformer<E>> {
   void add_losses(const Input& features, const Transcripts& words, rt::Losses<E>& losses) const {
     const Encoded<E> encoded = encode(features);
     add_ctc_losses(encoded, output, intermediate_ctc, words, losses);
-    if (decoder) losses.add("attention", decoder->loss(encoded.last, words, /*label_smoothing=*/0.1), words);
+    if (decoder) losses.add("attention", decoder_loss(encoded.last, words, /*label_smoothing=*/0.1), words);
   }
 
   Heard listen(const Input& features) const {
@@ -78,6 +78,11 @@ struct Conformer : WithCtc<Conformer<E>> {
   }
 
  private:
+  rt::Tensor<E, Batch> decoder_loss(const Frames& memory, const Transcripts& words, double label_smoothing) const {
+    return rt::sum<Words>(
+        rt::cross_entropy((*decoder)(memory, words), decoder->targets(words), {.label_smoothing = label_smoothing}));
+  }
+
   /// The same frames as `encode` gives, from one chunk of the features at a time. A step of the subsampling reaches
   /// three frames back, so each chunk comes with the step before it, whose result is dropped.
   Frames encode_as_stream(const Input& features) const {
@@ -110,9 +115,9 @@ struct Conformer : WithCtc<Conformer<E>> {
       lengths.push_back(hypothesis.labels.size());
     }
     const Transcripts words{labels, rt::Lengths<Words>{lengths}, rt::Size<Vocab>{rt::size<Classes>(output.weight) - 1}};
-    const auto losses = rt::to<float>(decoder->loss(memory, words));
+    const auto losses = rt::to<float>(decoder_loss(memory, words, /*label_smoothing=*/0));
     for (std::size_t i = 0; i < hypotheses.size(); ++i) hypotheses[i].score -= weight * losses.values()[i];
-    std::ranges::stable_sort(hypotheses, std::greater{}, &Hypothesis::score);
+    std::ranges::sort(hypotheses, std::greater{}, &Hypothesis::score);
   }
 };
 

@@ -4,9 +4,8 @@
 
 #include "ragtag/layers/embedding.hpp"
 #include "ragtag/layers/transformer.hpp"
-#include "ragtag/losses/cross_entropy.hpp"
+#include "ragtag/ops/indexing/arange.hpp"
 #include "ragtag/ops/indexing/pad.hpp"
-#include "ragtag/ops/reductions/reduce.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -29,18 +28,28 @@ struct AttentionDecoder {
       layers.emplace_back(TransformerOptions{.dropout = dropout, .norm_first = true});
   }
 
-  /// Minus the log probability of each sequence's labels and its end, given the encoder's output.
+  /// The logits for each of a sequence's labels and then for its end, given the labels before and the encoder's output.
   template <class Words, class Time>
-  Tensor<E, Batch> loss(const Tensor<E, Batch, Time, D>& memory, const Tensor<Index<Vocab>, Batch, Words>& labels,
-                        double label_smoothing = 0) const {
-    const Size<Vocab> vocabulary{size<Vocab>(labels)};
-    const auto boundary = static_cast<double>(vocabulary.value);
-    const auto classes = as_labels<Classes>(labels, vocabulary);
+  Tensor<E, Batch, Words, Classes> operator()(const Tensor<E, Batch, Time, D>& memory,
+                                              const Tensor<Index<Vocab>, Batch, Words>& labels) const {
     const auto placed = add_sinusoidal_positions<D>(memory, over<Time>);
-    auto x = add_sinusoidal_positions<D>(embedding(pad<Words>(classes, {.left = 1, .value = boundary})), over<Words>);
+    auto x = add_sinusoidal_positions<D>(embedding(with_boundary(labels, {.left = 1})), over<Words>);
     for (const auto& layer : layers) x = layer(x, placed, over<Words, Time>);
-    const auto targets = pad<Words>(classes, {.right = 1, .value = boundary});
-    return sum<Words>(cross_entropy(output(norm(x)), targets, {.label_smoothing = label_smoothing}));
+    return output(norm(x));
+  }
+
+  /// What those logits should give, for `rt::cross_entropy`: the labels, and then the end.
+  template <class Words>
+  static Tensor<Index<Classes>, Batch, Words> targets(const Tensor<Index<Vocab>, Batch, Words>& labels) {
+    return with_boundary(labels, {.right = 1});
+  }
+
+ private:
+  template <class Words>
+  static auto with_boundary(const Tensor<Index<Vocab>, Batch, Words>& labels, PadOptions where) {
+    const Size<Vocab> vocabulary{size<Vocab>(labels)};
+    where.value = static_cast<double>(vocabulary.value);
+    return pad<Words>(as_labels<Classes>(labels, vocabulary), where);
   }
 };
 

@@ -18,6 +18,58 @@ inline SpellingTrie trie_of(const std::vector<std::string>& texts, const Spellin
   return SpellingTrie(std::move(entries));
 }
 
+struct LexiconReader {
+  using Place = int;
+  const SpellingTrie& trie;
+
+  Place start() const { return SpellingTrie::root; }
+  double read(Place& node, char32_t character) const {
+    node = trie.child(node, character);
+    if (node == SpellingTrie::outside) return -math::infinity;
+    if (character == U' ') node = start();
+    return 0;
+  }
+  double finish(Place&) const { return 0; }
+  double bound(Place, double) const { return 0; }
+};
+
+inline constexpr std::size_t longest_phrase = 8;  // in words
+
+/// A match begins with each word, so that phrases may overlap.
+struct HotwordReader {
+  struct Match {
+    int node = SpellingTrie::root;
+    int length = 0;
+  };
+  struct Place {
+    std::array<Match, longest_phrase> matches{};
+    std::size_t count = 1;
+    double advanced = 0;  // the share of a weight that the furthest match has got
+  };
+
+  const SpellingTrie& trie;
+  double weight;
+
+  Place start() const { return {}; }
+
+  double read(Place& place, char32_t character) const {
+    Place next{.count = 0};
+    double completed = 0;
+    for (const Match& match : std::span(place.matches).first(place.count)) {
+      const int node = trie.child(match.node, character);
+      if (trie.number(node) >= 0) ++completed;
+      if (node == SpellingTrie::outside || std::isinf(trie.best(node))) continue;
+      next.matches[next.count++] = {.node = node, .length = match.length + 1};
+      next.advanced = std::max(next.advanced, (match.length + 1) / -double{trie.best(node)});
+    }
+    if (character == U' ') ++next.count;
+    return weight * (completed + next.advanced - std::exchange(place, next).advanced);
+  }
+
+  double finish(Place& place) const { return -weight * place.advanced; }
+  double bound(const Place&, double) const { return math::infinity; }
+};
+
 }  // namespace detail
 
 /// Allows only hypotheses whose words are all in a list.
@@ -37,24 +89,11 @@ class LexiconScorer : public Scorer {
   const std::vector<std::string>& unspellable() const { return unspellable_; }
 
   /// For the searches.
-  std::unique_ptr<Session> open() const override { return detail::spelling_session(spellings_, Reader{trie_}); }
+  std::unique_ptr<Session> open() const override {
+    return detail::spelling_session(spellings_, detail::LexiconReader{trie_});
+  }
 
  private:
-  struct Reader {
-    using Place = int;
-    const detail::SpellingTrie& trie;
-
-    Place start() const { return detail::SpellingTrie::root; }
-    double read(Place& node, char32_t character) const {
-      node = trie.child(node, character);
-      if (node == detail::SpellingTrie::outside) return -detail::math::infinity;
-      if (character == U' ') node = start();
-      return 0;
-    }
-    double finish(Place&) const { return 0; }
-    double bound(Place, double) const { return 0; }
-  };
-
   Spellings spellings_;
   std::vector<std::string> unspellable_;
   detail::SpellingTrie trie_;
@@ -69,8 +108,8 @@ class HotwordScorer : public Scorer {
       : spellings_(std::move(spellings)), trie_(detail::trie_of(phrases, spellings_, unspellable_)), weight_(weight) {
     check_not_negative("HotwordScorer", "the weight", weight);
     for (const std::string& phrase : phrases) {
-      if (split_words(phrase).size() > most_words)
-        detail::fail("HotwordScorer: '", phrase, "' has more than ", most_words, " words");
+      if (split_words(phrase).size() > detail::longest_phrase)
+        detail::fail("HotwordScorer: '", phrase, "' has more than ", detail::longest_phrase, " words");
     }
   }
 
@@ -79,47 +118,10 @@ class HotwordScorer : public Scorer {
 
   /// For the searches.
   std::unique_ptr<Session> open() const override {
-    return detail::spelling_session(spellings_, Reader{trie_, weight_});
+    return detail::spelling_session(spellings_, detail::HotwordReader{trie_, weight_});
   }
 
  private:
-  static constexpr std::size_t most_words = 8;
-
-  /// A match begins with each word, so that phrases may overlap.
-  struct Reader {
-    struct Match {
-      int node = detail::SpellingTrie::root;
-      int length = 0;
-    };
-    struct Place {
-      std::array<Match, most_words> matches{};
-      std::size_t count = 1;
-      double advanced = 0;  // the share of a weight that the furthest match has got
-    };
-
-    const detail::SpellingTrie& trie;
-    double weight;
-
-    Place start() const { return {}; }
-
-    double read(Place& place, char32_t character) const {
-      Place next{.count = 0};
-      double completed = 0;
-      for (const Match& match : std::span(place.matches).first(place.count)) {
-        const int node = trie.child(match.node, character);
-        if (trie.number(node) >= 0) ++completed;
-        if (node == detail::SpellingTrie::outside || std::isinf(trie.best(node))) continue;
-        next.matches[next.count++] = {.node = node, .length = match.length + 1};
-        next.advanced = std::max(next.advanced, (match.length + 1) / -double{trie.best(node)});
-      }
-      if (character == U' ') ++next.count;
-      return weight * (completed + next.advanced - std::exchange(place, next).advanced);
-    }
-
-    double finish(Place& place) const { return -weight * place.advanced; }
-    double bound(const Place&, double) const { return detail::math::infinity; }
-  };
-
   Spellings spellings_;
   std::vector<std::string> unspellable_;
   detail::SpellingTrie trie_;

@@ -21,5 +21,6 @@ TEST_CASE("an attention decoder's loss is that of decoding one label after the o
       expected.back() -= values_of(rt::log_softmax<Decoder::Classes>(logits)).data()[label];
     }
   }
-  check_close(decoder.loss(memory, transcripts<A>(said)), expected);
+  const auto labels = transcripts<A>(said);
+  check_close(rt::sum<Words>(rt::cross_entropy(decoder(memory, labels), Decoder::targets(labels))), expected);
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "ragtag/core/list.hpp"
 #include "ragtag/core/random.hpp"
 #include "ragtag/data/text.hpp"
 
@@ -128,7 +129,8 @@ class ErrorRate {
   std::vector<Confusion> confusions(std::size_t count) const {
     std::vector<Confusion> found;
     for (const auto& [pair, times] : confusions_) found.push_back({{pair.first, pair.second}, times});
-    std::ranges::stable_sort(found, std::greater{}, &Confusion::count);
+    detail::sort_stably(found.data(), std::ssize(found),
+                        [](const auto& a, const auto& b) { return a.count > b.count; });
     if (found.size() > count) found.resize(count);
     return found;
   }
