@@ -182,6 +182,8 @@ def package_flags(kind: str) -> list[str]:
         "soxr",
         "icu-i18n",
         "icu-uc",
+        "sentencepiece",
+        "zlib",
         "benchmark",
     ]
     return subprocess.check_output(["pkg-config", kind, *packages], text=True).replace("-I", "-isystem").split()

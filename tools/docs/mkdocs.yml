@@ -53,6 +53,8 @@ nav:
           - docs/netdict-classes.md
       - Speech:
           - docs/speech.md
+          - docs/corpora.md
+          - docs/language-models.md
           - docs/audio.md
           - docs/text.md
       - Pretrained models:

@@ -10,48 +10,89 @@ struct Steps {
   std::int64_t first, last;
 };
 
+struct Search {
+  int beam = 1;
+  int n_best = 0;  // 0 if only the best is wanted, and no score
+  const rt::Scorer* scorer = nullptr;
+  double label_margin = std::numeric_limits<double>::infinity();
+  double beam_margin = std::numeric_limits<double>::infinity();
+  double decoder_weight = 0;
+};
+
+struct Hypothesis {
+  std::vector<int> labels;
+  double score = 0;
+  std::optional<std::string> text{};  // in place of the labels, from a model that has a tokenizer
+};
+
+/// For each recording at least one hypothesis, with the best first.
+using Findings = std::vector<std::vector<Hypothesis>>;
+
+/// Searches a batch that has been through a model's encoder, as often as is wanted. It refers to the model.
+using Heard = std::function<Findings(const Search&)>;
+
+inline Findings findings_of(const rt::Hypotheses<Vocab, Words>& found) {
+  Findings findings;
+  for (std::size_t row = 0; row < found.sources.size(); ++row) {
+    if (found.sources[row] == std::ssize(findings)) findings.emplace_back();
+    const auto labels = found.labels.values(row);
+    findings.back().push_back({.labels = {labels.begin(), labels.end()}, .score = found.scores.values()[row]});
+  }
+  return findings;
+}
+
 class Recognizer {
  public:
   virtual ~Recognizer() = default;
 
-  virtual rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, double learning_rate,
+  virtual rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, const Updates& updates,
                              const rt::TrainOptions&) = 0;
   virtual void load(const std::string& file) = 0;
   /// `rt::load` lets minus infinity pass, as a mask. These models have none, so there `file` is damaged.
   virtual void check_weights(const std::string& file) const = 0;
-  /// A beam of 1 is greedy.
-  virtual Transcripts recognize(const Features& features, int beam) const = 0;
+  virtual Heard listen(const Features& features) const = 0;
   /// Where each label of one utterance lies; nothing if they do not fit.
   virtual std::vector<Steps> align(const Utterances& one) const = 0;
 };
+
+template <class E>
+rt::TrainEnd train_model(auto& model, const auto& objective, const Data& data, const std::optional<Data>& validation,
+                         const Updates& updates, const rt::TrainOptions& options) {
+  rt::AdamW optimizer{
+      {.learning_rate = rt::one_cycle(updates.learning_rate, rt::planned_steps(data, options), updates.warm_up),
+       .beta2 = 0.98,
+       .weight_decay = updates.weight_decay}};
+  return rt::train<E>(model, optimizer, data, objective, options, validation);
+}
+
+void check_finite(const auto& model, const std::string& file) {
+  const auto check = [&](const std::string& name, double sum) {
+    if (!std::isfinite(sum)) throw rt::FileError(file + " is damaged: '" + name + "' holds values that are not finite");
+  };
+  rt::for_each_parameter(model,
+                         [&](const std::string& name, const auto& weight) { check(name, rt::item(rt::sum(weight))); });
+}
+
+void train_top(auto& layers, int count) {
+  for (auto layer = layers.rbegin(); layer != layers.rend() && layer - layers.rbegin() < count; ++layer)
+    rt::set_trainable(*layer, true);
+}
 
 template <class E, class Model>
 class RecognizerOf : public Recognizer {
  public:
   explicit RecognizerOf(Model model) : model_(std::move(model)) {}
 
-  rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, double learning_rate,
+  rt::TrainEnd train(const Data& data, const std::optional<Data>& validation, const Updates& updates,
                      const rt::TrainOptions& options) override {
-    rt::AdamW optimizer{{.learning_rate = rt::one_cycle(learning_rate, rt::planned_steps(data, options)),
-                         .beta2 = 0.98,
-                         .weight_decay = 0.05}};
     const auto objective = [](const Model& model, const Utterances& batch, rt::Losses<E>& losses) {
       model.add_losses(rt::to<E>(batch.features), batch.words, losses);
     };
-    return rt::train<E>(model_, optimizer, data, objective, options, validation);
+    return train_model<E>(model_, objective, data, validation, updates, options);
   }
   void load(const std::string& file) override { rt::load(model_, file); }
-  void check_weights(const std::string& file) const override {
-    const auto check = [&](const std::string& name, double sum) {
-      if (!std::isfinite(sum))
-        throw rt::FileError(file + " is damaged: '" + name + "' holds values that are not finite");
-    };
-    rt::for_each_parameter(
-        model_, [&](const std::string& name, const auto& weight) { check(name, rt::item(rt::sum(weight))); });
-  }
-  Transcripts recognize(const Features& features, int beam) const override {
-    return model_.recognize(rt::to<E>(features), beam);
-  }
+  void check_weights(const std::string& file) const override { check_finite(model_, file); }
+  Heard listen(const Features& features) const override { return model_.listen(rt::to<E>(features)); }
   std::vector<Steps> align(const Utterances& one) const override {
     return model_.align(rt::to<E>(one.features), one.words);
   }
@@ -70,11 +111,7 @@ std::unique_ptr<Recognizer> make_blstm(const Settings&, rt::Seed);
 std::unique_ptr<Recognizer> make_conformer(const Settings&, rt::Seed);
 std::unique_ptr<Recognizer> make_transducer(const Settings&, rt::Seed);
 std::unique_ptr<Recognizer> make_pretrained(const Settings&, rt::Seed);
-
-/// The vocabulary is that of the model in the folder, in the transcripts' letter case.
-Settings pretrained_settings(const std::string& path, const std::vector<std::string>& transcripts, int layers);
-/// The files that a pretrained model needs beside its weights.
-std::map<std::string, std::optional<std::string>> descriptions_in(const std::string& path);
+std::unique_ptr<Recognizer> make_whisper(const Settings&);
 
 // These two are only in a build with RAGTAG_DEVICE.
 std::unique_ptr<Recognizer> make_on_device(const Settings&, rt::Seed);
