@@ -84,7 +84,7 @@ auto checkpoint(Block&& block, const Arguments&... arguments) {
   using Result = decltype(detach(block(arguments...)));
   using E = typename Result::Element;
   if (RecordingScope::current() == nullptr) return Result(block(arguments...));
-  Recording& outer = current_recording();
+  Recording& own_tape = current_recording();
   std::tuple<KeptArgument<Arguments>...> kept(arguments...);
   const auto run = [](auto& layer, auto& inputs, Tape& tape) {
     return std::apply([&](auto&... each) { return Result(layer(each.on(tape)...)); }, inputs);
@@ -99,17 +99,17 @@ auto checkpoint(Block&& block, const Arguments&... arguments) {
     const Recording& inner = current_recording();
     if (inner.has_met_other_tape)
       fail("checkpoint: the block reads a tensor of the tape that is not one of its arguments");
-    outer.statistics.append(inner.statistics.begin(), inner.statistics.end());
+    own_tape.statistics.append(inner.statistics.begin(), inner.statistics.end());
     y = array_of(result).detached();
     if (!has_gradient) return Result(std::move(y));
   }
-  record(y, [&outer, run, held = std::tuple<Block>(std::forward<Block>(block)), kept = std::move(kept),
+  record(y, [&own_tape, run, held = std::tuple<Block>(std::forward<Block>(block)), kept = std::move(kept),
              scopes = std::move(scopes)](const Array<E>& dy) mutable {
     Tape second;
     const Result result = scopes.again([&] { return run(std::get<0>(held), kept, second); });
     LeafGradients leaves = backward_from(second, array_of(result), dy);
     std::apply([&](const auto&... each) { (each.pass_on(leaves), ...); }, kept);
-    add_leaves(outer.leaves, leaves);
+    add_leaves(own_tape.leaves, leaves);
   });
   return Result(std::move(y));
 }

@@ -41,7 +41,7 @@ inline DataStream stream_of_parts(const DataStream& whole, const std::shared_ptr
 }  // namespace detail
 
 /// Options of `rt::chunked`.
-struct ChunkOptions {
+struct ChunkingOptions {
   std::int64_t size = 0;   ///< the frames of a chunk; those at a sequence's end are shorter
   std::int64_t step = 0;   ///< from the start of one chunk to the next; by default `size`
   std::int64_t least = 0;  ///< a chunk that is not a sequence's first needs more frames than this
@@ -49,7 +49,7 @@ struct ChunkOptions {
 
 /// Cuts each sequence into chunks, as RETURNN's `chunking` does. The stream "data" gives the lengths. Another must have
 /// the same lengths, or else one frame for each sequence, which all its chunks then get.
-inline Corpus chunked(const Corpus& corpus, const ChunkOptions& options) {
+inline Corpus chunked(const Corpus& corpus, const ChunkingOptions& options) {
   using namespace detail;
   check_positive("chunked", "size", options.size);
   check_not_negative("chunked", "step", options.step);
