@@ -98,8 +98,8 @@ Model<E> load(const ModelFolder& folder, const ModelOptions& options = {}) {
   model.embeddings.dropout = dropout;
   model.layers.resize(static_cast<std::size_t>(config.size("num_hidden_layers", max_layers)));
   for (Layer<E>& layer : model.layers) {
-    layer.options = {.heads = config.size("num_attention_heads"),
-                     .dropout = config.get("attention_probs_dropout_prob", 0.1)};
+    layer.options = AttendOptions{.heads = config.size("num_attention_heads"),
+                                  .dropout = config.get("attention_probs_dropout_prob", 0.1)};
     layer.attention_norm = norm;
     layer.output_norm = norm;
     layer.dropout = dropout;

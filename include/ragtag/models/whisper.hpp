@@ -136,24 +136,24 @@ struct Model {
   std::int64_t window() const { return size<AudioPositions>(encoder.embed_positions.weight) * samples_per_position; }
 
   /// The logits that follow each token of the recordings' texts.
-  Tensor<E, Batch, Words, Tokens> operator()(const Signals& signals, const Text& tokens) const {
-    auto state = encode(signals);
+  Tensor<E, Batch, Words, Tokens> operator()(const Signals& audio, const Text& tokens) const {
+    auto state = encode(audio);
     return decoder(tokens, state);
   }
 
   /// Runs the encoder, and gives the decoder's first state.
-  typename Decoder<E>::State encode(const Signals& signals) const {
-    return decoder.start(encoder(to<E>(spectrogram(signals))));
+  typename Decoder<E>::State encode(const Signals& audio) const {
+    return decoder.start(encoder(to<E>(spectrogram(audio))));
   }
 
   /// The model was trained on whole windows, so each recording is filled up with silence.
-  Tensor<float, Batch, Time, Bands> spectrogram(const Signals& signals) const {
-    const Size<Batch> count{size<Batch>(signals)};
+  Tensor<float, Batch, Time, Bands> spectrogram(const Signals& audio) const {
+    const Size<Batch> count{size<Batch>(audio)};
     std::vector<float> padded(static_cast<std::size_t>(count.value * window()));
     for (std::int64_t i = 0; i < count.value; ++i) {
-      if (lengths<Time>(signals)[i] > window())
+      if (lengths<Time>(audio)[i] > window())
         throw ShapeError("recording " + std::to_string(i) + " is longer than " + std::to_string(window()) + " samples");
-      std::ranges::copy(signals.values(i), padded.begin() + i * window());
+      std::ranges::copy(audio.values(i), padded.begin() + i * window());
     }
     const Lengths<Time> whole{std::vector(static_cast<std::size_t>(count.value), window())};
     const LogMelOptions options{.fft_size = 400, .offset = 0, .scale = MelScale::slaney};

@@ -34,8 +34,15 @@ struct Node {
   };
 
   Kind kind = Kind::nothing;
-  std::string name{};
-  std::vector<Node> parts{};
+  std::string name;
+  std::vector<Node> parts;
+
+  // As an aggregate, it crashes nvcc.
+  Node() = default;
+  explicit Node(Kind own_kind) : kind(own_kind) {}
+  Node(Kind own_kind, std::string own_name) : kind(own_kind), name(std::move(own_name)) {}
+  Node(Kind own_kind, std::string own_name, std::initializer_list<Node> own_parts)
+      : kind(own_kind), name(std::move(own_name)), parts(own_parts) {}
 };
 
 class Parser {
