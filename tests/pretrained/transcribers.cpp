@@ -18,8 +18,10 @@ std::string recorded_text(const std::string& model) { return recorded(model)["ch
 struct AlteredModel : PatchedFolder {
   using PatchedFolder::PatchedFolder;
 
-  std::string text_of(models::Samples sound, const models::TranscribeOptions& options = {}) const {
-    return rt::detail::join(rt::split_words(open_transcriber(path(), options)->decode({&sound, 1})[0].text), " ");
+  std::string text_of(models::Samples sound, models::TranscribeOptions options = {}) const {
+    options.fallback = false;  // all that a random model writes is unlikely
+    const models::Piece piece{sound};
+    return rt::detail::join(rt::split_words(open_transcriber(path(), options)->decode({&piece, 1})[0].text), " ");
   }
 
   std::string text_of_chirp(const models::TranscribeOptions& options = {}) const {
@@ -49,12 +51,12 @@ std::array<std::vector<float>, 3> sounds_without_speech(int seconds) {
 
 /// Writes each sample that is not 0 as a word, up to a limit of four words.
 struct Counter : models::Transcriber {
-  std::vector<models::Transcript> decode(std::span<const models::Samples> pieces) const override {
+  std::vector<models::Transcript> decode(std::span<const models::Piece> pieces) const override {
     std::vector<models::Transcript> transcripts;
-    for (const models::Samples piece : pieces) {
+    for (const models::Piece& piece : pieces) {
       std::string text;
       int words = 0;
-      for (const float sample : piece) {
+      for (const float sample : piece.samples) {
         if (sample != 0 && ++words <= 4) text += rt::detail::text(" ", sample);
       }
       transcripts.push_back({.text = text, .truncated = words > 4});
@@ -87,7 +89,7 @@ void check_model(const fs::path& path, const fs::path& recordings) {
     files += quoted(recordings / entry.key());
     lines += entry.value()["text"].get<std::string>() + "\n";
   }
-  CHECK(transcribe(ScratchFolder(), quoted(path) + files).out == lines);
+  CHECK(transcribe(ScratchFolder(), quoted(path) + files + " --no-fallback").out == lines);
 }
 
 void check_real_model(const std::string& name) {
@@ -111,18 +113,25 @@ TEST_CASE("wav2vec2-base-960h" * doctest::skip()) { check_real_model("wav2vec2-b
 TEST_CASE("whisper-tiny" * doctest::skip()) { check_real_model("whisper-tiny"); }
 TEST_CASE("whisper-base" * doctest::skip()) { check_real_model("whisper-base"); }
 
-TEST_CASE("a long recording is cut in its pauses, and nothing is lost") {
+TEST_CASE("a long recording is cut in a pause") {
   const auto model = open_transcriber(fixture_file("tiny_whisper"));
   std::vector<float> samples(40000, 0.5F);
   std::fill_n(samples.begin() + 11000, 3000, 0);
-  const auto pieces = model->pieces_of(samples);
-  CHECK((pieces[0].size() > 11000 && pieces[0].size() < 14000));
-  const float* next = samples.data();
-  for (const auto piece : pieces) {
-    CHECK((piece.data() == next && piece.size() <= 16000));
-    next += piece.size();
-  }
-  CHECK(next == samples.data() + samples.size());
+  CHECK((model->first_piece_of(samples) > 11000 && model->first_piece_of(samples) < 14000));
+}
+
+TEST_CASE("a text that repeats itself is drawn again, and a good one is not") {
+  const std::vector<float> chirp = rt::read_audio(fixture_file("chirp15000.wav"), 16000);
+  const auto text_under = [&](double compression) {
+    const AlteredModel model =
+        whisper_with({{"logprob_threshold", -100}, {"compression_ratio_threshold", compression}});
+    return open_transcriber(model.path())->transcribe(chirp).text;
+  };
+  const std::string greedy = recorded_text("tiny_whisper");
+  CHECK(text_under(100) == greedy);
+  uLongf packed = 1000;
+  compress(std::vector<Bytef>(packed).data(), &packed, reinterpret_cast<const Bytef*>(greedy.data()), greedy.size());
+  CHECK(text_under(0.9 * static_cast<double>(greedy.size()) / static_cast<double>(packed)) != greedy);
 }
 
 TEST_CASE("a piece with more words than the model can write is cut, and none is lost") {

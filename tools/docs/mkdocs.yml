@@ -59,6 +59,7 @@ nav:
           - docs/text.md
       - Pretrained models:
           - docs/pretrained.md
+          - docs/transcription.md
           - docs/generation.md
           - docs/tokenizers.md
           - docs/fine-tuning.md

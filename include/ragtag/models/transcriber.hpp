@@ -2,6 +2,7 @@
 // `ragtag::audio`.
 #pragma once
 
+#include "ragtag/models/speech/transcript_writer.hpp"
 #include "ragtag/models/speech/wav2vec2_transcriber.hpp"
 #include "ragtag/models/speech/whisper_transcriber.hpp"
 

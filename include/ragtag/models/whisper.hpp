@@ -69,11 +69,14 @@ struct DecoderLayer {
     RAGTAG_STATE(past, audio);
   };
 
-  /// For the tokens that follow those in the state.
-  auto operator()(Tensor<E, Batch, Words, Width> x, State& state) const {
+  /// For the tokens that follow those in the state. It appends what it asks of the audio to `asked`, unless that is
+  /// null.
+  auto operator()(Tensor<E, Batch, Words, Width> x, State& state,
+                  std::vector<Tensor<E, Batch, Words, Width>>* asked = nullptr) const {
     const auto own = self_attn_layer_norm(x);
     state.past.append(self_attn.k_proj(own), self_attn.v_proj(own));
     x += dropout(self_attn(own, state.past, /*causal=*/true));
+    if (asked != nullptr) asked->push_back(encoder_attn.q_proj(encoder_attn_layer_norm(x)));
     x += dropout(encoder_attn(encoder_attn_layer_norm(x), state.audio, /*causal=*/false));
     x += dropout(fc2(gelu(fc1(final_layer_norm(x)))));
     return x;
@@ -110,10 +113,11 @@ struct Decoder {
     return sum<Words>(embed_tokens.logits(layer_norm(slice<Words>(features(tokens, state), {.start = -1}))));
   }
 
-  /// The last layer's result for the next tokens.
-  Tensor<E, Batch, Words, Width> features(const Text& tokens, State& state) const {
+  /// The last layer's result for the next tokens. Unless it is null, `queries` gets those of each layer to the audio.
+  Tensor<E, Batch, Words, Width> features(const Text& tokens, State& state,
+                                          std::vector<Tensor<E, Batch, Words, Width>>* queries = nullptr) const {
     auto x = embed_tokens(tokens) + at_positions(embed_positions, lengths<Words>(tokens), state.at(0).past.lengths());
-    for (std::size_t i = 0; i < layers.size(); ++i) x = layers[i](std::move(x), state.at(i));
+    for (std::size_t i = 0; i < layers.size(); ++i) x = layers[i](std::move(x), state.at(i), queries);
     return x;
   }
 };

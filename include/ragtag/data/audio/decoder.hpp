@@ -24,6 +24,7 @@ class AudioDecoder {
   /// The channel that was asked for, or the mean of all. Empty at the end.
   std::span<const float> block() const { return block_; }
   int rate() const { return rate_; }
+  std::optional<double> stated_seconds() const { return demuxer_->stated_seconds(); }
   /// The time at which the block starts; at the end, the recording's length.
   double seconds() const { return rate_since_ + (position_ > 0 ? static_cast<double>(position_) / rate_ : 0); }
 
@@ -50,7 +51,8 @@ class AudioDecoder {
     constexpr double settling_seconds = 1;  // a lossy codec's samples depend on the packets before theirs
     if (block_.empty() || !source_.is_file() || time < 2 * settling_seconds) return;
     const double target = std::min(time, 1e9);
-    const bool has_worked = demuxer_->can_seek() ? seek(target) : skip_packets(target - settling_seconds);
+    const bool has_worked =
+        demuxer_->can_seek() ? seek(target) : demuxer_->can_skip() && skip_packets(target - settling_seconds);
     if (!has_worked || seconds() > time) rewind();
   }
 

@@ -8,12 +8,13 @@ extern "C" {
 #include <libavutil/opt.h>
 }
 
+#include <cmath>
 #include <exception>
 #include <memory>
 #include <new>
 #include <span>
 
-#include "ragtag/data/audio/framing.hpp"
+#include "ragtag/data/audio/containers.hpp"
 
 namespace RAGTAG_NAMESPACE {
 namespace detail {
@@ -53,9 +54,29 @@ inline void quieten_ffmpeg() {
   }();
 }
 
-/// FFmpeg's names of the formats that are read. None of them can refer to another file.
-inline constexpr std::string_view audio_formats[] = {"wav", "flac", "ogg", "mp3", "aiff",  "nistsphere", "caf",  "w64",
-                                                     "au",  "voc",  "avr", "pvf", "ircam", "iff",        "epaf", "wve"};
+/// FFmpeg's names of the formats that are read. MP4 can refer to other files, which are never opened.
+inline constexpr std::string_view audio_formats[] = {"wav",
+                                                     "flac",
+                                                     "ogg",
+                                                     "mp3",
+                                                     "aiff",
+                                                     "nistsphere",
+                                                     "caf",
+                                                     "w64",
+                                                     "au",
+                                                     "voc",
+                                                     "avr",
+                                                     "pvf",
+                                                     "ircam",
+                                                     "iff",
+                                                     "epaf",
+                                                     "wve",
+                                                     "aac",
+                                                     "amr",
+                                                     "asf",
+                                                     "avi",
+                                                     "matroska,webm",
+                                                     "mov,mp4,m4a,3gp,3g2,mj2"};
 
 /// The format of the bytes from `start` on, if it is one that is read. A file's name plays no part.
 inline const AVInputFormat* probe_audio_format(ByteSource& source, Int start) {
@@ -84,10 +105,11 @@ class AudioDemuxer {
   AudioDemuxer(ByteSource& source, Int start) : source_(&source), start_(start), position_(start), packet_end_(start) {
     quieten_ffmpeg();
     const AVInputFormat* format = probe_audio_format(source, start);
-    if (format == nullptr) source.reject("it is not a recording in a known format, such as WAV, FLAC, Ogg or MP3");
+    if (format == nullptr) source.reject("it is not a recording in a known format, such as WAV, FLAC, Ogg, MP3 or M4A");
     name_ = format->name;
+    container_end_ = end_of_container(name_, source, start);
     if (name_ == "ogg") pages_.emplace(source, start);
-    else sound_ = SoundChunk::find(source, start);
+    else if (!container_end_) sound_ = SoundChunk::find(source, start);
     if (sound_ && source.is_file()) sound_->check_whole();
     open(format);
     find_stream();
@@ -102,9 +124,16 @@ class AudioDemuxer {
   Int promised_samples(int rate) const {
     const bool is_estimate = format_->duration_estimation_method == AVFMT_DURATION_FROM_BITRATE;
     if (sound_ || stream_->duration <= 0 || is_estimate || rate <= 0) return 0;
+    if (name_ == "asf" || name_ == "avi") return 0;  // theirs are rough
     // An encoder's delay and its last frame's padding are counted, but not played.
-    constexpr Int mp3_padding = 4 * 1152;
-    return av_rescale_q(stream_->duration, stream_->time_base, {1, rate}) - (name_ == "mp3" ? mp3_padding : 0);
+    const Int padding = name_ == "mp3" ? 4 * 1152 : container_end_ ? rate / 4 : 0;
+    return av_rescale_q(stream_->duration, stream_->time_base, {1, rate}) - padding;
+  }
+
+  /// What the header says or suggests, if anything.
+  std::optional<double> stated_seconds() const {
+    if (stream_->duration > 0) return static_cast<double>(stream_->duration) * av_q2d(stream_->time_base);
+    return format_->duration > 0 ? std::optional(static_cast<double>(format_->duration) / AV_TIME_BASE) : std::nullopt;
   }
 
   /// Samples beyond this number only pad the last packet.
@@ -118,6 +147,7 @@ class AudioDemuxer {
       has_ended_ = code == AVERROR_EOF;
       if (has_ended_) break;
       if (code < 0) source_->reject("it is damaged or cut short: ", ffmpeg_message(code));
+      if (container_end_ || name_ == "aac") check_for_hole();
       if (packet_->stream_index != stream_->index || packet_->size == 0) continue;
       if (!sound_ && (packet_->flags & AV_PKT_FLAG_CORRUPT) != 0) source_->reject(cut_short_cause);
       if (name_ == "mp3" && !is_mp3_frame()) continue;
@@ -130,8 +160,11 @@ class AudioDemuxer {
 
   /// Whether timestamps count samples exactly, and each packet can be decoded without those before it.
   bool can_seek() const {
-    return is_flac() || (!pages_ && av_get_exact_bits_per_sample(stream_->codecpar->codec_id) >= 8);
+    return is_flac() || (!pages_ && !container_end_ && av_get_exact_bits_per_sample(stream_->codecpar->codec_id) >= 8);
   }
+
+  /// Whether the lengths of its packets count samples exactly.
+  bool can_skip() const { return !container_end_ && name_ != "aac"; }
 
   /// To a packet that starts at or before the timestamp. Returns whether that worked.
   bool seek_to(std::int64_t timestamp) {
@@ -144,7 +177,8 @@ class AudioDemuxer {
     constexpr Int most_stray_bytes = 4096;
     if (is_flac()) return {};  // its last packet takes all the rest
     if (sound_) sound_->check_whole();
-    Int end = packet_end_;
+    if (container_end_ == no_end) return {};
+    Int end = container_end_.value_or(packet_end_);
     if (pages_) end = pages_->end_of_file();
     if (sound_) end = std::max(end, sound_->end_of_file());
     end = after_tags(*source_, end);
@@ -163,8 +197,9 @@ class AudioDemuxer {
     io_ = ffmpeg_owned(
         avio_alloc_context(buffer, buffer_bytes, /*write_flag=*/0, this, read, /*write_packet=*/nullptr, seek));
     // These would else look at the file's end, which may be another link's.
-    const bool is_read_in_order = name_ == "mp3" || name_ == "ogg" || is_wav();
-    io_->seekable = source_->is_file() && !is_read_in_order ? AVIO_SEEKABLE_NORMAL : 0;
+    const bool is_read_in_order = name_ == "mp3" || name_ == "ogg" || name_ == "aac" || is_wav();
+    // MP4 may have its index last. A pipe then says that it cannot go back so far, where FFmpeg would find no audio.
+    io_->seekable = (source_->is_file() && !is_read_in_order) || name_.starts_with("mov") ? AVIO_SEEKABLE_NORMAL : 0;
 
     AVFormatContext* context = ffmpeg_owned(avformat_alloc_context()).release();
     context->pb = io_.get();
@@ -221,6 +256,23 @@ class AudioDemuxer {
     return is_frame;
   }
 
+  /// FFmpeg steps over bytes that it cannot parse. In a container they were audio if the time jumps as well.
+  void check_for_hole() {
+    const Int position = start_ + packet_->pos;
+    if (packet_->pos >= 0 && any_packet_end_ > 0) {
+      const bool is_tag = name_ == "aac" && tag_length(*source_, any_packet_end_) > 0;
+      skipped_ = std::max(skipped_, is_tag ? 0 : position - any_packet_end_);
+    }
+    if (packet_->pos >= 0) any_packet_end_ = position + packet_->size;
+    if (packet_->stream_index != stream_->index) return;
+    const double now =
+        packet_->pts == AV_NOPTS_VALUE ? seconds_ : static_cast<double>(packet_->pts) * av_q2d(stream_->time_base);
+    if (name_ == "aac" ? skipped_ > 0 : skipped_ > 512 && now - seconds_ > 0.5)
+      source_->reject("it is damaged before byte ", position);
+    seconds_ = now + static_cast<double>(packet_->duration) * av_q2d(stream_->time_base);
+    skipped_ = 0;
+  }
+
   /// Throws what `read` could not throw through FFmpeg.
   int checked(int code) const {
     if (failure_) std::rethrow_exception(failure_);
@@ -230,7 +282,7 @@ class AudioDemuxer {
   static int read(void* opaque, std::uint8_t* out, int count) {
     auto& self = *static_cast<AudioDemuxer*>(opaque);
     try {
-      Int end = no_end;
+      Int end = self.container_end_.value_or(no_end);
       if (self.pages_) end = self.pages_->readable_end(self.position_);
       if (self.is_wav()) end = self.sound_->readable_end(self.position_);
       if (self.position_ >= end) return AVERROR_EOF;
@@ -245,7 +297,8 @@ class AudioDemuxer {
 
   static std::int64_t seek(void* opaque, std::int64_t offset, int whence) {
     auto& self = *static_cast<AudioDemuxer*>(opaque);
-    if (whence == AVSEEK_SIZE) return self.io_->seekable != 0 ? self.source_->file_size() - self.start_ : 0;
+    if (whence == AVSEEK_SIZE && self.io_->seekable == 0) return 0;
+    if (whence == AVSEEK_SIZE) return self.container_end_.value_or(self.source_->file_size()) - self.start_;
     if (whence != SEEK_SET || offset < 0 || offset > no_end) return AVERROR(EINVAL);
     self.position_ = self.start_ + offset;
     return offset;
@@ -258,6 +311,10 @@ class AudioDemuxer {
   std::string_view name_;
   std::optional<SoundChunk> sound_;
   std::optional<OggPages> pages_;
+  std::optional<Int> container_end_;
+  Int any_packet_end_ = 0;     // of any stream
+  Int skipped_ = 0;            // the most bytes between two packets since the last of audio
+  double seconds_ = HUGE_VAL;  // at which that one ended
   std::exception_ptr failure_;
   FfmpegPointer<AVIOContext> io_;
   FfmpegPointer<AVFormatContext> format_;

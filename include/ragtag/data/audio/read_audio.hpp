@@ -59,6 +59,12 @@ inline int stream_audio(const Utterance& utterance, int sample_rate, const auto&
 /// A recording's own sample rate in Hz, at its start. Throws `FileError` if the file is missing, or broken there.
 inline int audio_sample_rate(const std::filesystem::path& path) { return detail::AudioDecoder(path).rate(); }
 
+/// The length that a file's header states or suggests, if any. It may be wrong, so it is only good for showing
+/// progress.
+inline std::optional<double> stated_audio_seconds(const std::filesystem::path& path) {
+  return detail::AudioDecoder(path).stated_seconds();
+}
+
 /// Reads an utterance's part of its audio file, as one channel at `sample_rate` Hz.
 /// A `FileError` names the line that lists the recording, and a segment's name.
 inline std::vector<float> read_audio(const Utterance& utterance, int sample_rate) {

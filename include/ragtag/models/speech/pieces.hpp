@@ -1,8 +1,10 @@
-// What all speech recognisers share: long recordings are cut into pieces at pauses, and pieces are batched.
+// What a speech recogniser implements: it turns pieces of a recording, of a limited length, into text.
 #pragma once
 
 #include "ragtag/data/text.hpp"
 #include "ragtag/models/loading.hpp"
+#include "ragtag/models/silero.hpp"
+#include "ragtag/models/speech/transcript.hpp"
 
 namespace RAGTAG_NAMESPACE::models {
 
@@ -10,75 +12,61 @@ namespace RAGTAG_NAMESPACE::models {
 struct TranscribeOptions {
   std::optional<std::int64_t> beam{};  ///< hypotheses to keep; by default Whisper's `num_beams`, or else 1
   std::string language{};              ///< for Whisper, such as "de" or "German"; by default the folder's, or detected
-  ModelOptions model{};                ///< how its weights are loaded
+  bool translate = false;              ///< for Whisper: into English
+  std::string prompt{};                ///< for Whisper: text that seems to come before each piece, such as names
+  bool fallback = true;  ///< for Whisper: a text that is repetitive or unlikely is drawn again, at rising temperatures
+  bool times = false;    ///< gives each word its times and its probability
+  std::filesystem::path vad{};  ///< Silero's weights; then only speech reaches the model
+  ModelOptions model{};         ///< how its weights are loaded
 };
 
-/// What was said in a recording.
-struct Transcript {
-  std::string text{};      ///< its words, with one space between them
-  bool truncated = false;  ///< the search stopped at the model's limit of tokens, so words may be repeated or missing
+/// Some seconds of a recording.
+struct Piece {
+  Samples samples;         ///< no more than `PieceDecoder::longest_piece`
+  std::string language{};  ///< that an earlier piece of the recording had, if any
 };
 
-/// From samples to text, for recordings of any length.
-class Transcriber {
+/// The part of a `Transcriber` that depends on its model.
+class PieceDecoder {
  public:
   int sample_rate = 16000;                 ///< that the samples must have
-  std::size_t longest_piece = 30 * 16000;  ///< in samples; a batch has no more either
+  std::size_t longest_piece = 30 * 16000;  ///< in samples
+  std::size_t batch_samples = 30 * 16000;  ///< the most in a batch
   std::size_t most_pieces = 16;            ///< in a batch
+  bool detects_language = false;           ///< then a recording's later pieces wait for the first that has text
+  std::optional<silero::Model> detector;   ///< of speech
 
-  virtual ~Transcriber() = default;
+  virtual ~PieceDecoder() = default;
 
-  /// Of one recording.
-  Transcript transcribe(Samples recording) const { return transcribe_all({&recording, 1}).front(); }
+  /// One search for each piece. Times count from its start.
+  virtual std::vector<Transcript> decode(std::span<const Piece> pieces) const = 0;
 
-  /// Of several, whose pieces are batched together.
-  std::vector<Transcript> transcribe_all(std::span<const Samples> recordings) const {
-    std::vector<Samples> pieces;
-    std::vector<std::size_t> owners;
-    for (std::size_t i = 0; i < recordings.size(); ++i) {
-      for (const Samples piece : pieces_of(recordings[i])) pieces.push_back(piece);
-      owners.resize(pieces.size(), i);
-    }
+  /// `decode`, with single spaces, and with a second try for a piece that holds more than the model can write.
+  std::vector<Transcript> decode_fully(std::span<const Piece> pieces) const {
     const Inference inference;
-    std::vector<Transcript> lines(recordings.size());
-    for (std::size_t done = 0; done < pieces.size();) {
-      for (const Transcript& whole : decode(first_batch(std::span(pieces).subspan(done)))) {
-        const Transcript piece = whole.truncated ? in_halves(pieces[done]).value_or(whole) : whole;
-        Transcript& line = lines[owners[done]];
-        line.truncated = line.truncated || piece.truncated;
-        for (const std::string& word : split_words(piece.text))
-          line.text.append(line.text.empty() ? "" : " ").append(word);
-        ++done;
-      }
+    std::vector<Transcript> transcripts = decode(pieces);
+    for (std::size_t i = 0; Transcript & own : transcripts) {
+      if (own.truncated) own = in_halves({pieces[i].samples, own.language}).value_or(own);
+      own.text = detail::join(split_words(own.text), " ");
+      ++i;
     }
-    return lines;
+    return transcripts;
   }
 
-  /// Cuts a recording that is too long at the quietest fifth of a second in the last third of each piece.
-  std::vector<Samples> pieces_of(Samples rest) const {
-    std::vector<Samples> pieces;
-    while (rest.size() > longest_piece) {
-      pieces.push_back(rest.first(pause_in(rest, longest_piece * 2 / 3, longest_piece)));
-      rest = rest.subspan(pieces.back().size());
-    }
-    if (!rest.empty()) pieces.push_back(rest);
-    return pieces;
+  /// Where a recording that is too long is cut: at the quietest fifth of a second in the last third of a piece.
+  std::size_t first_piece_of(Samples rest) const {
+    return rest.size() > longest_piece ? pause_in(rest, longest_piece * 2 / 3, longest_piece) : rest.size();
   }
 
-  /// What a model implements: one search for each piece.
-  virtual std::vector<Transcript> decode(std::span<const Samples> pieces) const = 0;
+ protected:
+  /// Call it once `sample_rate` is set.
+  void load_detector(const TranscribeOptions& options) {
+    if (options.vad.empty()) return;
+    if (sample_rate != 16000) throw Error("the detector of speech needs a model for 16 kHz");
+    detector = silero::load(options.vad);
+  }
 
  private:
-  /// As many pieces from the front as fit.
-  std::span<const Samples> first_batch(std::span<const Samples> pieces) const {
-    std::size_t count = 1;
-    for (std::size_t samples = pieces[0].size(); count < pieces.size() && count < most_pieces; ++count) {
-      samples += pieces[count].size();
-      if (samples > longest_piece) break;
-    }
-    return pieces.first(count);
-  }
-
   /// The middle of the quietest fifth of a second that ends after `first` and by `last`.
   std::size_t pause_in(Samples samples, std::size_t first, std::size_t last) const {
     const std::size_t fifth = static_cast<std::size_t>(sample_rate) / 5;
@@ -96,19 +84,20 @@ class Transcriber {
     return pause;
   }
 
-  /// A piece that holds more than the model can write is cut in two at a pause, and so on. Nothing, if cutting ends no
-  /// search: the model is then caught in a loop.
-  std::optional<Transcript> in_halves(Samples piece) const {
-    if (piece.size() <= longest_piece / 8) return {};
-    const std::size_t cut = pause_in(piece, piece.size() / 3, piece.size() * 2 / 3);
+  /// The piece is cut in two at a pause, and so on. Nothing, if cutting ends no search: the model is then caught in a
+  /// loop.
+  std::optional<Transcript> in_halves(const Piece& piece) const {
+    const Samples all = piece.samples;
+    if (all.size() <= longest_piece / 8) return {};
+    const std::size_t cut = pause_in(all, all.size() / 3, all.size() * 2 / 3);
     Transcript joined;
     bool has_helped = false;
-    for (const Samples half : {piece.first(cut), piece.subspan(cut)}) {
+    for (const Samples samples : {all.first(cut), all.subspan(cut)}) {
+      const Piece half{samples, piece.language};
       const Transcript whole = decode({&half, 1})[0];
       const std::optional<Transcript> better = whole.truncated ? in_halves(half) : whole;
       has_helped |= better.has_value();
-      joined.text += " " + better.value_or(whole).text;
-      joined.truncated |= better.value_or(whole).truncated;
+      joined.append(better.value_or(whole), static_cast<double>(samples.data() - all.data()) / sample_rate);
     }
     return has_helped ? std::optional(joined) : std::nullopt;
   }

@@ -38,25 +38,33 @@ struct WhisperRules {
   int start, end, no_timestamps, no_speech;
   std::vector<int> languages{};  // to choose from; a model for English alone takes no language and no task
   int task = 0;
-  double no_speech_threshold, log_probability_threshold;
+  double no_speech_threshold, log_probability_threshold, compression_threshold;
+  std::map<int, std::string> codes{};  // of the languages' tokens
+  std::vector<int> earlier_text{};     // with the token that marks it
 
-  /// A `language` that is not empty wins over the file's.
-  WhisperRules(const ModelConfig& config, std::int64_t vocabulary, const std::string& language)
+  /// A `language` that is not empty wins over the file's, and so does `translate`.
+  WhisperRules(const ModelConfig& config, std::int64_t vocabulary, const std::string& language, bool translate)
       : search(models::generate_options(
             config, {"language", "task", "forced_decoder_ids", "is_multilingual", "lang_to_id", "task_to_id",
                      "no_timestamps_token_id", "no_speech_threshold", "logprob_threshold",
-                     // These matter only with timestamps or an earlier text, which are refused.
-                     "alignment_heads", "max_initial_timestamp_index", "prev_sot_token_id"})),
+                     "compression_ratio_threshold", "alignment_heads", "prev_sot_token_id",
+                     "max_initial_timestamp_index"})),  // which matters only with timestamp tokens
         start(config.get<int>("decoder_start_token_id")),
         end(search.stop.empty() ? config.get<int>("eos_token_id") : search.stop[0]),
         no_timestamps(config.get<int>("no_timestamps_token_id")),
         no_speech(std::max(no_timestamps, 0) - 1),
         no_speech_threshold(config.get("no_speech_threshold", 0.6)),
-        log_probability_threshold(config.get("logprob_threshold", -1.0)) {
+        log_probability_threshold(config.get("logprob_threshold", -1.0)),
+        compression_threshold(config.get("compression_ratio_threshold", 2.4)) {
     config.expect("num_return_sequences", 1);
     const std::string wanted = language.empty() ? config.get<std::string>("language", "") : language;
     if (config.get("is_multilingual", config.has("lang_to_id"))) take_prompt(config, wanted);
     else if (!wanted.empty() && language_token(wanted) != "<|en|>") reject_language(config, wanted);
+    if (translate) {
+      const auto tasks = config.get<Numbers>("task_to_id", {});
+      if (languages.empty() || !tasks.contains("translate")) config.reject("has no task 'translate'");
+      task = tasks.at("translate");
+    }
 
     const auto is_unknown = [&](int token) { return token < 0 || token >= vocabulary; };
     for (const auto& tokens :
@@ -65,11 +73,25 @@ struct WhisperRules {
     }
   }
 
-  /// With the language that is likeliest after the start token.
-  std::vector<int> prompt(std::span<const float> after_start) const {
-    if (languages.empty()) return {start, no_timestamps};
-    const int language = std::ranges::max(languages, {}, [&](int token) { return after_start.data()[token]; });
-    return {start, language, task, no_timestamps};
+  /// The code of the language that is likeliest after the start token, unless one is `known`.
+  std::string language_of(std::span<const float> after_start, const std::string& known) const {
+    if (languages.empty()) return "en";
+    if (!known.empty()) return known;
+    const int token = std::ranges::max(languages, {}, [&](int each) { return after_start.data()[each]; });
+    return codes.contains(token) ? codes.at(token) : "";
+  }
+
+  /// What comes before a text.
+  std::vector<int> prompt(const std::string& language) const {
+    std::vector<int> tokens = earlier_text;
+    tokens.push_back(start);
+    if (!languages.empty()) {
+      const auto own = std::ranges::find_if(
+          languages, [&](int token) { return codes.contains(token) && codes.at(token) == language; });
+      tokens.insert(tokens.end(), {own != languages.end() ? *own : languages[0], task});
+    }
+    tokens.push_back(no_timestamps);
+    return tokens;
   }
 
  private:
@@ -85,7 +107,10 @@ struct WhisperRules {
     const auto task_name = config.get<std::string>("task", "transcribe");
     if (!tasks.contains(task_name)) config.reject("has no task '" + task_name + "'");
     task = tasks.at(task_name);
-    for (const auto& entry : all_languages) languages.push_back(entry.second);
+    for (const auto& [name, token] : all_languages) {
+      languages.push_back(token);
+      codes[token] = name.starts_with("<|") && name.size() > 4 ? name.substr(2, name.size() - 4) : name;
+    }
     if (languages.empty()) config.reject("lacks a usable 'lang_to_id'");
 
     // Older files give the prompt's tokens by their positions. A `language` or a `task` there replaces them all.
