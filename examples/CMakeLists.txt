@@ -11,7 +11,8 @@ endif()
 
 add_library(pretrained_models STATIC transcribe/transcriber.cpp)
 target_include_directories(pretrained_models INTERFACE transcribe)
-target_link_libraries(pretrained_models PUBLIC ragtag_programs ragtag::audio ragtag_nlohmann_json)
+target_link_libraries(pretrained_models PUBLIC ragtag_programs ragtag::audio ragtag_nlohmann_json PkgConfig::ragtag_regex
+                      PkgConfig::ragtag_zlib)
 add_executable(transcribe transcribe/main.cpp)
 target_link_libraries(transcribe PRIVATE pretrained_models ragtag_CLI11)
 

@@ -73,7 +73,7 @@ void distributed() {
 }
 
 void pretrained() {
-#include "pretrained.4"
+#include "pretrained.3"
 }
 
 void reference() {

@@ -47,6 +47,7 @@ inline Int tag_length(ByteSource& source, Int position) {
 inline Int after_tags(ByteSource& source, Int position) {
   while (true) {
     const std::string head = source.bytes(position, 512);
+    if (head.find("ftyp") == 4) return position;  // the zeros before it are part of an MP4 box's size
     const auto zeros = static_cast<Int>(std::min(head.find_first_not_of('\0'), head.size()));
     const Int length = zeros > 0 ? zeros : tag_length(source, position);
     if (length == 0) return position;

@@ -1,6 +1,7 @@
 // The kernels of the ops that make values, or move them.
 #pragma once
 
+#include "ragtag/netdict/graph/shapes.hpp"
 #include "ragtag/netdict/run/frame.hpp"
 #include "ragtag/ops/indexing/slice.hpp"
 #include "ragtag/tensor/inspect.hpp"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ragtag/netdict/to_cpp/listing.hpp"
+#include "ragtag/optim/schedule.hpp"
 
 namespace RAGTAG_NAMESPACE::detail::net::typed_source {
 
