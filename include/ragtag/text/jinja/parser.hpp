@@ -40,9 +40,10 @@ struct Node {
   // As an aggregate, it crashes nvcc.
   Node() = default;
   explicit Node(Kind own_kind) : kind(own_kind) {}
-  Node(Kind own_kind, std::string own_name) : kind(own_kind), name(std::move(own_name)) {}
-  Node(Kind own_kind, std::string own_name, std::initializer_list<Node> own_parts)
-      : kind(own_kind), name(std::move(own_name)), parts(own_parts) {}
+  template <std::same_as<Node>... Parts>
+  Node(Kind own_kind, std::string own_name, Parts... own_parts) : kind(own_kind), name(std::move(own_name)) {
+    (parts.push_back(std::move(own_parts)), ...);
+  }
 };
 
 class Parser {
@@ -103,9 +104,9 @@ class Parser {
     Node all{Kind::block};
     while (next().kind != Token::Kind::end) {
       if (next().kind == Token::Kind::text) {
-        all.parts.push_back({Kind::print, "", {{Kind::string, take(Token::Kind::text)}}});
+        all.parts.push_back({Kind::print, "", Node{Kind::string, take(Token::Kind::text)}});
       } else if (accept("{{")) {
-        all.parts.push_back({Kind::print, "", {expression()}});
+        all.parts.push_back({Kind::print, "", expression()});
         expect({"}}"});
       } else {
         expect({"{%"});
@@ -128,7 +129,7 @@ class Parser {
 
   Node branch() {
     const Nesting nesting(depth_);
-    Node node{Kind::branch, "", {expression()}};
+    Node node{Kind::branch, "", expression()};
     expect({"%}"});
     node.parts.push_back(block());
     if (accept("elif")) node.parts.push_back(branch());
@@ -144,14 +145,14 @@ class Parser {
       variables.parts.push_back({Kind::variable, take(Token::Kind::name)});
     } while (accept(","));
     expect({"in"});
-    return {Kind::loop, "", {variables, operation(0), accept("if") ? expression() : Node{}, block_until("endfor")}};
+    return {Kind::loop, "", variables, operation(0), accept("if") ? expression() : Node{}, block_until("endfor")};
   }
 
   Node assignment() {
     Node target{Kind::variable, take(Token::Kind::name)};
-    if (accept(".")) target = {Kind::item, "", {target, {Kind::string, take(Token::Kind::name)}}};
+    if (accept(".")) target = {Kind::item, "", target, Node{Kind::string, take(Token::Kind::name)}};
     expect({"="});
-    Node node{Kind::assignment, "", {target, expression()}};
+    Node node{Kind::assignment, "", target, expression()};
     expect({"%}"});
     return node;
   }
@@ -160,7 +161,7 @@ class Parser {
     const Nesting nesting(depth_);
     Node value = operation(0);
     if (!accept("if")) return value;
-    return {Kind::conditional, "", {operation(0), value, accept("else") ? expression() : Node{}}};
+    return {Kind::conditional, "", operation(0), value, accept("else") ? expression() : Node{}};
   }
 
   /// How tightly the next token binds as an operator between two operands, or -1.
@@ -182,22 +183,22 @@ class Parser {
       nesting.deepen();
       const bool is_negated = accept("not");
       const std::string name = take(next().kind);
-      left = {Kind::operation, name, {left, operation(own + 1)}};
+      left = {Kind::operation, name, left, operation(own + 1)};
       if (is_negated) left = negated(left);
       if (own == comparing && precedence() == comparing) fail("a chain of comparisons is not implemented");
     }
     return left;
   }
 
-  static Node negated(const Node& operand) { return {Kind::operation, "not", {operand}}; }
+  static Node negated(const Node& operand) { return {Kind::operation, "not", operand}; }
 
   Node filtered() {
     Nesting nesting(depth_);
-    Node value = accept("-") ? Node{Kind::operation, "-", {{Kind::number, "0"}, postfix()}} : postfix();
+    Node value = accept("-") ? Node{Kind::operation, "-", Node{Kind::number, "0"}, postfix()} : postfix();
     for (; sees("|") || sees("is"); nesting.deepen()) {
       const bool is_test = take(next().kind) == "is";
       const bool is_negated = is_test && accept("not");
-      value = {is_test ? Kind::test : Kind::filter, take(Token::Kind::name), {value}};
+      value = {is_test ? Kind::test : Kind::filter, take(Token::Kind::name), value};
       if (accept("(")) add_items(value, ")");
       if (is_negated) value = negated(value);
     }
@@ -214,14 +215,14 @@ class Parser {
       }
       expect({"."});
       const std::string name = take(Token::Kind::name);
-      value = sees("(") ? Node{Kind::call, "." + name, {value}} : Node{Kind::item, "", {value, {Kind::string, name}}};
+      value = sees("(") ? Node{Kind::call, "." + name, value} : Node{Kind::item, "", value, Node{Kind::string, name}};
       if (accept("(")) add_items(value, ")");
     }
     return value;
   }
 
   Node subscript(const Node& value) {
-    Node node{Kind::item, "", {value}};
+    Node node{Kind::item, "", value};
     do {
       node.parts.push_back(sees(":") || sees("]") ? Node{} : expression());
     } while (node.parts.size() < 4 && accept(":"));
@@ -260,7 +261,7 @@ class Parser {
     while (!accept(closing)) {
       if (!may_go_on) reject();
       const std::string keyword = sees("=", 1) ? take(Token::Kind::name) : "";
-      node.parts.push_back(accept("=") ? Node{Kind::keyword, keyword, {expression()}} : expression());
+      node.parts.push_back(accept("=") ? Node{Kind::keyword, keyword, expression()} : expression());
       if (node.kind == Kind::dict) {
         expect({":"});
         node.parts.push_back(expression());
