@@ -10,7 +10,10 @@ namespace {
 std::string to_hex(std::string_view bytes) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::string hex;
-  for (const unsigned char byte : bytes) hex.append({digits[byte / 16U], digits[byte % 16U]});
+  for (const char stored : bytes) {
+    const auto byte = static_cast<unsigned char>(stored);
+    hex.append({digits[byte / 16U], digits[byte % 16U]});
+  }
   return hex;
 }
 

@@ -71,7 +71,7 @@ std::optional<std::vector<float>> Trained::read_within_memory(const rt::Utteranc
 
 int Trained::listen(std::span<const rt::Utterance> utterances, bool skip_unreadable,
                     const std::function<void(Heard)>& use) const {
-  constexpr std::size_t most_in_batch = 16;
+  constexpr std::size_t most_at_once = 16;
   rt::Progress progress("recognising", std::ssize(utterances), "files");
   std::vector<Features> batch;
   double megabytes = 0;
@@ -101,7 +101,7 @@ int Trained::listen(std::span<const rt::Utterance> utterances, bool skip_unreada
     }
     const double own = bytes_needed(Task::recognizing, std::ssize(*samples), /*label_count=*/0, settings_) / megabyte;
     const bool is_full =
-        batch.size() == most_in_batch || megabytes + own > static_cast<double>(machine_.memory_megabytes);
+        batch.size() == most_at_once || megabytes + own > static_cast<double>(machine_.memory_megabytes);
     if (is_full && !batch.empty()) run_batch();
     batch.push_back(features_of(*samples, settings_));
     megabytes += own;

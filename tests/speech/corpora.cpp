@@ -42,6 +42,9 @@ TEST_CASE("corpora are read as they are published") {
   folder.write("lj/metadata.csv", "LJ1|\"In 1, said|\"In one, said\nLJ2|two\"\n");
   CHECK(listed_in(folder, "lj") == "LJSpeech: lj/wavs/LJ1.wav=\"In one, said;lj/wavs/LJ2.wav=two\";");
 
+  folder.write("lj/metadata.csv", "\"LJ1\"|\"\"\"1\"|\"\"\"one\"|\r\n|||\r\n");  // as a spreadsheet saves it
+  CHECK(listed_in(folder, "lj/metadata.csv") == "LJSpeech: lj/wavs/LJ1.wav=\"one;");
+
   folder.write("voice/etc/txt.done.data", "( a_1 \"Say \\\"yes\\\" (twice).\" )\n(a_2 \"\")\n");
   CHECK(listed_in(folder, "voice") == "Festival: voice/wav/a_1.wav=Say \"yes\" (twice).;voice/wav/a_2.wav=;");
 
@@ -73,7 +76,7 @@ TEST_CASE("a bad entry stops a reader, unless it has someone to tell") {
            {"list.json", "{\"audio_filepath\": \"b.wav\"}\n{\"audio_filepath\": \"a.wav\", \"text\": \"one\"}",
             "list.json:1: this object has no \"text\""},
            {"list.json", "{\"audio_filepath\": \"a.wav\", \"text\": \"one\"}\n{\"text\": 2}",
-            "list.json:2: this is not a manifest's JSON"},
+            "list.json:2: each line must be a JSON object"},
            {"lj/metadata.csv", "a|one\nb\n", "metadata.csv:2: expected a name"},
            {"txt.done.data", "( a \"one\" )\n( b two )\n", "txt.done.data:2: expected ( NAME"},
            {"kaldi/text", "b two\na one\n", "text:1: wav.scp has no 'b'"}}) {

@@ -53,7 +53,7 @@ class PrefixSearch {
 
   List<ScoredNode> best() const {
     List<ScoredNode> open;
-    for (const Prefix& prefix : prefixes_) open.push_back({prefix.score, prefix.node});
+    for (const Prefix& prefix : prefixes_) open.push_back(ScoredNode{prefix.score, prefix.node});
     return scores_.ended(tree, open, options_.n_best);
   }
 

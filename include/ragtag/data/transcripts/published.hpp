@@ -69,12 +69,14 @@ inline std::vector<Utterance> read_ljspeech(const std::filesystem::path& table, 
   std::vector<Utterance> found;
   const std::filesystem::path wavs = table.parent_path() / "wavs";
   for_each_entry(table, on_bad_entry, [&](std::string_view line, const std::string& origin) {
-    const auto fields = std::ranges::count(line, '|') + 1;
-    if (fields != 2 && fields != 3)
+    // Only a spreadsheet puts the name in quotes. As published, quotes are part of the text.
+    TableRow row = split_row(line, '|', /*has_quoting=*/line.starts_with('"'));
+    const bool has_separator = row.fields.size() > 1;
+    if (row.filled() == 0) return;
+    row.fields.resize(std::max<std::size_t>(row.width(), 2));
+    if (!has_separator || row.fields.size() > 3)
       fail<FileError>(origin, "expected a name, the text and perhaps its spoken form, between '|'");
-    if (fields == 3 && line.ends_with('|')) line.remove_suffix(1);
-    const std::string key(trim(line.substr(0, line.find('|'))));
-    found.push_back(whole_file(key, wavs / (key + ".wav"), line.substr(line.rfind('|') + 1), origin));
+    found.push_back(whole_file(row.fields[0], wavs / (row.fields[0] + ".wav"), row.fields.back(), origin));
   });
   return found;
 }
@@ -105,6 +107,7 @@ inline std::vector<Utterance> read_festival(const std::filesystem::path& prompts
 // NeMo: a JSON object on each line, with "audio_filepath" and "text". With an "offset", "duration" ends the part.
 
 inline bool is_json_lines(const std::filesystem::path& path) {
+  if (path.extension() == ".json" || path.extension() == ".jsonl") return true;
   const std::string line = first_line_of(path);
   return line.starts_with('{') && trim(std::string_view(line).substr(1)).starts_with('"');
 }
@@ -113,7 +116,7 @@ inline Utterance nemo_entry(std::string_view line, const std::filesystem::path& 
   std::optional<std::string> audio, transcript;
   std::optional<double> offset, duration;
   try {
-    JsonReader json(line, "this is not a manifest's JSON");
+    JsonReader json(line, "each line must be a JSON object");
     json.object([&](std::string& key) {
       if (json.null()) return;
       if (key == "audio_filepath") audio = json.string();
@@ -127,6 +130,8 @@ inline Utterance nemo_entry(std::string_view line, const std::filesystem::path& 
     fail<FileError>(origin, error.what());
   }
   if (!audio || !transcript) fail<FileError>(origin, "this object has no \"", audio ? "text" : "audio_filepath", "\"");
+  if ((*audio + *transcript).find('\0') != std::string::npos)
+    fail<FileError>(origin, "a string holds the character U+0000");
   Utterance found = whole_file(*audio, locate(folder, *audio), *transcript, origin);
   if (!offset) return found;
   if (!(*offset >= 0 && duration.value_or(0) >= 0)) fail<FileError>(origin, "the offset or the duration is negative");
@@ -139,7 +144,7 @@ inline std::vector<Utterance> read_nemo(const std::filesystem::path& path, const
   std::vector<Utterance> found;
   const std::filesystem::path folder = path.parent_path();
   for_each_entry(path, on_bad_entry, [&](std::string_view line, const std::string& origin) {
-    found.push_back(nemo_entry(line, folder, origin));
+    if (!line.starts_with('#') && !line.starts_with("//")) found.push_back(nemo_entry(line, folder, origin));
   });
   return found;
 }

@@ -47,11 +47,12 @@ struct TableRow {
   }
 };
 
-inline TableRow split_row(std::string_view line, char separator) {
+inline TableRow split_row(std::string_view line, char separator, bool has_quoting = true) {
   TableRow row;
   while (true) {
     std::string field;
-    if (const Quoting quoting = take_quoted(line, separator, field); quoting != Quoting::closed) {
+    const Quoting quoting = has_quoting ? take_quoted(line, separator, field) : Quoting::none;
+    if (quoting != Quoting::closed) {
       row.has_open_quote |= quoting == Quoting::open;
       field = line.substr(0, line.find(separator));
       line.remove_prefix(field.size());
