@@ -49,23 +49,11 @@ inline Int end_of_objects(ByteSource& source, Int start) {
   }
 }
 
-/// AVI is a RIFF chunk, which further ones of the form "AVIX" extend.
-inline Int end_of_riff_chunks(ByteSource& source, Int start) {
-  for (Int position = start;;) {
-    const std::string head = source.bytes(position, 12);
-    if (!head.starts_with("RIFF") || (position > start && !head.ends_with("AVIX"))) return position;
-    const Int size = field_value(head.substr(4, 4), std::endian::little);
-    if (size == 0 || size == 0xffffffff) return source.file_size();
-    position += 8 + size + size % 2;
-  }
-}
-
 /// By FFmpeg's name of the format. Nothing if that is no such container, and `no_end` in a pipe.
 inline std::optional<Int> end_of_container(std::string_view format, ByteSource& source, Int start) {
   const auto end_of = format.starts_with("mov")        ? &end_of_boxes
                       : format.starts_with("matroska") ? &end_of_segment
                       : format == "asf"                ? &end_of_objects
-                      : format == "avi"                ? &end_of_riff_chunks
                                                        : nullptr;
   if (end_of == nullptr) return {};
   if (!source.is_file()) return no_end;

@@ -55,28 +55,10 @@ inline void quieten_ffmpeg() {
 }
 
 /// FFmpeg's names of the formats that are read. MP4 can refer to other files, which are never opened.
-inline constexpr std::string_view audio_formats[] = {"wav",
-                                                     "flac",
-                                                     "ogg",
-                                                     "mp3",
-                                                     "aiff",
-                                                     "nistsphere",
-                                                     "caf",
-                                                     "w64",
-                                                     "au",
-                                                     "voc",
-                                                     "avr",
-                                                     "pvf",
-                                                     "ircam",
-                                                     "iff",
-                                                     "epaf",
-                                                     "wve",
-                                                     "aac",
-                                                     "amr",
-                                                     "asf",
-                                                     "avi",
-                                                     "matroska,webm",
-                                                     "mov,mp4,m4a,3gp,3g2,mj2"};
+inline constexpr std::string_view audio_formats[] = {
+    "wav",  "flac", "ogg", "mp3", "aiff", "nistsphere",    "caf",
+    "w64",  "au",   "voc", "avr", "pvf",  "ircam",         "iff",
+    "epaf", "wve",  "aac", "amr", "asf",  "matroska,webm", "mov,mp4,m4a,3gp,3g2,mj2"};
 
 /// The format of the bytes from `start` on, if it is one that is read. A file's name plays no part.
 inline const AVInputFormat* probe_audio_format(ByteSource& source, Int start) {
@@ -124,7 +106,7 @@ class AudioDemuxer {
   Int promised_samples(int rate) const {
     const bool is_estimate = format_->duration_estimation_method == AVFMT_DURATION_FROM_BITRATE;
     if (sound_ || stream_->duration <= 0 || is_estimate || rate <= 0) return 0;
-    if (name_ == "asf" || name_ == "avi") return 0;  // theirs are rough
+    if (name_ == "asf") return 0;  // its own is rough
     // An encoder's delay and its last frame's padding are counted, but not played.
     const Int padding = name_ == "mp3" ? 4 * 1152 : container_end_ ? rate / 4 : 0;
     return av_rescale_q(stream_->duration, stream_->time_base, {1, rate}) - padding;

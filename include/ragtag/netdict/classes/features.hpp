@@ -85,12 +85,11 @@ inline Output activation_layer(Call& call) {
   const Output x = call.whole_input();
   const std::string activation = call.required_word("activation");
   Options options = call.nested("opts");
-  const std::optional<double> slope =
-      activation == "leaky_relu" ? std::optional(options.number("alpha", 0.2)) : std::nullopt;
+  const double slope = activation == "leaky_relu" ? options.number("alpha", 0.2) : 0.2;
   const bool approximates = activation == "gelu" && options.flag("approximate");
   options.check_all_used();
-  if (slope.value_or(0.2) == 0.2) return activated(x, approximates ? "gelu_tanh" : activation);
-  return selected(combined(Operator::greater, x.value, 0), x.value, x.value * *slope);
+  if (slope == 0.2) return activated(x, approximates ? "gelu_tanh" : activation);
+  return selected(combined(Operator::greater, x.value, 0), x.value, x.value * slope);
 }
 
 inline Output gating_layer(Call& call) {

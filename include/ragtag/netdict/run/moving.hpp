@@ -78,7 +78,7 @@ Array<E> compute(const op::ColumnsAsRows& op, KernelCall<E>& call) {
   if (std::ranges::count(op.picks, -1) > 0)
     rows = sparse_map_along(rows, 0, shape[0], [&](const OutputEntry& entry) { entry.take(op.picks[entry.position]); });
   else if (op.picks != all_rows(weight.shape[1].size)) rows = take_along(rows, 0, op.picks);
-  if (is_kept && rows.read() != weight.read()) weight.storage.keep_derived(layout, rows.storage);
+  if (is_kept && rows.storage.read() != weight.storage.read()) weight.storage.keep_derived(layout, rows.storage);
   return rows;
 }
 
