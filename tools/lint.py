@@ -60,13 +60,15 @@ FOR_NVCC = ["cuda_system.hpp", "nccl.hpp"]
 # Most of a run of clang-tidy goes into the library's and the system's headers, so each run has several files. A file is
 # in the first unit that names it, or else alone. One program's files share a namespace, and others are kept apart.
 TIDY_UNITS = [
-    ("examples/speech/ranks.cpp", False),  # these six depend on the order of their includes, or on global names
+    ("examples/speech/ranks.cpp", False),  # the first nine depend on the order of their includes, or on global names
     ("examples/g2p/*.cpp", False),
     ("examples/state_space/*.cpp", False),
     ("bench/peers/native.cpp", False),
     ("bench/peers/ours/*.cpp examples/text/on_*.cpp", False),
     ("tests/interface/core.cpp tests/interface/opt_in.cpp", False),
     ("tests/fuzz/netdicts.cpp", False),
+    ("tests/netdict/to_cpp.cpp", False),
+    ("bench/returnn/twins.cpp", False),
     ("tests/unit/ops/*.cpp tests/unit/layers/*.cpp tests/unit/losses/*.cpp", True),
     ("tests/benchmark/*.cpp tests/unit/*.cpp", True),
     ("tests/device/*.cpp bench/gpu/*.cpp", True),

@@ -43,7 +43,7 @@ inline rt::DataKeys stated_keys(const Arguments& a) {
 
 /// A folder stands for its model, or for its net dict if it has only that.
 inline std::filesystem::path file_of_network(const Arguments& a) {
-  const std::filesystem::path path = a.network;
+  std::filesystem::path path = a.network;
   if (!std::filesystem::is_directory(path)) return path;
   const bool is_fresh =
       !std::filesystem::exists(path / "model.safetensors") && std::filesystem::exists(path / "net.json");

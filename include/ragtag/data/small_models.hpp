@@ -30,7 +30,7 @@ struct ReadSmall {
     const Weights wanted = found != forms.end() ? found->second : Weights::plain;
     if (std::unique_ptr<CompactForm> form = files.form_of(shard.file, tensor)) {
       const bool is_kept = wanted != Weights::plain && is_small_enough(form->bits(), wanted);
-      const Storage mapped(HostMemory::pool(), std::move(form));
+      Storage mapped(HostMemory::pool(), std::move(form));
       if constexpr (std::is_same_v<E, float>) {
         if (is_kept) return mapped;
         if (wanted != Weights::plain)

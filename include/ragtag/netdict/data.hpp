@@ -79,7 +79,7 @@ class NetData {
   }
 
   detail::Array<E> by_sequence(const std::string& key) const {
-    const detail::Array<E> array = at(key).in_standard_order().numbers;
+    detail::Array<E> array = at(key).in_standard_order().numbers;
     const auto& rows = at(key).merged_rows;
     if (!has_batch(key)) return array.viewed_as(array.shape.spliced(0, 0, {{{}, 1}}));
     if (!rows) return array;

@@ -158,7 +158,7 @@ class LayerParameters : public Options {
       outer.without_effect({"auto_create_missing"});
       outer.check_all_used();
     }
-    const Location own{.path = own_prefix() + key, .is_borrowed = scope.borrows};
+    Location own{.path = own_prefix() + key, .is_borrowed = scope.borrows};
     const std::optional<Rule> rule = rule_of(given);
     if (!rule) return own;
     const std::string theirs = rule->key.empty() ? key : rule->key;

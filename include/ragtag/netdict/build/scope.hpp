@@ -67,7 +67,7 @@ class Builder {
   /// Does the work for one loop, or with null all of it.
   void catch_up(const Stepping* loop) {
     const bool before = only_on_eval;
-    for (Int i = 0; i < postponed_.size(); ++i) {
+    for (Int i = 0; i < postponed_.size(); ++i) {  // NOLINT(modernize-loop-convert): the work may postpone more
       if (!postponed_[i].work || (loop != nullptr && postponed_[i].loop != loop)) continue;
       only_on_eval = postponed_[i].only_on_eval;
       std::exchange(postponed_[i].work, nullptr)();

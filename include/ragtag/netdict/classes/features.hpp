@@ -66,7 +66,7 @@ struct AttentionScores {
 inline Output copy_layer(Call& call) {
   for (const Json& other : call.list("extra_deps")) call.layer(as_word(other, "extra_deps"));
   Output y = call.whole_input();
-  const op::Drop* const drop = call.graph.op_of<op::Drop>(y.value);
+  const auto* const drop = call.graph.op_of<op::Drop>(y.value);
   if (drop == nullptr || drop->always || drop->varying != y.value->all() || call.source_names().size() != 1) return y;
   const Output source = call.source();
   if (const auto* scores = std::any_cast<AttentionScores>(&source.hint);

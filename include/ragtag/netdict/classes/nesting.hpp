@@ -77,7 +77,7 @@ inline Scope& masked_scope(Call& call) {
   Dimension kept{.role = Role::time, .name = "masked:" + call.full_name};
   if (const auto dim = as_dim(call.value("out_spatial_dim", {}))) kept = dimension_of(*dim, Role::time);
   inner.outside = [=, place = outer.place(call.name)](const std::string& reference) -> Output {
-    const Output x = outside(reference);
+    Output x = outside(reference);
     if (!x.value || !x.value->has(Role::time) ||
         (reference != "data" && (*x.value)[Role::time].name != (*mask)[Role::time].name))
       return x;
@@ -92,7 +92,7 @@ inline Output masked_computation_layer(Call& call) {
   const Var mask = call.required_operand("mask");
   for (const char* key : {"unit", "out_spatial_dim", "in_spatial_dim", "from"}) call.find(key);
   Scope* const subnetwork = call.scope.inside(call.name);
-  const Output y = (subnetwork != nullptr ? *subnetwork->parent : masked_scope(call)).get(call.name);
+  Output y = (subnetwork != nullptr ? *subnetwork->parent : masked_scope(call)).get(call.name);
   if (mask->has(Role::time) || !y.value || call.scope.is_sketch) return y;
   const Var before = call.loop().previous(initial_output_of(call, zeros_before(call.loop(), *y.value)));
   return call.carry(before, shaped_like(selected(mask, y.value, before), before).as(*before));

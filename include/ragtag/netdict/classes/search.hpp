@@ -136,7 +136,7 @@ inline Output choice_layer(Call& call) {
 }
 
 inline Output decide_layer(Call& call) {
-  const Output x = call.source();
+  Output x = call.source();
   const bool normalizes = call.flag("length_normalization");
   if (!is_beam(*x.value)) return x;
   Graph& graph = call.graph;

@@ -61,7 +61,7 @@ inline Var convolved(const Convolution& convolution, const Var& x, const Var& we
 
 /// From the layer that the option "filter" names, or else a parameter.
 inline Var filter_of(Call& call, const char* key, const List<Int>& sizes) {
-  const Var given = call.operand("filter");
+  Var given = call.operand("filter");
   if (!given) return call.parameter(key, sizes, call.value("forward_weights_init", "glorot_uniform"));
   if (given->sizes(given->all()) != sizes)
     fail<ShapeError>("its filter is ", given->described(), ", but must be ", json_list(sizes));

@@ -46,7 +46,7 @@ inline Var applied(Function function, const Var& x) {
   Graph& graph = x.graph();
   const Layout layout = function == Function::stop_gradient ? *x : x->dense();
   const Var y = graph.add(op::Apply{function}, {x}, layout, liftable);
-  const op::Project* const product = graph.op_of<op::Project>(x);
+  const auto* const product = graph.op_of<op::Project>(x);
   const bool is_epilogue = function == Function::relu || function == Function::gelu || function == Function::silu ||
                            function == Function::tanh;
   if (product != nullptr && product->activation == Function::identity && is_epilogue) {

@@ -8,8 +8,8 @@ namespace RAGTAG_NAMESPACE::detail::net {
 /// Two recurrent layers that run in opposite directions over one input become one call.
 inline void offer_both_directions(const Var& y, const Var& first, const Var& second) {
   Graph& graph = y.graph();
-  const op::Recur* const a = graph.op_of<op::Recur>(first);
-  const op::Recur* const b = graph.op_of<op::Recur>(second);
+  const auto* const a = graph.op_of<op::Recur>(first);
+  const auto* const b = graph.op_of<op::Recur>(second);
   if (a == nullptr || b == nullptr || a->reverse == b->reverse || a->is_lstm != b->is_lstm) return;
   const Node one = graph.maker(first.slot());
   const Node other = graph.maker(second.slot());

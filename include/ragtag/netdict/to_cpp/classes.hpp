@@ -137,7 +137,7 @@ inline std::vector<std::string> window_options(Layer& layer, const List<Int>& ke
   if (!layer.value("padding", "valid").is_string()) fail("its padding is a number");
   const std::string padding = layer.one_of("padding", "same valid causal", "valid");
   if (padding != "valid")
-    options.push_back(padding == "same" ? ".padding = rt::same_tensorflow" : ".padding = rt::causal");
+    options.emplace_back(padding == "same" ? ".padding = rt::same_tensorflow" : ".padding = rt::causal");
   return options;
 }
 
@@ -196,7 +196,7 @@ inline Expression split_dims(Layer& layer) {
 }
 
 inline Expression merge_dims(Layer& layer) {
-  const Expression x = input_of(layer);
+  Expression x = input_of(layer);
   layer.one_of("axes", "static except_time");
   layer.find("keep_order");
   if (x.bands == 0) return x;

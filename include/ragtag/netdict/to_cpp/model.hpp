@@ -32,9 +32,10 @@ class Translation {
   Expression of_output() {
     if (!layers_.contains("output")) fail("to_cpp: the network has no layer 'output'");
     std::set<std::string> needed{"output"};
-    for (auto layer = net_.layers().rbegin(); layer != net_.layers().rend(); ++layer) {
-      if (!needed.contains(layer->name) || !layers_.contains(layer->name)) continue;
-      for (const Json& source : sources_of(*layer)) needed.insert(as_word(source, "from"));
+    for (std::size_t left = net_.layers().size(); left > 0; --left) {
+      const LayerInfo& layer = net_.layers()[left - 1];
+      if (!needed.contains(layer.name) || !layers_.contains(layer.name)) continue;
+      for (const Json& source : sources_of(layer)) needed.insert(as_word(source, "from"));
     }
     std::string problems;
     for (const LayerInfo& layer : net_.layers()) {
