@@ -82,7 +82,7 @@ struct CompactWeights : CompactForm {
 inline namespace RAGTAG_CPU {
 
 template <class T>
-void multiply_one(const Product<T>& product, RegionKernel<T> epilogue);
+[[gnu::noinline]] void multiply_one(const Product<T>& product, RegionKernel<T> epilogue);
 
 /// By compact weights themselves, and not by their transpose, as a backward pass must. Only a few of their rows are
 /// plain at a time.
@@ -106,7 +106,7 @@ template <class T>
 }
 
 template <class T>
-[[gnu::noinline]] void multiply_one(const Product<T>& product, RegionKernel<T> epilogue) {
+void multiply_one(const Product<T>& product, RegionKernel<T> epilogue) {
   if (product.b.data == nullptr && product.b.weights != nullptr && !product.b.transposed &&
       product.b.weights->compact_form() != nullptr)
     return multiply_by_restored_rows(product);
