@@ -104,13 +104,13 @@ Parameters<E> parameters_of(const Plan& plan) {
     Slot<E>& slot = all.slots[path];
     if (spec.is_buffer) slot.buffer.emplace(static_cast<int>(spec.sizes.size()));
     else slot.parameter.emplace(static_cast<int>(spec.sizes.size()));
-    slot.stored().options = {.initializer = spec.file.empty() ? spec.initializer : values_in_file<E>(spec),
-                             .trainable = spec.trainable,
-                             .optional = spec.optional,
-                             .parts = spec.gates,
-                             .layer_sizes = spec.sizes,
-                             .parts_last = true,
-                             .takes_overlap = spec.takes_overlap};
+    slot.stored().options = LeafOptions{.initializer = spec.file.empty() ? spec.initializer : values_in_file<E>(spec),
+                                        .trainable = spec.trainable,
+                                        .optional = spec.optional,
+                                        .parts = spec.gates,
+                                        .layer_sizes = spec.sizes,
+                                        .parts_last = true,
+                                        .takes_overlap = spec.takes_overlap};
   }
   for (const auto& [path, spec] : plan.resnets) {
     auto& made = all.resnets[path] = make(SizedResNet<E>{spec.inputs, spec.outputs, {spec.options}}, Seed{});

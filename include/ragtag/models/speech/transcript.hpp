@@ -48,7 +48,8 @@ inline std::string text_of(Segment segment) {
 /// Cuts words into segments after each sentence, and at each pause of over a second.
 inline std::vector<Segment> segments_of(Segment words) {
   const auto is_last = [](const TimedWord& word, const TimedWord& next) {
-    const bool is_title = word.text.size() <= 5 && word.text.find_first_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 1;  // " Mr."
+    const bool is_title =
+        word.text.size() <= 5 && word.text.find_first_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 1;  // " Mr."
     if (is_title && word.text.ends_with('.') && next.start - word.end < 0.3) return false;
     const auto ends_with = [&](const char* mark) { return word.text.ends_with(mark); };
     return next.start - word.end > 1 ||

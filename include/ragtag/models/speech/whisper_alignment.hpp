@@ -67,7 +67,7 @@ TokenTimes time_tokens(const models::whisper::Model<E>& model,
   std::vector<int> tokens = prompt;
   tokens.insert(tokens.end(), text.begin(), text.end());
   auto state = decoder.start(audio);
-  std::vector<Tensor<E, Batch, Words, Width>> queries;
+  std::vector<Tensor<E, Batch, Words, models::Width>> queries;
   const Slice from_prompt{.start = std::ssize(prompt) - 1};  // each row predicts the token after its own
   const auto features =
       slice<Words>(decoder.features(text_of({tokens}, model.vocabulary()), state, &queries), from_prompt);
@@ -87,7 +87,7 @@ TokenTimes time_tokens(const models::whisper::Model<E>& model,
     if (std::ranges::none_of(heads, is_here)) continue;
     const auto& attention = decoder.layers[layer].encoder_attn;
     const auto by_head = [&]<class Rows>(const auto& x, Size<Rows> rows) {
-      const Size<InHead> in_head{size<Width>(x) / attention.heads};
+      const Size<InHead> in_head{size<models::Width>(x) / attention.heads};
       return Tensor<float, Rows, AllHeads, InHead>{to<float>(x).values(), rows, Size<AllHeads>{attention.heads},
                                                    in_head};
     };

@@ -4,6 +4,7 @@
 #include <unicode/uchar.h>
 #include <unicode/unistr.h>
 
+#include "ragtag/data/model_folder.hpp"
 #include "ragtag/models/speech/transcript.hpp"
 #include "ragtag/text/tokenizer/token_table.hpp"
 #include "ragtag/text/tokenizer/utf8.hpp"

@@ -96,7 +96,7 @@ template <class T>
     Product<T> part = product;
     part.depth = smaller(most_rows, product.depth - first);
     part.a.data += first;
-    part.b = {.data = rows, .stride = product.columns};
+    part.b = Factor<T>{.data = rows, .stride = product.columns};
     part.accumulate = product.accumulate || first > 0;
     parallel_ranges(part.depth, part.depth * product.columns, [&](Int begin, Int end) {
       for (Int i = begin; i < end; ++i) form.restore_row(first + i, rows + i * product.columns);
