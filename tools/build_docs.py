@@ -71,7 +71,8 @@ def include_note(header: str) -> str:
     """Names the smallest public header that has this one, unless ragtag.hpp does."""
     if header in included_by("ragtag.hpp"):
         return ""
-    public = [top.name for top in sorted(HEADERS.glob("*.hpp")) if header in included_by(top.name)]
+    tops = [str(top.relative_to(HEADERS)) for top in sorted([*HEADERS.glob("*.hpp"), *HEADERS.glob("models/*.hpp")])]
+    public = [top for top in tops if header in included_by(top)]
     return f"Include `<ragtag/{min(public, key=lambda top: len(included_by(top)))}>`."
 
 
