@@ -104,9 +104,9 @@ class Parser {
     Node all{Kind::block};
     while (next().kind != Token::Kind::end) {
       if (next().kind == Token::Kind::text) {
-        all.parts.push_back({Kind::print, "", Node{Kind::string, take(Token::Kind::text)}});
+        all.parts.emplace_back(Kind::print, "", Node{Kind::string, take(Token::Kind::text)});
       } else if (accept("{{")) {
-        all.parts.push_back({Kind::print, "", expression()});
+        all.parts.emplace_back(Kind::print, "", expression());
         expect({"}}"});
       } else {
         expect({"{%"});
@@ -142,7 +142,7 @@ class Parser {
   Node loop() {
     Node variables{Kind::list};
     do {
-      variables.parts.push_back({Kind::variable, take(Token::Kind::name)});
+      variables.parts.emplace_back(Kind::variable, take(Token::Kind::name));
     } while (accept(","));
     expect({"in"});
     return {Kind::loop, "", variables, operation(0), accept("if") ? expression() : Node{}, block_until("endfor")};
