@@ -53,6 +53,7 @@ BUILT_ON_THE_KIT = [
     "layers/transformer.hpp",
     "layers/conformer.hpp",
     *(f"models/{name}.hpp" for name in ("bert", "llama", "wav2vec2", "whisper", "parts/attention", "parts/pooling")),
+    *(f"models/recognizers/{name}.hpp" for name in ("blstm", "conformer", "ctc", "transducer")),
 ]
 
 FOR_NVCC = ["cuda_system.hpp", "nccl.hpp"]

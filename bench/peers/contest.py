@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import ggml
+import soundfile
 from agreement import differences, perplexity
 from table import duration, megabytes, report
 from workloads import OWN_FLOAT32, RUNTIMES, Workload
@@ -170,6 +171,8 @@ class Contest:
                 report(title, threads, {"ragtag": figures["ragtag"], OWN_FLOAT32: own_float32}, shown)
 
     def run(self) -> None:
+        if "audio" in self.w.sizes:  # so that no contestant's memory holds a decoder of files
+            soundfile.read(self.w.settings()["audio"], dtype="float32")[0].tofile(self.folder / "samples")
         self.start("ragtag")
         self.workers["ragtag"].answer()
         if set(self.peers) & set(RUNTIMES):

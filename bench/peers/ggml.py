@@ -30,7 +30,7 @@ LLAMA_PARTS = ("COMMON", "TESTS", "TOOLS", "EXAMPLES", "SERVER", "APP")
 LLAMA_OPTIONS = [f"-DLLAMA_BUILD_{part}=OFF" for part in LLAMA_PARTS]
 PROJECTS = {
     "llama.cpp": Project("llama", "llama-cpp-python", "0.3.38", "vendor/llama.cpp", ["llama"], LLAMA_OPTIONS),
-    "whisper.cpp": Project("whisper", "pywhispercpp", "1.5.1", "whisper.cpp", ["whisper", "whisper-quantize"], []),
+    "whisper.cpp": Project("whisper", "pywhispercpp", "1.5.1", "whisper.cpp", ["whisper-cli", "whisper-quantize"], []),
 }
 
 

@@ -20,8 +20,7 @@ endif()
 
 set(program check.cpp choices.cpp data.cpp decoding.cpp lm.cpp main.cpp published.cpp recognize.cpp settings.cpp
             train.cpp trained.cpp tune.cpp)
-set(models models/make_blstm.cpp models/make_conformer.cpp models/make_pretrained.cpp models/make_transducer.cpp
-           models/make_whisper.cpp)
+set(models models/make_own.cpp models/make_pretrained.cpp models/make_whisper.cpp)
 add_executable(speech ${program} ${models} ranks.cpp)
 target_link_libraries(speech PRIVATE ragtag::audio ragtag::models ragtag::ngram ragtag::subwords ${libraries})
 

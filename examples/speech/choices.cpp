@@ -18,7 +18,7 @@ double hours_of(const Recordings& recordings, int sample_rate) {
 /// The highest among the recordings, so that none loses its upper band. Speech has little to tell above 8 kHz.
 int sample_rate_of(const std::vector<rt::Utterance>& utterances) {
   constexpr int wideband = 16000;
-  int highest = min_sample_rate;
+  int highest = Design::min_sample_rate;
   for (const rt::Utterance& utterance : utterances) {
     try {
       highest = std::max(highest, rt::audio_sample_rate(utterance.audio));

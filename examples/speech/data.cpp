@@ -92,14 +92,8 @@ class Loader {
 }  // namespace
 
 Features features_of(const std::vector<float>& samples, const Settings& settings) {
-  const rt::Tensor<float, Batch, Time> audio{samples, rt::Lengths<Time>{samples.size()}};
-  if (settings.pretrained()) return rt::expand<Bands>(audio, rt::Size<Bands>{1});
-  auto mel =
-      rt::log_mel<Bands>(audio, rt::over<Time>, {.sample_rate = settings.sample_rate}, rt::Size<Bands>{mel_bands});
-  if (settings.causal()) return std::move(mel) / 4;  // about the spread of speech; a stream's own is not known yet
-  mel -= rt::mean<Time>(mel);
-  mel /= rt::sqrt(rt::mean<Time>(rt::square(mel))) + 1e-5;
-  return mel;
+  if (!settings.pretrained()) return settings.features_of(samples);
+  return Features{samples, rt::Lengths<Time>{samples.size()}, rt::Size<Bands>{1}};
 }
 
 Utterances utterance_of(const std::vector<float>& samples, const std::vector<int>& labels, const Settings& settings) {

@@ -9,16 +9,8 @@
 namespace speech {
 
 using rt::Batch;
-
-struct Time : rt::Ragged {};
-struct Words : rt::Ragged {};
-struct Bands : rt::Dim<> {};
-struct Vocab : rt::Dim<> {};
-
-inline constexpr std::int64_t mel_bands = 40;
-
-using Features = rt::Tensor<float, Batch, Time, Bands>;
-using Transcripts = rt::Tensor<rt::Index<Vocab>, Batch, Words>;
+using rt::models::Time;
+using rt::models::Words;
 
 struct Utterances {
   Features features;
@@ -28,7 +20,7 @@ struct Utterances {
 
 using Data = rt::Dataset<Utterances>;
 
-/// Log-mel frames of 25 ms every 10 ms, or the samples for a pretrained model.
+/// For a pretrained model, those are the samples.
 Features features_of(const std::vector<float>& samples, const Settings& settings);
 
 /// A batch of one.

@@ -12,10 +12,8 @@ rt::ModelConfig config_of(const rt::ModelFolder& folder) {
 }
 
 Settings settings_without_units(const rt::ModelFolder& folder, const std::string& model) {
-  return {.model = model,
-          .sample_rate = static_cast<int>(folder.feature_extractor().size("sampling_rate", max_sample_rate)),
-          .hidden = 1,
-          .pretraining = {.weights = folder.file("model.safetensors")}};
+  const auto sample_rate = static_cast<int>(folder.feature_extractor().size("sampling_rate", Design::max_sample_rate));
+  return {Design{.model = model, .sample_rate = sample_rate, .hidden = 1}, folder.file("model.safetensors")};
 }
 
 /// All that a model needs beside its weights. A file that it lacks must not stay from an earlier model either.
@@ -132,8 +130,7 @@ std::string case_of(const rt::Vocabulary& vocabulary) {
 bool holds_whisper(const std::string& folder) { return config_of(folder).get<std::string>("model_type") == "whisper"; }
 
 Settings published_settings(const std::string& folder, const std::string& file) {
-  if (holds_whisper(folder))
-    return {.model = "whisper", .sample_rate = rt::models::whisper::sample_rate, .pretraining = {.weights = file}};
+  if (holds_whisper(folder)) return {Design{.model = "whisper", .sample_rate = rt::models::whisper::sample_rate}, file};
   Settings settings = with_own_alphabet(folder, {});
   settings.normalize = case_of(settings.vocabulary);
   return settings;

@@ -2,7 +2,6 @@
 #include "corpus.hpp"
 #include "decoding.hpp"
 #include "recording_names.hpp"
-#include "word_times.hpp"
 
 namespace speech {
 namespace {
@@ -55,6 +54,15 @@ void print_counts(const char* units, const rt::ErrorRate& rate) {
                              " substitutions, " + std::to_string(total.deletions) + " deletions, " +
                              std::to_string(total.insertions) + " insertions";
   std::printf("%s: %s; 95%% interval %.2f%% to %.2f%%\n", units, counts.c_str(), 100 * low, 100 * high);
+}
+
+/// A line `recording channel start duration word` for each word.
+void print_ctm(const rt::Utterance& utterance, const std::vector<rt::models::TimedWord>& words) {
+  const auto rounded = [&](double time) { return std::round(100 * (utterance.part.start + time)) / 100; };
+  for (const rt::models::TimedWord& word : words) {
+    std::printf("%s %d %.2f %.2f%s\n", utterance.recording.c_str(), utterance.channel.value_or(0) + 1,
+                rounded(word.start), rounded(word.end) - rounded(word.start), word.text.c_str());
+  }
 }
 
 }  // namespace
@@ -119,12 +127,15 @@ void align_command(const RunArguments& a, const Machine& machine) {
   std::vector<rt::Utterance> listed = rt::read_utterances(a.corpus);
   normalize_transcripts(listed, a.normalize.empty() ? settings.normalize : a.normalize);
   name_recordings(listed);
+  const double frame_seconds = static_cast<double>(settings.hop()) / settings.sample_rate;
   std::size_t aligned = 0;
   for (const rt::Utterance& utterance : within_vocabulary(listed, settings, /*verbose=*/true)) {
     const std::vector<int> labels = settings.vocabulary.encode(utterance.transcript);
     const auto placed = trained.align(utterance, labels);
     if (!placed) continue;
-    print_ctm(utterance, word_times(labels, placed->first, placed->second, settings));
+    const auto& [steps, frames] = *placed;
+    print_ctm(utterance, timed_words(settings.vocabulary, labels, steps, settings.stride() * frame_seconds,
+                                     static_cast<double>(frames - 1) * frame_seconds));
     ++aligned;
   }
   if (aligned == 0) throw std::runtime_error("no recording of " + a.corpus + " could be aligned");

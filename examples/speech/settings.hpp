@@ -1,19 +1,14 @@
-// What a trained model needs beside its weights. It is stored in the same file, so the two always match.
+// A recogniser's design, and what the program adds to it: pretrained models, and how text is prepared.
 #pragma once
 
 #include <map>
+#include <ragtag/models/recognizer.hpp>
 #include <ragtag/text.hpp>
 
 namespace speech {
 
 namespace rt = ragtag;
-
-/// What acts only in training, and is not stored with the model.
-struct Regularization {
-  double dropout = 0;
-  int time_masks = 0;
-  double intermediate_ctc = 0;  // the share of CTC's loss that the middle layer gets
-};
+using namespace rt::models::recognizer;
 
 /// AdamW under a one-cycle schedule.
 struct Updates {
@@ -36,22 +31,16 @@ struct Pretraining {
   std::int64_t most_labels = 0;
 };
 
-struct Settings {
-  std::string model = "blstm";  // or "conformer", "transducer", "wav2vec2" or "whisper"
-  int sample_rate = 8000;
-  int hidden = 128;  // units in each direction, or the width of the other models
-  int layers = 2;
-  int decoder_layers = 0;          // of a Conformer's attention decoder
-  int chunk = 0;                   // in milliseconds, for a Conformer that streams
-  int prune = 0;                   // the label positions that a transducer's joiner sees in each step; 0 for all
+/// Its `model` may also be "wav2vec2" or "whisper".
+struct Settings : Design {
   std::string normalize = "none";  // as the flag has it
-  rt::Vocabulary vocabulary{};
-  std::string subword_model{};  // SentencePiece's bytes
-  std::vector<int> classes{};   // wav2vec2's for each label, and then for the blank; the first release stored none
-  Regularization regularization{};
-  Pretraining pretraining{};
+  std::string subword_model;       // SentencePiece's bytes
+  std::vector<int> classes;        // wav2vec2's for each label, and then for the blank; the first release stored none
+  Pretraining pretraining;
 
-  bool causal() const { return model == "transducer" || chunk > 0; }
+  Settings() = default;
+  Settings(Design design, const std::string& weights) : Design(std::move(design)), pretraining{.weights = weights} {}
+
   /// Then each sample is a frame.
   bool pretrained() const { return model == "wav2vec2" || is_whisper(); }
   /// It has a tokenizer in place of a vocabulary.
@@ -61,8 +50,8 @@ struct Settings {
     return is_whisper() ? pretraining.tokenize(transcript) : vocabulary.encode(transcript);
   }
   /// Samples from frame to frame, and frames in one step of the model.
-  int hop() const { return pretrained() ? 1 : sample_rate / 100; }
-  int stride() const { return pretrained() ? 320 : model == "blstm" ? 3 : 4; }
+  int hop() const { return pretrained() ? 1 : samples_per_frame(); }
+  int stride() const { return pretrained() ? 320 : frames_per_step(); }
   std::int64_t frames_of(std::int64_t samples) const { return samples == 0 ? 0 : 1 + samples / hop(); }
 
   std::map<std::string, std::string> to_metadata() const;
@@ -71,19 +60,5 @@ struct Settings {
 
 /// From "none", or from some of "lower", "upper" and "punctuation" between commas.
 rt::TextNormalization normalization_named(const std::string& names);
-
-inline const std::vector<std::string> model_kinds{"blstm", "conformer", "transducer"};
-inline const std::vector<std::string> unit_kinds{"words", "characters", "subwords"};  // in the order of `rt::Units`
-inline constexpr int min_sample_rate = 4000;
-inline constexpr int max_sample_rate = 96000;
-inline constexpr int max_hidden = 4096;
-inline constexpr int max_layers = 32;
-inline constexpr int max_chunk = 60'000;
-inline constexpr int max_prune = 1000;
-inline constexpr int conformer_step = 40;  // in milliseconds
-
-inline rt::Units units_named(const std::string& name) {
-  return static_cast<rt::Units>(std::ranges::find(unit_kinds, name) - unit_kinds.begin());
-}
 
 }  // namespace speech

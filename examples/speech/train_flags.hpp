@@ -73,7 +73,7 @@ class TrainFlags {
     chosen("--scan", a.scan, "Which recordings are read before training starts")
         ->check(CLI::IsMember({"all", "sample"}));
     chosen("--sample-rate", a.settings.sample_rate, "The model's, in Hz")
-        ->check(CLI::Range(min_sample_rate, max_sample_rate));
+        ->check(CLI::Range(Design::min_sample_rate, Design::max_sample_rate));
     remembered.push_back(add_normalize_flag(train_, a.normalize, "What is taken out of transcripts")->group(group_));
     chosen("--units", a.units, "What the model writes; only words cannot spell new words")
         ->check(CLI::IsMember(unit_kinds));
@@ -90,15 +90,15 @@ class TrainFlags {
     group_ = "Model";
     Settings& settings = a.settings;
     chosen("--model", settings.model, "The kind of network")->check(CLI::IsMember(model_kinds));
-    chosen("--layers", settings.layers, "Recurrent layers or Conformer blocks")->check(count_up_to(max_layers));
+    chosen("--layers", settings.layers, "Recurrent layers or Conformer blocks")->check(count_up_to(Design::max_layers));
     chosen("--hidden", settings.hidden, "Units in each direction, or the model's width")
-        ->check(count_up_to(max_hidden));
+        ->check(count_up_to(Design::max_hidden));
     fixed("--decoder-layers", settings.decoder_layers, "Of an attention decoder that rescores a Conformer's hypotheses")
-        ->check(CLI::Range(0, max_layers));
+        ->check(CLI::Range(0, Design::max_layers));
     fixed("--chunk", settings.chunk, "Makes a Conformer that streams, in chunks of so many milliseconds")
-        ->check(CLI::Range(0, max_chunk));
+        ->check(CLI::Range(0, Design::max_chunk));
     chosen("--prune", settings.prune, "Label positions for each step of a transducer's lattice; 0 for all")
-        ->check(CLI::Range(0, max_prune));
+        ->check(CLI::Range(0, Design::max_prune));
     fixed("--from", a.from, "A pretrained model, whose top --layers are fine-tuned")->type_name("MODEL_DIR");
     chosen("--alphabet", a.alphabet, "Whether a wav2vec2 keeps its characters, or gets the transcripts'")
         ->check(CLI::IsMember({"keep", "new"}));

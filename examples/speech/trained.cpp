@@ -28,9 +28,7 @@ std::unique_ptr<Recognizer> recognizer_for(const Settings& settings, rt::Seed se
 #endif
   if (settings.is_whisper()) return make_whisper(settings);
   if (settings.pretrained()) return make_pretrained(settings, seed);
-  if (settings.model == "blstm") return make_blstm(settings, seed);
-  if (settings.model == "conformer") return make_conformer(settings, seed);
-  return make_transducer(settings, seed);
+  return make_own(settings, seed);
 }
 
 Trained::Trained(const std::filesystem::path& folder, const Machine& machine)

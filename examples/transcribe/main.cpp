@@ -71,7 +71,7 @@ void print_seconds(const models::Transcriber& model, const std::vector<std::stri
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Prints a line of text for each audio file, with a pretrained Whisper, wav2vec2 or HuBERT model.",
+  CLI::App app("Prints a line of text for each audio file, with Whisper, wav2vec2, HuBERT or a model of your own.",
                "transcribe");
   std::string folder;
   std::vector<std::string> files;
@@ -79,7 +79,8 @@ int run(int argc, char** argv) {
   OutputOptions output;
   bool bf16 = false;
   int repeats = 0;
-  app.add_option("MODEL_DIR", folder, "A folder as Hugging Face publishes it")->required();
+  app.add_option("MODEL_DIR", folder, "A folder as Hugging Face publishes it, or as `speech train` wrote it")
+      ->required();
   app.add_option("FILE", files, "Audio or video of any length and rate, a pipe, or - for standard input")->required();
   app.add_option("--beam", options.beam, "Hypotheses to keep; by default the folder's, or else 1, which is greedy")
       ->check(CLI::Range(1, 100));

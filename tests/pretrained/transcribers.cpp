@@ -49,6 +49,21 @@ std::array<std::vector<float>, 3> sounds_without_speech(int seconds) {
   return sounds;
 }
 
+/// Plucked notes of a pentatonic scale over a bass, at 16 kHz.
+std::vector<float> tune(int seconds) {
+  rt::Rng rng{rt::Seed{1}};
+  std::vector<float> samples;
+  for (int note = 0; note < 4 * seconds; ++note) {
+    const double pitch = 330 * std::exp2(std::array{0, 2, 4, 7, 9}[static_cast<std::size_t>(5 * rng.uniform())] / 12.0);
+    for (int i = 0; i < 4000; ++i) {
+      const double turn = 2 * std::numbers::pi * i / 16000;
+      const double plucked = std::exp(-i / 900.0) * (std::sin(pitch * turn) + 0.4 * std::sin(2 * pitch * turn));
+      samples.push_back(static_cast<float>(0.3 * plucked + 0.05 * std::sin(84 * turn)));
+    }
+  }
+  return samples;
+}
+
 /// Writes each sample that is not 0 as a word, up to a limit of four words.
 struct Counter : models::Transcriber {
   std::vector<models::Transcript> decode(std::span<const models::Piece> pieces) const override {
@@ -101,9 +116,31 @@ void check_real_model(const std::string& name) {
   check_model(folder, recordings);
   const auto model = open_transcriber(folder);
   for (const models::Samples sound : sounds_without_speech(30)) CHECK(model->transcribe(sound).text.empty());
+  if (name.starts_with("whisper")) CHECK(model->transcribe(tune(25)).text.empty());
 }
 
 }  // namespace
+
+TEST_CASE("a folder of `speech train` gives the words that it learned, with times, and none for silence") {
+  for (const std::string kind : {"blstm", "conformer", "transducer"}) {
+    CAPTURE(kind);
+    const fs::path folder = fixture_file("format_1/" + kind);
+    const auto model = open_transcriber(folder, {.times = true});
+    const std::vector<float> chirp = rt::read_audio(fixture_file("chirp15000.wav"), model->sample_rate);
+    const std::vector<float> silence(8000);
+    const auto heard = model->transcribe_all(std::array<models::Samples, 4>{silence, chirp, {}, {chirp.data(), 1}});
+    CHECK((heard[0].text.empty() && heard[2].text.empty() && heard[3].text.empty()));
+    CHECK(heard[1].text == "long one");
+    const std::vector<models::TimedWord>& words = heard[1].words;
+    REQUIRE(words.size() == 2);
+    CHECK((words[0].text == " long" && words[0].start <= words[0].end && words[0].end <= words[1].start));
+    CHECK(words[1].end * model->sample_rate <= static_cast<double>(chirp.size()));
+    for (const models::TimedWord& word : words) CHECK((word.probability > 0.1 && word.probability <= 1));
+    CHECK(transcribe(ScratchFolder(), quoted(folder) + quoted(fixture_file("chirp15000.wav")) + " --int8").out ==
+          "long one\n");
+    check_message(transcribe(ScratchFolder(), quoted(folder) + " - --language de").errors, "only for Whisper");
+  }
+}
 
 TEST_CASE("tiny random models give the transformers package's logits and transcripts") {
   for (const char* name : {"tiny_wav2vec2", "tiny_whisper"}) check_model(fixture_file(name), fixture_file(""));

@@ -1,6 +1,4 @@
 // wav2vec2 and Whisper, from samples to text.
-#include <ragtag/audio.hpp>
-
 #include "transcriber.hpp"
 #include "weights.hpp"
 
@@ -9,8 +7,7 @@ void ours::transcribe(const Job& job) {
   const bool is_whisper = folder.find("whisper") != std::string::npos;
   const auto model =
       open_transcriber(folder, {.language = is_whisper ? "en" : "", .model = {.weights = weights_of(job)}});
-  const std::vector<float> samples = rt::read_audio(job.settings.at("audio"), model->sample_rate);
-  job.write("samples", {samples});
+  const std::vector<float> samples = job.read("samples");
   const auto work = [&] { return model->transcribe(samples); };
   std::ofstream(job.folder / (job.contestant + ".txt")) << work().text;
   take_turns(job, work);

@@ -1,9 +1,6 @@
 #include <ragtag/device.hpp>
 
-#include "blstm.hpp"
-#include "conformer.hpp"
 #include "pretrained.hpp"
-#include "transducer.hpp"
 #include "whisper.hpp"
 
 #ifndef RAGTAG_DEVICE_ELEMENT
@@ -17,7 +14,5 @@ void speech::start_device() { rt::synchronize<E>(); }
 std::unique_ptr<speech::Recognizer> speech::make_on_device(const Settings& settings, rt::Seed seed) {
   if (settings.is_whisper()) return std::make_unique<Whisper<E>>(settings);
   if (settings.pretrained()) return make_recognizer<Pretrained, E>(settings, seed);
-  if (settings.model == "blstm") return make_recognizer<Blstm, E>(settings, seed);
-  return settings.model == "conformer" ? make_recognizer<Conformer, E>(settings, seed)
-                                       : make_recognizer<Transducer, E>(settings, seed);
+  return make_recognizer<E>(settings, seed);
 }

@@ -3,7 +3,7 @@
 
 #include <ragtag/models/wav2vec2.hpp>
 
-#include "ctc.hpp"
+#include "recognizer.hpp"
 
 namespace speech {
 
@@ -28,10 +28,10 @@ struct Pretrained : WithCtc<Pretrained<E>> {
   RAGTAG_MODULE_AS("", model, tokens);
 
   rt::Tensor<E, Batch, Time, Classes> operator()(const rt::Tensor<E, Batch, Time, Bands>& samples) const {
-    const auto logits = model(rt::rename<Time, rt::models::Time>(rt::squeeze<Bands>(samples)));
+    const auto logits = model(rt::squeeze<Bands>(samples));
     const rt::Tensor<rt::Index<Tokens>, Classes> wanted{tokens, rt::Size<Vocab>{std::ssize(tokens) - 1},
                                                         rt::Size<Tokens>{rt::size<Tokens>(logits)}};
-    return rt::dot<Tokens>(rt::rename<rt::models::Time, Time>(logits), rt::one_hot<E>(wanted));
+    return rt::dot<Tokens>(logits, rt::one_hot<E>(wanted));
   }
 
   void add_losses(const rt::Tensor<E, Batch, Time, Bands>& samples, const Transcripts& words,

@@ -5,42 +5,6 @@
 
 namespace speech {
 
-/// The steps of the model from `first` up to `last`.
-struct Steps {
-  std::int64_t first, last;
-};
-
-struct Search {
-  int beam = 1;
-  int n_best = 0;  // 0 if only the best is wanted, and no score
-  const rt::Scorer* scorer = nullptr;
-  double label_margin = std::numeric_limits<double>::infinity();
-  double beam_margin = std::numeric_limits<double>::infinity();
-  double decoder_weight = 0;
-};
-
-struct Hypothesis {
-  std::vector<int> labels;
-  double score = 0;
-  std::optional<std::string> text{};  // in place of the labels, from a model that has a tokenizer
-};
-
-/// For each recording at least one hypothesis, with the best first.
-using Findings = std::vector<std::vector<Hypothesis>>;
-
-/// Searches a batch that has been through a model's encoder, as often as is wanted. It refers to the model.
-using Heard = std::function<Findings(const Search&)>;
-
-inline Findings findings_of(const rt::Hypotheses<Vocab, Words>& found) {
-  Findings findings;
-  for (std::size_t row = 0; row < found.sources.size(); ++row) {
-    if (found.sources[row] == std::ssize(findings)) findings.emplace_back();
-    const auto labels = found.labels.values(row);
-    findings.back().push_back({.labels = {labels.begin(), labels.end()}, .score = found.scores.values()[row]});
-  }
-  return findings;
-}
-
 class Recognizer {
  public:
   virtual ~Recognizer() = default;
@@ -106,10 +70,16 @@ std::unique_ptr<Recognizer> make_recognizer(const Settings& settings, rt::Seed s
   return std::make_unique<RecognizerOf<E, Model<E>>>(Model<E>::make(settings, seed));
 }
 
+/// One that is trained from scratch.
+template <class E>
+std::unique_ptr<Recognizer> make_recognizer(const Settings& settings, rt::Seed seed) {
+  if (settings.model == "blstm") return make_recognizer<Blstm, E>(settings, seed);
+  if (settings.model == "conformer") return make_recognizer<Conformer, E>(settings, seed);
+  return make_recognizer<Transducer, E>(settings, seed);
+}
+
 // Each is defined in a file of its own, so that the commands do not compile the models.
-std::unique_ptr<Recognizer> make_blstm(const Settings&, rt::Seed);
-std::unique_ptr<Recognizer> make_conformer(const Settings&, rt::Seed);
-std::unique_ptr<Recognizer> make_transducer(const Settings&, rt::Seed);
+std::unique_ptr<Recognizer> make_own(const Settings&, rt::Seed);
 std::unique_ptr<Recognizer> make_pretrained(const Settings&, rt::Seed);
 std::unique_ptr<Recognizer> make_whisper(const Settings&);
 

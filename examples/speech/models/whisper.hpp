@@ -39,7 +39,7 @@ class Whisper : public Recognizer {
       }
       const auto logits =
           model(rt::models::signals_of(samples_of(batch.features)), rt::models::text_of(seen, model.vocabulary()));
-      const auto after_prompt = rt::slice<rt::models::Words>(logits, {.start = std::ssize(prompt) - 1});
+      const auto after_prompt = rt::slice<Words>(logits, {.start = std::ssize(prompt) - 1});
       losses.add("loss", rt::cross_entropy(after_prompt, rt::models::text_of(wanted, model.vocabulary())));
     };
     return train_model<E>(transcriber_.model, objective, data, validation, updates, options);

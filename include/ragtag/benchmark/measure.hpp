@@ -16,6 +16,13 @@
 namespace RAGTAG_NAMESPACE {
 namespace detail {
 
+/// Without optimisation, the loops that measure the peaks fall far short of them.
+#ifdef __OPTIMIZE__
+inline constexpr bool is_optimised = true;
+#else
+inline constexpr bool is_optimised = false;
+#endif
+
 inline double seconds_for(const std::function<void()>& run, Int calls) {
   const auto start = std::chrono::steady_clock::now();
   for (Int call = 0; call < calls; ++call) run();
@@ -43,7 +50,7 @@ class BenchmarkScope {
  public:
   BenchmarkScope(benchmark::State& state, Int thread_count) {
     set_threads(static_cast<int>(thread_count));
-    state.SetLabel(std::string(instruction_set()));
+    state.SetLabel(std::string(instruction_set()) + (is_optimised ? "" : ", unoptimised"));
     if (!reports_every_counter) return;
     for (const char* name : counter_names) state.counters[name] = std::numeric_limits<double>::quiet_NaN();
   }
@@ -93,7 +100,7 @@ class WorkloadCosts {
       for (const ProfiledOp& op : profile.ops()) flop_ += static_cast<double>(op.flop);
     }
     flop_ /= static_cast<double>(work.period);
-    peak_ = flop_ > 0 ? highest_peak_flops() : highest_peak_bytes(work.bytes);
+    if (is_optimised) peak_ = flop_ > 0 ? highest_peak_flops() : highest_peak_bytes(work.bytes);
     HostMemory::pool().release_idle();  // or larger buffers of earlier benchmarks would stand in for this one's
     memory_ = measure_memory([&] { seconds_for(work.run, work.period); });
   }
@@ -101,7 +108,7 @@ class WorkloadCosts {
   void report(benchmark::State& state, double seconds_per_call) const {
     const double rate = (flop_ > 0 ? flop_ : static_cast<double>(work_.bytes)) / seconds_per_call;
     state.counters[flop_ > 0 ? "GFLOP/s" : "GB/s"] = 1e-9 * rate;
-    state.counters["%peak"] = 100 * rate / peak_;
+    if (is_optimised) state.counters["%peak"] = 100 * rate / peak_;
     if (work_.frames > 0) state.counters["frames/s"] = static_cast<double>(work_.frames) / seconds_per_call;
     state.counters["peak_memory"] = static_cast<double>(memory_.peak_bytes);
     state.counters["allocations"] = static_cast<double>(memory_.allocations) / static_cast<double>(work_.period);
@@ -110,7 +117,7 @@ class WorkloadCosts {
   /// What a roofline (Williams and others, 2009) needs besides. The bytes are those that the work cannot avoid, and
   /// their number decides which cache's peak applies.
   void report_roofline(benchmark::State& state) const {
-    if (flop_ == 0) return;
+    if (flop_ == 0 || !is_optimised) return;
     const Int bytes = work_.bytes + work_.parameter_bytes;
     state.counters["FLOP/B"] = flop_ / static_cast<double>(bytes);
     state.counters["peak_GB/s"] = 1e-9 * highest_peak_bytes(bytes);

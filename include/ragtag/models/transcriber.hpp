@@ -1,7 +1,8 @@
-// From a recording to text, with Whisper, wav2vec2 or HuBERT. Link the target `ragtag::models`, and to read audio files
-// `ragtag::audio`.
+// From a recording to text, with Whisper, wav2vec2, HuBERT or a model of `speech train`. Link the target
+// `ragtag::models`, and to read audio files `ragtag::audio`.
 #pragma once
 
+#include "ragtag/models/speech/recognizer_transcriber.hpp"
 #include "ragtag/models/speech/transcript_writer.hpp"
 #include "ragtag/models/speech/wav2vec2_transcriber.hpp"
 #include "ragtag/models/speech/whisper_transcriber.hpp"
@@ -11,6 +12,7 @@ namespace RAGTAG_NAMESPACE::models {
 /// The transcriber for whichever model a folder holds.
 template <class E = float>
 std::unique_ptr<Transcriber> load_transcriber(const ModelFolder& folder, const TranscribeOptions& options = {}) {
+  if (RecognizerTranscriber<E>::is_in(folder)) return std::make_unique<RecognizerTranscriber<E>>(folder, options);
   if (model_config(folder, {"whisper", "wav2vec2", "hubert"}).get<std::string>("model_type") == "whisper")
     return std::make_unique<WhisperTranscriber<E>>(folder, options);
   return std::make_unique<Wav2vec2Transcriber<E>>(folder, options);

@@ -18,6 +18,12 @@ struct TranscribeOptions {
   bool times = false;    ///< gives each word its times and its probability
   std::filesystem::path vad{};  ///< Silero's weights; then only speech reaches the model
   ModelOptions model{};         ///< how its weights are loaded
+
+  /// Any other model's transcriber calls it.
+  void refuse_those_for_whisper() const {
+    if (!language.empty()) throw Error("a language is only for Whisper");
+    if (translate || !prompt.empty()) throw Error("translation and prompts are only for Whisper");
+  }
 };
 
 /// Some seconds of a recording.

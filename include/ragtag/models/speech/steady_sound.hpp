@@ -40,7 +40,8 @@ inline bool has_syllable(std::span<const float> levels) {
 /// No band between 150 and 4000 Hz has a syllable. What lies 50 dB under the loudest band does not count.
 inline bool is_steady(models::Samples piece, int sample_rate) {
   if (std::ssize(piece) < sample_rate / 10) return true;
-  const LogMelOptions options{.sample_rate = sample_rate, .low_hz = 150, .high_hz = 4000};
+  const LogMelOptions options{
+      .sample_rate = sample_rate, .low_hz = 150, .high_hz = std::min(4000.0, sample_rate / 2.0)};
   const auto all = log_mel<WideBands>(models::signals_of({&piece, 1}), over<models::Time>, options);
   const float lowest = std::ranges::max(all.values()) - 5 * std::numbers::ln10_v<float>;
   const auto bands = static_cast<std::size_t>(size<WideBands>(all));

@@ -20,8 +20,7 @@ class Wav2vec2Transcriber : public Transcriber {
         tokens(folder),
         beam_(options.beam.value_or(1)),
         gives_times_(options.times) {
-    if (!options.language.empty()) throw Error("a language is only for Whisper");
-    if (options.translate || !options.prompt.empty()) throw Error("translation and prompts are only for Whisper");
+    options.refuse_those_for_whisper();
     if (!model.lm_head) folder.config("config.json").reject("describes a model that was not trained for CTC");
     sample_rate = static_cast<int>(folder.feature_extractor().size("sampling_rate"));
     model.body().encoder.pos_conv_embed.fold();

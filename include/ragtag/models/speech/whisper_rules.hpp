@@ -71,6 +71,7 @@ struct WhisperRules {
          {{start, end, no_timestamps, no_speech, task}, languages, search.suppress, search.suppress_first}) {
       if (std::ranges::any_of(tokens, is_unknown)) config.reject("names a token that the model lacks");
     }
+    std::erase_if(codes, [&](const auto& entry) { return is_unknown(entry.first); });
   }
 
   /// The code of the language that is likeliest after the start token, unless one is `known`.
@@ -79,6 +80,18 @@ struct WhisperRules {
     if (!known.empty()) return known;
     const int token = std::ranges::max(languages, {}, [&](int each) { return after_start.data()[each]; });
     return codes.contains(token) ? codes.at(token) : "";
+  }
+
+  /// None has half of the probability after the start token. A model for English alone does not tell, and nor does one
+  /// that hardly expects a language there, as after fine-tuning without them.
+  bool hears_no_language(std::span<const float> after_start) const {
+    float best = 0;
+    float total = after_start.data()[no_speech];
+    for (const auto& [token, code] : codes) {
+      best = std::max(best, after_start.data()[token]);
+      total += after_start.data()[token];
+    }
+    return !codes.empty() && best < 0.5F && total > 0.5F;
   }
 
   /// What comes before a text.

@@ -71,6 +71,7 @@ class WhisperTranscriber : public Transcriber {
       if (!is_speech(pieces[i].samples, after_start.values(i).data()[rules_.no_speech],
                      attempts[i].mean_log_probability))
         continue;
+      if (rules_.hears_no_language(after_start.values(i)) && is_filler(pieces[i].samples, attempts[i])) continue;
       const Attempt best = falls_back_ ? with_fallback(attempts[i], prompts[i], audio[i]) : attempts[i];
       transcripts[i] = {.text = spelling_.text_of(best.tokens), .truncated = best.truncated, .language = languages[i]};
       if (heads_.empty() || best.tokens.empty()) continue;
@@ -173,6 +174,12 @@ class WhisperTranscriber : public Transcriber {
     const bool is_unsure = mean_log_probability < rules_.log_probability_threshold;
     if (expects_none == is_unsure) return !expects_none;
     return !detail::is_steady(piece, sample_rate);
+  }
+
+  /// What Whisper writes for music: a few words, such as "Thank you.", or a loop.
+  bool is_filler(Samples piece, const Attempt& text) const {
+    const std::int64_t seconds = std::ssize(piece) / sample_rate;  // slow speech has two tokens in each
+    return text.is_repetitive || std::ssize(text.tokens) < seconds;
   }
 
   detail::WhisperRules rules_;
