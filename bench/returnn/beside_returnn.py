@@ -18,6 +18,7 @@ import h5py
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
+HELD_OUT = 6  # sequences
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,17 @@ def write_data(path: Path, task: Task, sequences: int, rng: np.random.Generator)
         file.create_group("targets/size").attrs["classes"] = [task.classes, 1]
 
 
+def write_repeated(source: Path, target: Path, times: int) -> None:
+    shutil.copy(source, target)
+    with h5py.File(target, "r+") as file:
+        for key in ("inputs", "seqLengths", "targets/data/classes"):
+            once = file[key][...]
+            del file[key]
+            file[key] = np.concatenate([once] * times)
+        del file["seqTags"]
+        file["seqTags"] = [f"seq-{i}".encode() for i in range(len(file["seqLengths"]))]
+
+
 def run(folder: Path, *command: object) -> tuple[str, float]:
     """Its output, and its seconds."""
     start = time.perf_counter()
@@ -71,7 +83,7 @@ def train_and_import(name: str, folder: Path, program: Path) -> None:
     folder.mkdir(parents=True)
     rng = np.random.default_rng(1)
     write_data(folder / "train.hdf5", task, task.training_sequences, rng)
-    write_data(folder / "dev.hdf5", task, 6, rng)
+    write_data(folder / "dev.hdf5", task, HELD_OUT, rng)
     run(folder, sys.executable, "-B", ROOT / "bench/returnn/in_returnn.py", config, task.posteriors)
     importer = (sys.executable, "-B", ROOT / "tools/netdict_import/main.py", "--program", program)
     run(folder, *importer, config, "--checkpoint", "models/network.002", "--out", "imported", *task.import_flags)
@@ -81,19 +93,22 @@ def compare(name: str, folder: Path, program: Path) -> bool:
     """Returns whether the results agree."""
     theirs = json.loads((folder / "returnn.json").read_text())
     forward = (program, "forward", "imported", "dev.hdf5", "--layer", TASKS[name].posteriors, "--out", "ours.hdf5")
-    search = (program, "search", "imported", "dev.hdf5", "--layer", "decision")
-    loading = min(run(folder, program, "summary", "imported")[1] for _ in range(2))
-    seconds = {"forward": run(folder, *forward)[1] - loading}
+    search = (program, "search", "imported", "--layer", "decision")
+    seconds = {}
+    run(folder, *forward)
     with h5py.File(folder / "ours.hdf5") as file:
         difference = np.abs(file["inputs"][...] / np.load(folder / "returnn.npz")["posteriors"] - 1).max()
     print(f"{name}: the posteriors differ by at most {difference:.1e} of their size")
     same = True
     if "hypotheses" in theirs:
-        lines = run(folder, *search, "--batch", 1)[0].splitlines()  # the longest input in a batch limits its search
+        lines = run(folder, *search, "dev.hdf5", "--batch", 1)[0].splitlines()  # a batch's longest input limits it
         same = [[int(label) for label in line.split()[1:]] for line in lines] == theirs["hypotheses"]
         labels = sum(map(len, theirs["hypotheses"]))
         print(f"{name}: the best hypotheses, of {labels} labels in all, are {'the same' if same else 'NOT the same'}")
-        seconds["search"] = run(folder, *search)[1] - loading
+        # As RETURNN's, this time is for all sequences as one batch, with the weights loaded and warm.
+        write_repeated(folder / "dev.hdf5", folder / "repeated.hdf5", 5)
+        once, often = (run(folder, *search, data, "--batch", HELD_OUT)[1] for data in ("dev.hdf5", "repeated.hdf5"))
+        seconds["search"] = (often - once) / 4
     shutil.rmtree(folder / "trained", ignore_errors=True)
     report = run(folder, program, "train", "imported", "train.hdf5", "--out", "trained")[0]
     seconds["train"] = float(re.findall(r"seconds ([\d.]+)", report)[-1])

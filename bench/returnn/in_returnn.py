@@ -82,7 +82,7 @@ def main() -> None:
     returnn_main.init(config_filename=config, config_updates={"log_verbosity": 3, "device": "cpu", "tf_log_dir": None})
     results: dict[str, Any] = {"train": train()}
     returnn_main.engine.finalize()
-    arrays, results["forward"] = outputs_of(posteriors, search=False)
+    arrays, _ = outputs_of(posteriors, search=False)
     np.savez("returnn.npz", posteriors=np.concatenate(arrays))
     if "decision" in returnn_main.config.typed_value("network"):
         hypotheses, results["search"] = outputs_of("decision", search=True)

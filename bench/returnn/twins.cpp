@@ -94,13 +94,15 @@ double seconds_of(const std::function<void()>& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// The best of four rounds, taken in turn.
+/// The best of three rounds, taken in turn. Each is its model's second call, when the pool has buffers of its sizes.
 void compare(const char* model, const char* work, const std::function<void()>& as_dict,
              const std::function<void()>& typed) {
-  double of_dict = seconds_of(as_dict);
-  double of_typed = seconds_of(typed);
-  for (int round = 1; round < 4; ++round) {
+  double of_dict = HUGE_VAL;
+  double of_typed = HUGE_VAL;
+  for (int round = 0; round < 3; ++round) {
+    as_dict();
     of_dict = std::min(of_dict, seconds_of(as_dict));
+    typed();
     of_typed = std::min(of_typed, seconds_of(typed));
   }
   std::printf("%s: %s %.2f s, typed %.2f s, ratio %.2f\n", model, work, of_dict, of_typed, of_typed / of_dict);

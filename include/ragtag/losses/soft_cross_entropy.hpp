@@ -66,6 +66,7 @@ typename detail::CrossEntropyRules<Logits, Labels>::Type::Result cross_entropy(c
   const double epsilon = options.label_smoothing;
   check_probability("cross_entropy", "label_smoothing", epsilon);
   check_not_negative("cross_entropy", "focal", options.focal);
+  if (epsilon == 0 && options.focal == 0 && !options.probabilities) return cross_entropy(logits, labels);
   const auto log_p = detail::log_probabilities_of<Classes>(logits, options.probabilities);
   const detail::Axis& classes = detail::array_of(log_p).shape[detail::axis_of<Classes, DimsOf<Logits>>];
   detail::check_same("cross_entropy", classes, {{}, detail::array_of(labels).classes});

@@ -205,3 +205,22 @@ TEST_CASE("a gradient passes frozen weights of any form, and leaves them as smal
     check_close(x * 0 + rt::sum<Outputs>(layer.weight), gradient);
   }
 }
+
+TEST_CASE("weights in bfloat16 pass on the gradient that plain ones do") {
+  for (const int inputs : {48, 50, 4096}) {
+    auto layer = rt::make(rt::Linear<Inputs, Outputs>{}, seed, rt::Size<Inputs>{inputs}, rt::Size<Outputs>{300});
+    for (float& weight : layer.weight.edit()) weight = rt::detail::widened(rt::detail::cut_to_bfloat(weight));
+    rt::set_trainable(layer, false);
+    const auto x = random_rows(3, inputs);
+    const auto gradient = [&] {
+      rt::Tape tape;
+      const auto watched = tape.watch(x);
+      return tape.gradients(rt::sum(rt::square(layer(watched))))[watched];
+    };
+    const Values plain = values_of(gradient());
+    rt::compact(layer);
+    REQUIRE(dynamic_cast<const rt::detail::BfloatWeights<float>*>(
+        rt::detail::array_of(layer.weight).storage.compact_form()));
+    check_close(gradient(), plain);
+  }
+}

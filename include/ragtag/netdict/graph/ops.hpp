@@ -101,8 +101,11 @@ struct Permute {
   Axes order;
 };
 /// RETURNN's weights are [in, out], and the kernels' [out, in]. Row `i` is the column `picks[i]`, or zeros for -1.
+/// No column is picked twice.
 struct ColumnsAsRows {
   List<Int> picks;
+  Int first_input;  // of those that are wanted, in a matrix that holds a cell's weights for its input and its state
+  Int inputs;
 };
 struct Broadcast {
   Axes places;

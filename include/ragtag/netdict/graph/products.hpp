@@ -37,7 +37,14 @@ inline Var concatenated(List<Var> parts) {
 }
 
 inline Var columns_as_rows(const Var& weight, const List<Int>& picks) {
-  return weight.graph().add(op::ColumnsAsRows{picks}, {weight}, layout_of({picks.size(), (*weight)[0].size}));
+  Graph& graph = weight.graph();
+  const Int inputs = (*weight)[0].size;
+  const Layout layout = layout_of({picks.size(), inputs});
+  const auto* const cut = graph.op_of<op::Cut>(weight);
+  if (cut == nullptr || cut->axis != 0 || cut->slice.step != 1)
+    return graph.add(op::ColumnsAsRows{picks, 0, inputs}, {weight}, layout);
+  const Var whole = graph.maker(weight.slot()).inputs[0];
+  return graph.add(op::ColumnsAsRows{picks, SliceRange(cut->slice, (*whole)[0].size).first, inputs}, {whole}, layout);
 }
 inline Var columns_as_rows(const Var& weight) { return columns_as_rows(weight, all_rows((*weight)[1].size)); }
 

@@ -63,22 +63,51 @@ Array<E> compute(const op::Permute& op, KernelCall<E>& call) {
   return permute(call.inputs[0], call.places(0, op.order));
 }
 
+/// A transpose for each run of neighbouring columns, from a weight with so many columns.
+inline List<Box> boxes_for(const op::ColumnsAsRows& op, Int columns) {
+  List<Box> boxes;
+  for (Int row = 0, count = 1; row < op.picks.size(); row += count, count = 1) {
+    if (op.picks[row] < 0) continue;
+    while (row + count < op.picks.size() && op.picks[row + count] == op.picks[row] + count) ++count;
+    Box box{.from = op.first_input * columns + op.picks[row], .to = row * op.inputs};
+    box.add({.extent = count, .from_stride = 1, .to_stride = op.inputs});
+    box.add({.extent = op.inputs, .from_stride = columns, .to_stride = 1});
+    boxes.push_back(box);
+  }
+  return boxes;
+}
+
+/// What the boxes leave out is 0.
+template <class E>
+Array<E> copied_into(const Shape& shape, const List<Box>& boxes, const Array<E>& x) {
+  Int covered = 0;
+  for (const Box& box : boxes) covered += box.size();
+  Array<E> y = covered < shape.size() ? filled<E>(shape, 0) : Array<E>(shape);
+  copy_boxes(Backend<E>{}, boxes, x.read(), y.write());
+  return y;
+}
+
 /// Without a gradient, the weight keeps the result until it changes, and so the kernels need pack that only once.
 template <class E>
 Array<E> compute(const op::ColumnsAsRows& op, KernelCall<E>& call) {
   const Array<E>& weight = call.inputs[0];
-  const Shape shape = shape_of({op.picks.size(), weight.shape[0].size});
+  const Shape shape = shape_of({op.picks.size(), op.inputs});
   Storage::Layout layout{.kind = Storage::Layout::Kind::some_columns, .rows = shape[0].size, .columns = shape[1].size};
+  layout.variant = static_cast<std::uint64_t>(op.first_input);
   for (const Int column : op.picks) layout.variant = subkey(layout.variant, static_cast<std::uint64_t>(column));
-  const bool is_kept = !gradient_edge(weight);
-  if (const Storage* kept = is_kept ? weight.storage.derived(layout) : nullptr)
+  const auto to_weight = gradient_edge(weight);
+  if (const Storage* kept = to_weight ? nullptr : weight.storage.derived(layout))
     return Array<E>(shape, Memory<E>(*kept));
 
-  Array<E> rows = permute(weight, Axes{1, 0});
-  if (std::ranges::count(op.picks, -1) > 0)
-    rows = sparse_map_along(rows, 0, shape[0], [&](const OutputEntry& entry) { entry.take(op.picks[entry.position]); });
-  else if (op.picks != all_rows(weight.shape[1].size)) rows = take_along(rows, 0, op.picks);
-  if (is_kept && rows.storage.read() != weight.storage.read()) weight.storage.keep_derived(layout, rows.storage);
+  const List<Box> boxes = boxes_for(op, weight.shape[1].size);
+  Array<E> rows = copied_into(shape, boxes, weight);
+  if (to_weight) {
+    record(rows, [to_weight, back = reversed(boxes), whole = weight.shape](const Array<E>& dy) {
+      to_weight.add(copied_into(whole, back, dy));
+    });
+  } else {
+    weight.storage.keep_derived(layout, rows.storage);
+  }
   return rows;
 }
 

@@ -58,6 +58,27 @@ class BfloatWeights : public CompactWeights<T> {
       static_cast<T*>(out)[k] = widened(from[k * panel]);
   }
 
+  /// A row has one value in each of its panel's cache lines, so all rows take theirs from a few lines at a time.
+  void restore_rows(Int first, Int end, T* out) const override {
+    constexpr Int lines = 16;
+    const Int inputs = this->columns;
+    const Int panel = tiles_.panel;
+    if (inputs % lines != 0) return CompactWeights<T>::restore_rows(first, end, out);
+    for (Int begin = first, count = 0; begin < end; begin += count) {
+      count = smaller(panel - begin % panel, end - begin);
+      const Bfloat* starts[widest_panel];
+      for (Int i = 0; i < count; ++i) starts[i] = packed_.read() + start_of(begin + i);
+      for (Int k = 0; k < inputs; k += lines) {
+        for (Int i = 0; i < count; ++i) {
+          T* const to = out + (begin - first + i) * inputs + k;
+          const Bfloat* const from = starts[i] + k * panel;
+          RAGTAG_UNROLL
+          for (Int line = 0; line < lines; ++line) to[line] = widened(from[line * panel]);
+        }
+      }
+    }
+  }
+
   void multiply(const Product<T>& product, RegionKernel<T> epilogue) const override {
     multiply_packed<T, Bfloat>(product, {}, {packed_.read(), &tiles_}, epilogue);
   }

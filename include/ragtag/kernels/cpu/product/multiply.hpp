@@ -77,6 +77,9 @@ struct CompactWeights : CompactForm {
   virtual void multiply(const Product<T>& product, RegionKernel<T> epilogue) const = 0;
   /// Some of the outputs, in this format.
   virtual std::unique_ptr<CompactForm> part(Int first, Int end) const = 0;
+  virtual void restore_rows(Int first, Int end, T* out) const {
+    for (Int row = first; row < end; ++row) restore_row(row, out + (row - first) * columns);
+  }
 };
 
 inline namespace RAGTAG_CPU {
@@ -88,7 +91,7 @@ template <class T>
 /// plain at a time.
 template <class T>
 [[gnu::cold]] void multiply_by_restored_rows(const Product<T>& product) {
-  const CompactForm& form = *product.b.weights->compact_form();
+  const auto& form = *static_cast<const CompactWeights<T>*>(product.b.weights->compact_form());
   const Int most_rows = larger(256, (Int{1} << 19) / larger(product.columns, 1));
   Memory<T> scratch(smaller(most_rows, product.depth) * product.columns);
   T* const rows = scratch.write();
@@ -99,7 +102,7 @@ template <class T>
     part.b = Factor<T>{.data = rows, .stride = product.columns};
     part.accumulate = product.accumulate || first > 0;
     parallel_ranges(part.depth, part.depth * product.columns, [&](Int begin, Int end) {
-      for (Int i = begin; i < end; ++i) form.restore_row(first + i, rows + i * product.columns);
+      form.restore_rows(first + begin, first + end, rows + begin * product.columns);
     });
     multiply_one(part, {});
   }
