@@ -247,7 +247,7 @@ if(RAGTAG_EXAMPLES)
   target_compile_definitions(pretrained_tests PRIVATE TRANSCRIBE_PROGRAM="$<TARGET_FILE:transcribe>"
                              TEXT_PROGRAM="$<TARGET_FILE:text>" MODELS="${PROJECT_BINARY_DIR}/models")
   add_dependencies(pretrained_tests transcribe text)
-  foreach(model IN ITEMS wav2vec2-base-960h whisper-tiny whisper-base SmolLM2-135M-Instruct all-MiniLM-L6-v2)  # these need `./run download`
+  foreach(model IN ITEMS wav2vec2-base-960h whisper-tiny whisper-base SmolLM2-135M-Instruct all-MiniLM-L6-v2 silero-vad)  # these need `./run download`
     add_test(NAME ${model} COMMAND pretrained_tests --no-skip --test-case=${model})
     set_tests_properties(${model} PROPERTIES SKIP_REGULAR_EXPRESSION "is not installed")
   endforeach()

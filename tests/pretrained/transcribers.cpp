@@ -150,6 +150,26 @@ TEST_CASE("wav2vec2-base-960h" * doctest::skip()) { check_real_model("wav2vec2-b
 TEST_CASE("whisper-tiny" * doctest::skip()) { check_real_model("whisper-tiny"); }
 TEST_CASE("whisper-base" * doctest::skip()) { check_real_model("whisper-base"); }
 
+TEST_CASE("silero-vad" * doctest::skip()) {
+  const Json expected = json_fixture("silero.json");
+  const fs::path recording = expected["recording"].get<std::string>();
+  const fs::path weights = fs::path(MODELS) / "silero_vad_16k.safetensors";
+  if (!fs::exists(recording) || !fs::exists(weights)) {
+    MESSAGE("silero-vad or pocketsphinx-testdata is not installed");
+    return;
+  }
+  const models::silero::Model detector = models::silero::load(weights);
+  const std::vector<float> samples = rt::read_audio(recording, 16000);
+  const models::Samples all = samples;
+  const std::size_t cut = 7 * models::silero::frame_samples;
+  models::silero::Model::State state;
+  std::vector<float> speech = detector(all.first(cut), state);
+  std::ranges::copy(detector(all.subspan(cut), state), std::back_inserter(speech));
+  REQUIRE(speech.size() == expected["speech"].size());
+  for (std::size_t i = 0; i < speech.size(); ++i)
+    CHECK(std::abs(speech[i] - expected["speech"][i].get<float>()) < 1e-4);
+}
+
 TEST_CASE("a long recording is cut in a pause") {
   const auto model = open_transcriber(fixture_file("tiny_whisper"));
   std::vector<float> samples(40000, 0.5F);
