@@ -326,7 +326,7 @@ TEST_CASE("transcribe names what is wrong with a folder, and keeps a line for ea
     fs::resize_file(folder / name / "model.safetensors", fs::file_size(folder / name / "model.safetensors") - 100);
     check_message(transcribe(folder, name + chirp).errors, name + "/model.safetensors");
   }
-  folder.write("model.safetensors", "");
+  fs::copy(fixture_file("tiny_wav2vec2/model.safetensors"), folder / "model.safetensors");
   folder.write("config.json", R"({"model_type": "bert"})");
   check_message(transcribe(folder, "." + chirp).errors, "unsupported architecture, 'bert'");
   folder.write("config.json", R"({"model_type": "wav2vec2", "add_adapter": true})");

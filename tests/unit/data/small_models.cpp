@@ -51,9 +51,13 @@ TEST_CASE("a quantised model is saved as it is, and mapped back without a copy")
     SmallModel model = rt::make(SmallModel{}, seed);
     rt::quantize(model, form);
     rt::save_quantized(model, folder / "model");
+    const std::size_t without_filters = pool.lent_bytes();
+    auto conv = rt::make(SmallModel{}.conv, seed);
+    rt::quantize(conv, form);
     const std::size_t before = pool.lent_bytes();
+    const std::size_t filters = before - without_filters;  // padded to this processor's panels
     const SmallModel mapped = rt::make_small(SmallModel{}, folder / "model", form);
-    CHECK(pool.lent_bytes() - before < 72 * 72 * 5 * 3 / 2);  // the convolution's, and no more
+    CHECK(pool.lent_bytes() - before < filters + 72 * 72 / 2);  // and biases, but not even a matrix of 4 bits
     CHECK(bits_of(rt::make_small(SmallModel{}, folder / "model", rt::Weights::compact).attention.in_proj_weight) ==
           bits_of(model.attention.in_proj_weight));
     const SmallModel plain = rt::make_small(SmallModel{}, folder / "model", rt::Weights::plain);
