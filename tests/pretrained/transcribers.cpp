@@ -170,6 +170,15 @@ TEST_CASE("silero-vad" * doctest::skip()) {
     CHECK(std::abs(speech[i] - expected["speech"][i].get<float>()) < 1e-4);
 }
 
+TEST_CASE("pauses do not count towards the seconds in which Whisper must find words") {
+  std::vector<float> sound = tune(3);
+  CHECK(rt::detail::changing_seconds(sound, 16000) == 3);
+  for (const models::Samples pause : sounds_without_speech(12)) {
+    sound.insert(sound.end(), pause.begin(), pause.end());
+    CHECK(rt::detail::changing_seconds(sound, 16000) == 3);
+  }
+}
+
 TEST_CASE("a long recording is cut in a pause") {
   const auto model = open_transcriber(fixture_file("tiny_whisper"));
   std::vector<float> samples(40000, 0.5F);

@@ -53,4 +53,13 @@ inline bool is_steady(models::Samples piece, int sample_rate) {
   return true;
 }
 
+/// The whole seconds in which the sound is not steady.
+inline std::int64_t changing_seconds(models::Samples piece, int sample_rate) {
+  const auto second = static_cast<std::size_t>(sample_rate);
+  std::int64_t count = 0;
+  for (; piece.size() >= second; piece = piece.subspan(second))
+    count += is_steady(piece.first(second), sample_rate) ? 0 : 1;
+  return count;
+}
+
 }  // namespace RAGTAG_NAMESPACE::detail

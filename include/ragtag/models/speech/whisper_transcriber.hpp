@@ -176,10 +176,11 @@ class WhisperTranscriber : public Transcriber {
     return !detail::is_steady(piece, sample_rate);
   }
 
-  /// What Whisper writes for music: a few words, such as "Thank you.", or a loop.
+  /// What Whisper writes for music: a few words, such as "Thank you.", or a loop. Pauses do not count, and a few
+  /// seconds are too little to tell by, since the language of a few words is often unclear too.
   bool is_filler(Samples piece, const Attempt& text) const {
-    const std::int64_t seconds = std::ssize(piece) / sample_rate;  // slow speech has two tokens in each
-    return text.is_repetitive || std::ssize(text.tokens) < seconds;
+    const std::int64_t seconds = detail::changing_seconds(piece, sample_rate);  // slow speech has two tokens in each
+    return seconds >= 10 && (text.is_repetitive || std::ssize(text.tokens) < seconds);
   }
 
   detail::WhisperRules rules_;
