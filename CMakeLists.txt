@@ -1,11 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
 project(ragtag VERSION 0.2.0 LANGUAGES CXX DESCRIPTION "Ragged tensors and tagged dims for sequence models")
 if(PROJECT_IS_TOP_LEVEL AND RAGTAG_DEVICE STREQUAL "cuda")
-  set(CMAKE_CUDA_ARCHITECTURES 80 CACHE STRING "The GPUs to build for; 80 adds sm_90")
+  # By default sm_75, sm_80, sm_90, and PTX for later GPUs. The last three come from one pass, which saves a third.
+  set(CMAKE_CUDA_ARCHITECTURES OFF CACHE STRING "The GPUs to build for, such as native; OFF for all from sm_75 on")
   enable_language(CUDA)
-  if(CMAKE_CUDA_ARCHITECTURES STREQUAL "80")  # both from one PTX, which nearly halves the build time
-    set(CMAKE_CUDA_ARCHITECTURES OFF)
-    add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_80,code=[compute_80,sm_80,sm_90]>")
+  if(NOT CMAKE_CUDA_ARCHITECTURES)
+    add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_75,code=sm_75>"
+                        "$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_80,code=[compute_80,sm_80,sm_90]>")
   endif()
 endif()
 

@@ -31,6 +31,10 @@ endif()
 
 # nvcc only warns about a host function or variable in device code.
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Werror=cross-execution-space-call>")
+option(RAGTAG_REFUSE_SPILLS "Make it an error if a kernel spills registers" OFF)
+if(RAGTAG_REFUSE_SPILLS)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills>")
+endif()
 
 # ragtag_device_sources(TARGET FILE...) compiles .cpp files for RAGTAG_DEVICE, whose name and element type they
 # see as RAGTAG_DEVICE_NAME and RAGTAG_DEVICE_ELEMENT.

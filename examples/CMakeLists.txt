@@ -5,9 +5,6 @@ pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET GLOBAL sndfile)  # `effect` a
 
 add_subdirectory(speech)
 add_subdirectory(text)
-if(RAGTAG_DEVICE)
-  return()  # the others run on the CPU
-endif()
 
 add_library(pretrained_models STATIC transcribe/transcriber.cpp)
 target_include_directories(pretrained_models INTERFACE transcribe)
@@ -15,15 +12,28 @@ target_link_libraries(pretrained_models PUBLIC ragtag_programs ragtag::audio rag
                       PkgConfig::ragtag_zlib)
 add_executable(transcribe transcribe/main.cpp)
 target_link_libraries(transcribe PRIVATE pretrained_models ragtag_CLI11)
+if(RAGTAG_DEVICE)
+  ragtag_device_sources(transcribe transcribe/on_device.cpp)
+endif()
 
 if(TARGET ragtag::netdict AND TARGET ragtag::hdf5)
   add_library(netdict_interpreter STATIC netdict/interpreter.cpp)
   target_link_libraries(netdict_interpreter PUBLIC ragtag_programs ragtag::netdict)
-  add_executable(netdict netdict/main.cpp netdict/commands.cpp netdict/train.cpp)
-  set_target_properties(netdict PROPERTIES UNITY_BUILD ON)
+  add_executable(netdict netdict/main.cpp netdict/commands.cpp)
   target_link_libraries(netdict PRIVATE netdict_interpreter ragtag::hdf5 ragtag_CLI11)
   add_executable(netdict_twins EXCLUDE_FROM_ALL ../bench/returnn/twins.cpp)
   target_link_libraries(netdict_twins PRIVATE netdict_interpreter)
+  if(RAGTAG_DEVICE)
+    add_library(netdict_device_interpreter STATIC)
+    ragtag_device_sources(netdict_device_interpreter netdict/device_interpreter.cpp)
+    target_link_libraries(netdict_device_interpreter PRIVATE ragtag_programs ragtag::netdict)
+    ragtag_device_sources(netdict netdict/on_device.cpp)
+    target_link_libraries(netdict PRIVATE netdict_device_interpreter)
+  endif()
+endif()
+
+if(RAGTAG_DEVICE)
+  return()  # the others run on the CPU
 endif()
 
 add_executable(first_program first_program.cpp)

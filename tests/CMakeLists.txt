@@ -169,7 +169,7 @@ endforeach()
 
 # Header-only and unoptimised, where no kernel is inlined and vectors pass between functions.
 set(unoptimised_sources ${core_sources})
-list(FILTER unoptimised_sources INCLUDE REGEX "/unit/kernels/cpu/(attention|product|sets)/")
+list(FILTER unoptimised_sources INCLUDE REGEX "/unit/kernels/(attention|cpu/product|cpu/sets)")
 ragtag_join(unoptimised 1 "" ${unoptimised_sources})
 add_executable(unoptimised ${joined} support/support.cpp)
 target_compile_options(unoptimised PRIVATE -O0)

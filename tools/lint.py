@@ -56,7 +56,7 @@ BUILT_ON_THE_KIT = [
     *(f"models/recognizers/{name}.hpp" for name in ("blstm", "conformer", "ctc", "transducer")),
 ]
 
-FOR_NVCC = ["cuda_system.hpp", "nccl.hpp"]
+FOR_NVCC = ["cublas.hpp", "cuda_block.hpp", "cuda_status.hpp", "cuda_system.hpp", "cuda_uploads.hpp", "nccl.hpp"]
 
 # Most of a run of clang-tidy goes into the library's and the system's headers, so each run has several files. A file is
 # in the first unit that names it, or else alone. One program's files share a namespace, and others are kept apart.

@@ -60,6 +60,8 @@ use_device_of() {
   for argument; do
     if [[ $before=$argument =~ ^--device=(cuda|omp)$ || $argument =~ ^--device=(cuda|omp)$ ]]; then
       use_device "${BASH_REMATCH[1]}"
+      # Building for this machine's GPU alone takes half the time.
+      if nvidia-smi -L >/dev/null 2>&1; then cmake_options+=(-DCMAKE_CUDA_ARCHITECTURES="${CUDAARCHS:-native}"); fi
       return
     fi
     before=$argument

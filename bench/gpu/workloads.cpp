@@ -1,6 +1,6 @@
 // Times training steps on a device for compare.py, which builds the same inputs and weights in PyTorch.
-// usage: gpu_workloads blstm|transformer|ctc SEQUENCES SIZE REPEATS
-// It prints the loss, the gradients' norm and the median milliseconds.
+// usage: gpu_workloads blstm|transformer|ctc SEQUENCES SIZE REPEATS float32|bfloat16
+// It prints the loss, the gradients' norm, and the median milliseconds of a step and of the host's part in it.
 #include <chrono>
 #include <ragtag/device.hpp>
 
@@ -36,21 +36,28 @@ std::vector<int> frame_counts(int sequences) {
   return counts;
 }
 
+double median_after_first(std::vector<double> times) {
+  std::sort(times.begin() + 1, times.end());
+  return times[(times.size() + 1) / 2];
+}
+
 template <class F>
 void report(int repeats, const F& loss_of) {
-  std::vector<double> times;
+  using Milliseconds = std::chrono::duration<double, std::milli>;
+  std::vector<double> times, host_times;
   for (int i = 0; i <= repeats; ++i) {
     rt::synchronize<E>();
     const auto start = std::chrono::steady_clock::now();
     rt::Tape tape;
     const auto loss = loss_of(tape);
     const auto gradients = tape.gradients(loss);
+    const auto queued = std::chrono::steady_clock::now();
     rt::synchronize<E>();
     if (i == 0) std::printf("%.9g %.9g ", double{rt::item(loss)}, double{rt::item(rt::norm(gradients))});
-    else times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    times.push_back(Milliseconds(std::chrono::steady_clock::now() - start).count());
+    host_times.push_back(Milliseconds(queued - start).count());
   }
-  std::sort(times.begin(), times.end());
-  std::printf("%.4f\n", times[times.size() / 2]);
+  std::printf("%.4f %.4f\n", median_after_first(times), median_after_first(host_times));
 }
 
 /// The mean square of a model's result, with the pattern for all its parameters and its input.
@@ -94,10 +101,11 @@ int main(int argc, char** argv) {
   try {
     const std::map<std::string, decltype(&ctc)> workloads{{"blstm", blstm}, {"transformer", transformer}, {"ctc", ctc}};
     const std::vector<std::string> arguments(argv + 1, argv + argc);
-    if (arguments.size() != 4 || !workloads.contains(arguments[0]) || std::stoi(arguments[2]) < 2 ||
-        std::stoi(arguments[3]) < 1) {
-      throw std::runtime_error("usage: gpu_workloads blstm|transformer|ctc SEQUENCES SIZE REPEATS");
+    if (arguments.size() != 5 || !workloads.contains(arguments[0]) || std::stoi(arguments[2]) < 2 ||
+        std::stoi(arguments[3]) < 1 || (arguments[4] != "float32" && arguments[4] != "bfloat16")) {
+      throw std::runtime_error("usage: gpu_workloads blstm|transformer|ctc SEQUENCES SIZE REPEATS float32|bfloat16");
     }
+    const rt::MixedPrecision mixed{arguments[4] == "bfloat16"};
     workloads.at(arguments[0])(rt::Lengths<Time>{frame_counts(std::stoi(arguments[1]))}, std::stoi(arguments[2]),
                                std::stoi(arguments[3]));
   } catch (const std::exception& error) {

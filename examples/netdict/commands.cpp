@@ -1,89 +1,11 @@
-// The commands that only read a network.
-#include <numeric>
+// The commands, on the CPU.
+#include <fstream>
 #include <ragtag/netdict_to_cpp.hpp>
 
-#include "network.hpp"
+#include "forward.hpp"
+#include "train.hpp"
 
 namespace netdict {
-namespace {
-
-constexpr const char* forward_origin = "netdict forward";
-
-/// A network on the sequences of a file.
-class Runner {
- public:
-  Runner(const Arguments& a, const rt::Corpus& corpus, bool search)
-      : net_(open_network(a, rt::data_keys_of(corpus))),
-        data_(rt::dataset_of(corpus, net_.inputs())),
-        batching_{.sequences = a.batch, .frames = a.batch_frames, .shuffle = false},
-        how_{.outputs = {a.layer}, .search = search} {
-    if (!is_trained(a) && rt::parameter_count(net_) > 0)
-      std::fprintf(stderr, "netdict: %s is not a trained model, so its weights are random\n", a.network.c_str());
-  }
-
-  const Net& net() const { return net_; }
-
-  /// The rows of each, in the file's order.
-  auto batches() const { return rt::plan_batches(data_.sequences(), batching_); }
-
-  /// The outputs of the batch that follows the one before.
-  const Data& next(const std::vector<std::int64_t>& rows) {
-    last_ = net_(data_.load(rows).after(last_), how_);
-    return last_;
-  }
-
-  /// The outputs of all sequences as one batch.
-  Data all() const {
-    std::vector<std::int64_t> rows(data_.sequences().size());
-    std::iota(rows.begin(), rows.end(), 0);
-    return net_(data_.load(rows), how_);
-  }
-
- private:
-  Net net_;
-  rt::Dataset<Data> data_;
-  rt::BatchOptions batching_;
-  rt::NetCallOptions how_;
-  Data last_;
-};
-
-/// Only what `forward` wrote can be made again, so it replaces nothing else.
-void check_replaceable(const Arguments& a) {
-  std::error_code ignored;
-  if (!std::filesystem::exists(a.out, ignored)) return;
-  if (std::filesystem::equivalent(a.out, a.data, ignored)) throw rt::Error("--out would replace an input");
-  if (std::filesystem::is_regular_file(a.out) &&
-      (std::filesystem::is_empty(a.out) || rt::load_hdf5_origin(a.out) == forward_origin))
-    return;
-  throw rt::Error("--out would replace " + a.out +
-                  ", which is not marked as an output of forward; choose another name, or remove it first");
-}
-
-void check_one_for_each(const Arguments& a, std::int64_t results, const std::vector<std::int64_t>& rows) {
-  if (results != std::ssize(rows))
-    throw rt::Error("the layer '" + a.layer + "' gives " + std::to_string(results) + " rows for " +
-                    std::to_string(rows.size()) + " sequences, so they cannot be matched");
-}
-
-std::vector<double> read_all(const rt::DataStream& stream, std::int64_t sequence) {
-  std::int64_t count = 1;
-  for (const std::int64_t size : stream.shape(sequence)) count *= size;
-  std::vector<double> values(static_cast<std::size_t>(count));
-  stream.read(sequence, values);
-  return values;
-}
-
-/// The names of the classes of the layer's target, if the layer has a value for each.
-std::vector<std::string> labels_of(const rt::DataStream& output, const nlohmann::json& layer,
-                                   const rt::Corpus& corpus) {
-  const nlohmann::json target = layer.value("target", nlohmann::json(layer.contains("loss") ? "classes" : ""));
-  if (!target.is_string() || !corpus.streams.contains(target) || output.sequences == 0) return {};
-  const std::vector<std::string>& labels = corpus.streams.at(target).labels;
-  const std::vector<std::int64_t> shape = output.shape(0);
-  return std::ssize(labels) == (shape.size() > 1 ? shape.back() : output.classes) ? labels : std::vector<std::string>{};
-}
-
-}  // namespace
 
 void summary_command(const Arguments& a) { std::fputs(rt::summary(open_network(a)).c_str(), stdout); }
 
@@ -105,47 +27,22 @@ void cpp_command(const Arguments& a) {
   std::fputs(typed.source().c_str(), stdout);
 }
 
-void forward_command(const Arguments& a) {
-  check_replaceable(a);
-  const rt::Corpus corpus = rt::load_hdf5_corpus(a.data);
-  Runner runner(a, corpus, /*search=*/false);
-  const nlohmann::json layer = runner.net().dict().layers().value(a.layer, nlohmann::json::object());
-  rt::Hdf5CorpusWriter writer(a.out, forward_origin);
-  writer.add({.names = {}, .streams = {{"data", {}}}});  // which a file without sequences needs too
-  for (const auto& rows : runner.batches()) {
-    const Data& outputs = runner.next(rows);
-    if (!outputs.has_batch(a.layer)) {  // there is one array for the whole file
-      writer.add({.names = {a.layer}, .streams = {{"data", runner.all().stream(a.layer)}}});
-      break;
-    }
-    rt::DataStream stream = outputs.stream(a.layer);
-    check_one_for_each(a, stream.sequences, rows);
-    stream.labels = labels_of(stream, layer, corpus);
-    rt::Corpus part{.names = {}, .streams = {{"data", stream}}};
-    for (const std::int64_t row : rows) part.names.push_back(corpus.names.data()[row]);
-    writer.add(part);
+Notes stored_options(const Arguments& a) {
+  Notes options = stored_notes(a);
+  const std::filesystem::path path = std::filesystem::path(a.network) / "training.json";
+  std::ifstream file(path);
+  if (!options.empty() || !file) return options;
+  const auto flags = nlohmann::json::parse(file, nullptr, /*allow_exceptions=*/false);
+  if (!flags.is_object()) throw rt::Error(path.string() + " is no JSON object");
+  for (const auto& [flag, value] : flags.items()) {
+    if (!flag.starts_with("--"))
+      throw rt::Error(path.string() + ": the config's " + flag + " = " + value.dump() +
+                      " is not implemented; remove that entry to train without it");
+    options["option" + flag] = value.is_string() ? value.get<std::string>() : value.dump();
   }
-  writer.finish();
+  return options;
 }
 
-void search_command(const Arguments& a) {
-  const rt::Corpus corpus = rt::load_hdf5_corpus(a.data);
-  Runner runner(a, corpus, /*search=*/true);
-  for (const auto& rows : runner.batches()) {
-    const Data& outputs = runner.next(rows);
-    const rt::DataStream stream = outputs.stream(a.layer);
-    if (!stream.integers)
-      throw rt::Error("the layer '" + a.layer + "' gives no labels; name one that does with --layer");
-    const std::vector<std::int64_t> sources = outputs.sources(a.layer);
-    check_one_for_each(a, sources.empty() ? 0 : sources.back() + 1, rows);
-    for (std::size_t i = 0; i < sources.size(); ++i) {
-      if (i > 0 && sources[i] == sources[i - 1]) continue;  // the best comes first
-      std::string line = corpus.names.data()[rows.data()[sources[i]]] + "\t";
-      for (const double label : read_all(stream, static_cast<std::int64_t>(i)))
-        line += (line.back() == '\t' ? "" : " ") + std::to_string(static_cast<std::int64_t>(label));
-      std::puts(line.c_str());
-    }
-  }
-}
+Commands commands_on_cpu() { return {train_on<float>, forward_on<float>, search_on<float>}; }
 
 }  // namespace netdict

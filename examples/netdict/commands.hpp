@@ -30,7 +30,7 @@ struct TrainArguments {
 };
 
 struct Arguments {
-  std::string network, data, out, layer = "output";
+  std::string network, data, out, layer = "output", device = "cpu";
   std::optional<std::string> config;
   std::vector<std::string> sizes, sparse, dense;
   std::int64_t batch = 10, batch_frames = 0;
@@ -47,9 +47,15 @@ void summary_command(const Arguments& a);
 void dot_command(const Arguments& a);
 void parameters_command(const Arguments& a);
 void cpp_command(const Arguments& a);
-/// False if it was interrupted.
-bool train_command(const Arguments& a);
-void forward_command(const Arguments& a);
-void search_command(const Arguments& a);
+
+/// Those that run the network.
+struct Commands {
+  bool (*train)(const Arguments&);  // false if it was interrupted
+  void (*forward)(const Arguments&);
+  void (*search)(const Arguments&);
+};
+Commands commands_on_cpu();
+/// Only in a build with RAGTAG_DEVICE.
+Commands commands_on_device();
 
 }  // namespace netdict

@@ -5,6 +5,7 @@
 
 #include "../speech/run_options.hpp"
 #include "../transcribe/bf16_flag.hpp"
+#include "../transcribe/device_flag.hpp"
 #include "commands.hpp"
 
 namespace {
@@ -106,6 +107,7 @@ int run(int argc, char** argv) {
     command->add_option("--batch-frames", a.batch_frames, "The most frames in a batch; 0 for no limit")
         ->check(CLI::Range(0, 1'000'000'000));
     command->add_option("--seed", a.seed, "Decides the first weights, the order and the dropout");
+    add_device_flag(*command, a.device);
     add_bf16_flag(*command, a.bf16);
     command->add_option_function<int>("--threads", ragtag::set_threads, "CPU threads; by default one a core")
         ->check(CLI::Range(1, 1024));
@@ -135,11 +137,16 @@ int run(int argc, char** argv) {
   if (*dot) netdict::dot_command(a);
   if (*parameters) netdict::parameters_command(a);
   if (*cpp) netdict::cpp_command(a);
+#ifdef RAGTAG_DEVICE_NAME
+  const netdict::Commands commands = a.device == "cpu" ? netdict::commands_on_cpu() : netdict::commands_on_device();
+#else
+  const netdict::Commands commands = netdict::commands_on_cpu();
+#endif
   if (*train) settle_options(deciding, a);
-  if (*train && !netdict::train_command(a)) return interrupted;
+  if (*train && !commands.train(a)) return interrupted;
   const ragtag::MixedPrecision mixed{a.bf16};
-  if (*forward) netdict::forward_command(a);
-  if (*search) netdict::search_command(a);
+  if (*forward) commands.forward(a);
+  if (*search) commands.search(a);
   if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
   return 0;
 }

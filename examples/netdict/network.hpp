@@ -62,18 +62,19 @@ inline void check_no_sizes_or_config(const Arguments& a) {
 }
 
 /// A trained model, or a net dict with fresh weights. The dict's own keys win over those of `data`.
-inline Net open_network(const Arguments& a, const rt::DataKeys& of_data = {}) {
+template <class E = float>
+rt::Net<E> open_network(const Arguments& a, const rt::DataKeys& of_data = {}) {
   const std::filesystem::path path = file_of_network(a);
   if (is_trained(a)) {
     check_no_sizes_or_config(a);
-    return path.extension() == ".safetensors" ? Net::load(path) : rt::load_hdf5_model(path);
+    return path.extension() == ".safetensors" ? rt::Net<E>::load(path) : rt::load_hdf5_model<E>(path);
   }
   const std::string config = a.config.value_or("{}");
   rt::DataKeys keys = rt::NetDict::load(path, stated_keys(a), config).data_keys();
   keys.insert(of_data.begin(), of_data.end());
   if (keys.empty())
     throw rt::Error(a.network + " has no extern_data; give the sizes, as in --size data=40 --size classes=10");
-  return rt::make(Net(rt::NetDict::load(path, keys, config)), rt::Seed{a.seed});
+  return rt::make(rt::Net<E>(rt::NetDict::load(path, keys, config)), rt::Seed{a.seed});
 }
 
 }  // namespace netdict

@@ -79,10 +79,15 @@ void choose_fine_tuning(TrainArguments& a, Choices& choices) {
   choices.choose("--average", a.average, 1);
 }
 
-void choose_regularization(TrainArguments& a, double mean_seconds, Choices& choices) {
+/// A model soon knows a few hours of sentences by heart, and so gets more noise, and more time to learn through it.
+bool has_few_sentences(const TrainArguments& a, double hours) { return a.units != "words" && hours < 5; }
+
+void choose_regularization(TrainArguments& a, double hours, double mean_seconds, Choices& choices) {
   Regularization& regularization = a.settings.regularization;
-  choices.choose("--dropout", regularization.dropout, a.settings.model == "blstm" ? 0.2 : 0.1);
-  choices.choose("--time-masks", regularization.time_masks, std::clamp(static_cast<int>(mean_seconds), 2, 30));
+  const bool is_scarce = has_few_sentences(a, hours);
+  choices.choose("--dropout", regularization.dropout, a.settings.model == "blstm" || is_scarce ? 0.2 : 0.1);
+  const auto masks = static_cast<int>((is_scarce ? 2 : 1) * mean_seconds);
+  choices.choose("--time-masks", regularization.time_masks, std::clamp(masks, 2, 30));
   if (a.settings.model == "transducer") return;
   choices.choose("--intermediate-ctc", regularization.intermediate_ctc, a.settings.layers >= 6 ? 0.3 : 0);
 }
@@ -159,7 +164,10 @@ void choose_training(TrainArguments& a, const Recordings& recordings, const Mach
 
   // Small corpora need a number of updates, and large ones a number of passes. A transducer learns more slowly.
   const double batches = std::max({1.0, count / a.batch, a.batch_frames > 0 ? frames / a.batch_frames : 0});
-  const double updates = (a.units == "words" ? 1500 : 8000) * (settings.model == "transducer" ? 2 : 1);
+  const double updates = (a.units == "words"            ? 1500
+                          : has_few_sentences(a, hours) ? 13000
+                                                        : 8000) *
+                         (settings.model == "transducer" ? 2 : 1);
   choices.choose("--epochs", a.epochs, static_cast<int>(std::clamp(updates * a.accumulate / batches, 30.0, 300.0)));
   choices.choose("--learning-rate", a.updates.learning_rate,
                  settings.model == "conformer" ? size_for(hours).learning_rate
@@ -168,7 +176,7 @@ void choose_training(TrainArguments& a, const Recordings& recordings, const Mach
   choices.choose("--warm-up", a.updates.warm_up, a.units == "words" ? 0.3 : 0.1);
   choices.choose("--weight-decay", a.updates.weight_decay, 0.05);
   choices.choose("--average", a.average, a.patience > 0 ? 1 : std::clamp(a.epochs / 10, 1, 10));
-  choose_regularization(a, hours * 3600 / count, choices);
+  choose_regularization(a, hours, hours * 3600 / count, choices);
 }
 
 }  // namespace speech

@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "../transcribe/bf16_flag.hpp"
+#include "../transcribe/device_flag.hpp"
 #include "choices.hpp"
 #include "ranks.hpp"
 #include "train_flags.hpp"
@@ -116,8 +117,7 @@ int run(int argc, char** argv) {
                    "Print up to so many lines for a file: its name, the rank, the score and the text")
       ->check(count_up_to(5000));
   transcribe->add_option("FILE", a.files, "Audio files")->required();
-  for (CLI::App* command : {&app, train, tune, eval, transcribe, align})
-    command->add_option("--device", machine.device, "cpu, or cuda for the GPU");
+  for (CLI::App* command : {&app, train, tune, eval, transcribe, align}) add_device_flag(*command, machine.device);
   for (CLI::App* command : {&app, check, train, tune, eval, transcribe, align})
     command->add_option_function<int>("--threads", ragtag::set_threads, "CPU threads; by default one a core")
         ->check(count_up_to(1024));

@@ -10,15 +10,10 @@ std::map<std::string, std::string> checkpoint_metadata(const std::string& folder
                                                                  : rt::Metadata{};
 }
 
-void check_device(const Machine& machine) {
-  const std::string& device = machine.device;
-  if (machine.bf16 && device != "cpu") throw std::runtime_error("--bf16 is only for --device cpu");
+void check_device([[maybe_unused]] const Machine& machine) {
 #ifdef RAGTAG_DEVICE_NAME
-  if (device == RAGTAG_DEVICE_NAME) return start_device();
+  if (machine.device != "cpu") start_device();
 #endif
-  if (device == "cuda")
-    throw std::runtime_error("this build has no CUDA; with nvcc installed, `./run speech --device cuda` makes one");
-  if (device != "cpu") throw std::runtime_error("--device must be cpu or cuda, but is '" + device + "'");
 }
 
 std::unique_ptr<Recognizer> recognizer_for(const Settings& settings, rt::Seed seed,

@@ -1,4 +1,5 @@
 // The command lines of `text embed` and `text generate`.
+#include "../transcribe/device_flag.hpp"
 #include "arguments.hpp"
 #include "weight_flags.hpp"
 
@@ -7,7 +8,7 @@ namespace {
 void add_model_options(CLI::App& command, text::ModelArguments& model) {
   command.add_option("MODEL_DIR", model.folder, "A folder as Hugging Face publishes it")->required();
   add_weight_flags(command, model.options.weights);
-  command.add_option("--device", model.device, "cpu, or cuda for the GPU");
+  add_device_flag(command, model.device);
   command.add_option_function<int>("--threads", ragtag::set_threads, "CPU threads; by default one a core")
       ->check(CLI::Range(1, 1024));
 }
@@ -40,13 +41,10 @@ void add_generate(CLI::App& app, text::GenerateArguments& a) {
 }
 
 void run_where_wanted(const auto& arguments) {
-  const std::string& device = arguments.model.device;
-  if (device == "cpu") return text::run_on_cpu(arguments);
 #ifdef RAGTAG_DEVICE_NAME
-  if (device == RAGTAG_DEVICE_NAME) return text::run_on_device(arguments);
+  if (arguments.model.device != "cpu") return text::run_on_device(arguments);
 #endif
-  if (device == "cuda") throw std::runtime_error("this build has no CUDA; with nvcc installed, ./run makes one");
-  throw std::runtime_error("--device must be cpu or cuda, but is '" + device + "'");
+  text::run_on_cpu(arguments);
 }
 
 }  // namespace

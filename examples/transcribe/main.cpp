@@ -7,6 +7,7 @@
 
 #include "../text/weight_flags.hpp"
 #include "bf16_flag.hpp"
+#include "device_flag.hpp"
 #include "outputs.hpp"
 #include "transcriber.hpp"
 
@@ -77,6 +78,7 @@ int run(int argc, char** argv) {
   std::vector<std::string> files;
   models::TranscribeOptions options;
   OutputOptions output;
+  std::string device = "cpu";
   bool bf16 = false;
   int repeats = 0;
   app.add_option("MODEL_DIR", folder, "A folder as Hugging Face publishes it, or as `speech train` wrote it")
@@ -98,6 +100,7 @@ int run(int argc, char** argv) {
   app.add_flag("--overwrite", output.overwrite, "Replace files in that folder")->needs(into_folder);
   app.add_flag("--stream", output.live, "Print text at each pause, for sound that comes as it is spoken");
   add_weight_flags(app, options.model.weights);
+  add_device_flag(app, device);
   add_bf16_flag(app, bf16);
   app.add_option_function<int>("--threads", ragtag::set_threads, "CPU threads; by default one a core")
       ->check(CLI::Range(1, 1024));
@@ -108,7 +111,11 @@ int run(int argc, char** argv) {
   std::ranges::replace(files, std::string("-"), std::string("/dev/stdin"));
   options.times = output.format != "txt";
   Outputs outputs(files, output);
+#ifdef RAGTAG_DEVICE_NAME
+  const auto model = device == "cpu" ? open_transcriber(folder, options) : open_transcriber_on_device(folder, options);
+#else
   const auto model = open_transcriber(folder, options);
+#endif
   const ragtag::MixedPrecision mixed{bf16};
   transcribe_files(*model, files, output, outputs);
   if (repeats > 0) print_seconds(*model, files, repeats);

@@ -5,3 +5,7 @@
 
 std::unique_ptr<ragtag::models::Transcriber> open_transcriber(const ragtag::ModelFolder& folder,
                                                               const ragtag::models::TranscribeOptions& options = {});
+
+/// Only in a build with RAGTAG_DEVICE.
+std::unique_ptr<ragtag::models::Transcriber> open_transcriber_on_device(
+    const ragtag::ModelFolder& folder, const ragtag::models::TranscribeOptions& options);

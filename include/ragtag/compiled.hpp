@@ -101,10 +101,9 @@
 
 #define RAGTAG_FAMILY_optimizers(F, E) \
   F(update_leaf<AdamMethod<false>, AdamOptions, E>) \
-  F(run_step<E, AdamStep<E>>) \
-  F(run_step<E, SgdStep<E>>) \
+  F(add_step<E, AdamStep<E>>) \
+  F(add_step<E, SgdStep<E>>) \
   F(update_statistic<E>) \
-  F(update_rows<E>) \
   F(gradient_norm<E>) \
   F(clip_gradient_norm<E>) \
   F(clip_gradient_values<E>)

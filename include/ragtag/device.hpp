@@ -3,8 +3,11 @@
 
 #include "ragtag/ragtag.hpp"
 
+#include "ragtag/kernels/device/attention/attention.hpp"
+#include "ragtag/kernels/device/batch.hpp"
 #include "ragtag/kernels/device/matmul.hpp"
 #include "ragtag/kernels/device/reduce.hpp"
+#include "ragtag/kernels/device/top_k.hpp"
 #ifdef __CUDACC__
 #include "ragtag/kernels/device/cuda_system.hpp"
 #endif

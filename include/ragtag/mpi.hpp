@@ -36,12 +36,18 @@ class Mpi : public Ranks {
     MPI_Comm_set_errhandler(world_, MPI_ERRORS_RETURN);
     MPI_Comm_rank(world_, &rank_);
     MPI_Comm_size(world_, &size_);
+    MPI_Comm machine = MPI_COMM_NULL;
+    check(MPI_Comm_split_type(world_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &machine),
+          "find its machine's ranks");
+    MPI_Comm_rank(machine, &local_rank_);
+    MPI_Comm_free(&machine);
   }
 
-  /// Ends MPI, if this object started it. During an exception it does not, since the other ranks may be waiting in a
-  /// collective call; the launcher ends the job when a rank exits without `MPI_Finalize`.
+  /// Ends MPI, if this object started it. Ranks that are still at work get an error at their next call, and do not wait
+  /// for ever. During an exception it leaves at once, and the launcher ends the job when this rank exits without
+  /// `MPI_Finalize`.
   ~Mpi() override {
-    if (std::uncaught_exceptions() > exceptions_) return;
+    if (!leave()) return;
     MPI_Comm_free(&world_);
     if (owns_) MPI_Finalize();
   }
@@ -60,6 +66,7 @@ class Mpi : public Ranks {
 
   /// Gives every rank the bytes of rank 0.
   void broadcast(std::string& bytes) override {
+    meet();
     std::uint64_t count = bytes.size();
     check(MPI_Bcast(&count, 1, MPI_UINT64_T, 0, world_), "broadcast");
     bytes.resize(count);
@@ -68,17 +75,27 @@ class Mpi : public Ranks {
   }
 
   /// This rank's number among those on its machine.
-  int local_rank() const {
-    MPI_Comm machine = MPI_COMM_NULL;
-    int number = 0;
-    check(MPI_Comm_split_type(world_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &machine),
-          "find its machine's ranks");
-    MPI_Comm_rank(machine, &number);
-    MPI_Comm_free(&machine);
-    return number;
+  int local_rank() const { return local_rank_; }
+
+ protected:
+  /// Comes before each collective call, and throws if a rank has left.
+  void meet() {
+    if (gone_ < 0) check(ask_who_leaves(-1), "reach the other ranks");
+    if (gone_ >= 0) detail::fail("rank ", gone_, " has stopped while the others were at work, perhaps after an error");
+  }
+
+  /// Tells the others that this rank makes no more calls, unless an exception is under way. Returns whether all know
+  /// that the job is over.
+  bool leave() noexcept {
+    if (gone_ < 0 && std::uncaught_exceptions() <= exceptions_) ask_who_leaves(rank_);
+    return gone_ >= 0;
   }
 
  private:
+  int ask_who_leaves(int own_answer) noexcept {
+    return MPI_Allreduce(&own_answer, &gone_, 1, MPI_INT, MPI_MAX, world_);
+  }
+
   static void check(int status, const char* action) {
     if (status == MPI_SUCCESS) return;
     char cause[MPI_MAX_ERROR_STRING]{};
@@ -97,6 +114,7 @@ class Mpi : public Ranks {
 
   template <class T>
   void sum(std::span<T> values, MPI_Datatype type) {
+    meet();
     in_pieces(values, [&](T* piece, int length) {
       check(MPI_Allreduce(MPI_IN_PLACE, piece, length, type, MPI_SUM, world_), "sum over the ranks");
     });
@@ -105,6 +123,8 @@ class Mpi : public Ranks {
   MPI_Comm world_ = MPI_COMM_NULL;
   int rank_ = 0;
   int size_ = 1;
+  int local_rank_ = 0;
+  int gone_ = -1;  // a rank that has left
   int exceptions_ = std::uncaught_exceptions();
   bool owns_ = false;
 };

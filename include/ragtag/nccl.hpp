@@ -15,10 +15,13 @@ class Nccl : public Mpi {
  public:
   /// Chooses the GPU by the rank's number on its machine, and joins the other ranks.
   Nccl() {
-    int gpus = 0;
-    detail::check_cuda(cudaGetDeviceCount(&gpus), "find a GPU");
     // A launcher may show each rank only its own GPU.
-    detail::check_cuda(cudaSetDevice(local_rank() % std::max(gpus, 1)), "choose a GPU");
+    const int wanted = local_rank() % detail::Gpu::count();
+    detail::check_cuda(cudaSetDevice(wanted), "choose a GPU");
+    if (detail::CudaSystem::device() != wanted)
+      detail::fail("rt::Nccl comes too late: tensors are on GPU ", detail::CudaSystem::device(), " already, and rank ",
+                   rank(), " needs GPU ", wanted);
+    check_gpus_differ(wanted);
     ncclUniqueId id{};
     if (rank() == 0) check(ncclGetUniqueId(&id), "start");
     std::string bytes(id.internal, sizeof id.internal);
@@ -29,12 +32,13 @@ class Nccl : public Mpi {
 
   /// During an exception it aborts the communicator, since the other ranks may never answer.
   ~Nccl() override {
-    if (std::uncaught_exceptions() > 0) ncclCommAbort(gpus_);
-    else ncclCommDestroy(gpus_);
+    if (leave()) ncclCommDestroy(gpus_);
+    else ncclCommAbort(gpus_);
   }
 
   /// An all-reduce of `count` floats or doubles in the GPU's memory, on the library's stream.
   bool sum_on_gpu(void* values, std::size_t count, bool doubles) override {
+    meet();
     check(ncclAllReduce(values, values, count, doubles ? ncclDouble : ncclFloat, ncclSum, gpus_,
                         detail::CudaSystem::stream()),
           "sum over the ranks");
@@ -42,6 +46,23 @@ class Nccl : public Mpi {
   }
 
  private:
+  /// NCCL would refuse two ranks on one GPU too, but only as an "invalid usage".
+  void check_gpus_differ(int own) {
+    cudaDeviceProp properties{};
+    detail::check_cuda(cudaGetDeviceProperties(&properties, own), "describe its GPU");
+    std::vector<std::string> identities;
+    for (int other = 0; other < size(); ++other) {
+      std::vector<double> bytes(sizeof properties.uuid.bytes);
+      if (other == rank()) std::copy(std::begin(properties.uuid.bytes), std::end(properties.uuid.bytes), bytes.begin());
+      sum(bytes);
+      const auto same = std::find(identities.begin(), identities.end(), std::string(bytes.begin(), bytes.end()));
+      if (same != identities.end())
+        detail::fail("there are more ranks than GPUs: ranks ", same - identities.begin(), " and ", other,
+                     " would share one; start one rank for each GPU");
+      identities.emplace_back(bytes.begin(), bytes.end());
+    }
+  }
+
   static void check(ncclResult_t status, const char* action) {
     if (status != ncclSuccess) detail::fail("NCCL could not ", action, ": ", ncclGetErrorString(status));
   }

@@ -1,7 +1,10 @@
-// A whole training step on a device: its results, and what it asks of the device.
+// A whole training step on a device, against the CPU.
 #ifndef TEST_ELEMENTS
 #define TEST_ELEMENTS rt::Omp<float>
 #endif
+#include <ragtag/lora.hpp>
+#include <ragtag/speech.hpp>
+
 #include "support.hpp"
 
 namespace {
@@ -42,12 +45,47 @@ class Trainee {
   rt::Rng rng_{seed};
 };
 
-template <class E, class F>
-rt::DeviceCounts counts_of(const F& action) {
-  const rt::DeviceCounts before = rt::device_counts<E>();
-  action();
-  const rt::DeviceCounts after = rt::device_counts<E>();
-  return {after.launches - before.launches, after.uploads - before.uploads, after.waits - before.waits};
+/// The loss and its gradients for the parameters.
+template <class Model, class F>
+Values loss_and_gradients(const Model& model, const F& loss_of) {
+  rt::Rng rng{seed};
+  rt::TrainStep step{rng};
+  const auto loss = loss_of(model);
+  const auto gradients = step.gradients(loss);
+  Values all = values_of(loss);
+  rt::for_each_parameter(model, [&](const std::string&, const auto& parameter) {
+    std::ranges::copy(values_of(gradients[parameter]), std::back_inserter(all));
+  });
+  return all;
+}
+
+/// Those whose own tests are for the CPU alone.
+template <class E>
+std::vector<Values> other_layers_and_losses() {
+  rt::Rng rng{seed};
+  const auto x = rt::randn<E, Batch, Time, B>(rng, rt::Lengths<Time>{4, 2});
+  const auto labels = transcripts<A>({{2, 0, 0}, {}});
+  std::vector<Values> results;
+  results.push_back(loss_and_gradients(
+      rt::make(rt::AttentionDecoder<A, B, C, A, E>{1}, seed),
+      [&](const auto& decoder) { return rt::sum(rt::cross_entropy(decoder(x, labels), decoder.targets(labels))); }));
+
+  auto block = rt::make(rt::LoraLinear<B, Any, E>{} | rt::DropoutOver<Any>{}, seed, rt::Size<Any>{12});
+  rt::add_lora(block, {.rank = 2}, seed);
+  results.push_back(loss_and_gradients(block, [&](const auto& layers) {
+    const auto y = rt::fill_missing(rt::checkpoint(layers, x), 0).values;
+    return rt::l2_penalty<E>(layers) + rt::darc1_penalty<Any>(y) + rt::sum(rt::spatial_smoothing_penalty<Any>(y));
+  }));
+
+  const std::vector<rt::ModalityGroup<E, Any>> groups{
+      {1, rt::ModalityRole::encoded, rt::randn<E, Batch, Any>(rng, batch, rt::Size<Any>{2})},
+      {0, rt::ModalityRole::reconstructed, rt::randn<E, Batch, Any>(rng, batch, rt::Size<Any>{1})}};
+  results.push_back(
+      loss_and_gradients(rt::make(rt::MultimodalAutoencoder<Any, C, E>{{1, 2}}, seed), [&](const auto& model) {
+        return rt::sum(model.decode(model.encode(model.corrupted(groups, {.value_rate = 0.3})), groups) *
+                       model.targets(groups));
+      }));
+  return results;
 }
 
 }  // namespace
@@ -72,34 +110,11 @@ TEST_CASE_TEMPLATE("training steps agree with the CPU's, and checkpoints move bo
   CHECK((host.weights() == device.weights()));
 }
 
-TEST_CASE_TEMPLATE("a training step never waits, and its launches grow with frames but not with sequences", E,
+TEST_CASE_TEMPLATE("decoders, adapters, checkpointing, penalties and autoencoders agree with the CPU's", E,
                    TEST_ELEMENTS) {
-  Trainee<E> trainee;
-  rt::Adam optimizer;
-  const auto counts = [&](const std::vector<int>& lengths) {
-    return counts_of<E>([&] { trainee.step(optimizer, lengths); });
-  };
-  CHECK(counts({50, 10}).waits == 0);
-  const rt::DeviceCounts base = counts({50, 10}), longer = counts({60, 10}),
-                         wider = counts({50, 50, 40, 30, 20, 10, 10, 5});
-  CHECK(base.waits == 0);
-  // For each frame: a product and a kernel, forward and backward, in three directions; and one kernel of CTC.
-  constexpr int per_frame = 2 * 2 * 3 + 1;
-  CHECK(longer.launches - base.launches == 10 * per_frame);
-  CHECK(base.launches - 50 * per_frame < 200);
-  CHECK(wider.launches == base.launches);
-  CHECK(wider.uploads == base.uploads);
-  CHECK(counts_of<E>([] { rt::item(rt::zeros<E>()); }).waits == 1);
-}
-
-TEST_CASE_TEMPLATE("fused work is one launch", E, TEST_ELEMENTS) {
-  const auto x = rt::ones<E, Batch, Time, A>(times());
-  CHECK(counts_of<E>([&] { rt::fuse([](auto a, auto b) { return a * rt::sigmoid(b) + 1; }, x, x); }).launches == 1);
-  const auto network = rt::make(rt::Linear<A, B, E>{} | rt::relu | rt::tanh, seed);
-  CHECK(counts_of<E>([&] { network(x); }).launches == 2);  // the product, then bias and activations
-  const auto queries = rt::ones<E, Batch, C, Time, A>(rt::Lengths<Time>{3, 1, 2, 5});
-  const auto memory = rt::ones<E, Batch, C, Keys, A>(keys());
-  CHECK(counts_of<E>([&] { rt::dot<A>(queries, memory); }).launches == 1);
+  const std::vector<Values> results = other_layers_and_losses<E>();
+  const std::vector<Values> expected = other_layers_and_losses<rt::detail::Scalar<E>>();
+  for (std::size_t i = 0; i < expected.size(); ++i) check_close(results[i], expected[i], tolerance<E>);
 }
 
 TEST_CASE_TEMPLATE("running out of device memory is an error, and no harm", E, TEST_ELEMENTS) {

@@ -95,7 +95,7 @@ TEST_CASE("generate is greedy unless it is asked to sample, and gives its speed"
   check_message(with("--lora" + quoted(model_fixture("lora"))).errors, "does not fit the model");
   const Outcome elsewhere = with("--device tpu");
   CHECK_FALSE(elsewhere.succeeded);
-  check_message(elsewhere.errors, "--device must be cpu or cuda");
+  check_message(elsewhere.errors, "--device: it must be cpu or cuda");
 }
 
 TEST_CASE("SmolLM2-135M-Instruct" * doctest::skip()) {

@@ -72,6 +72,11 @@ TEST_CASE("ranks equal one rank on the joined batch") {
   check_close(rt::mean<Any>(gradients[model.stage<0>().weight]), {1, 2, 3});
   rt::Sgd{}.update(model, gradients);
   check_close(rt::mean(model.stage<1>().mean), {0.5});
+
+  // Rank 1 leaves, as it would after catching an exception. The others must not wait for it.
+  if (ranks.rank() == 1) return;
+  CHECK_FAILS(rt::Error, "rank 1 has stopped", rt::sum_gradients(ranks, model, gradients));
+  CHECK_FAILS(rt::Error, "rank 1 has stopped", check_same_on_all_ranks(ranks, {1}));
 }
 
 TEST_CASE("MPI cannot start again") { CHECK_FAILS(rt::Error, "MPI has ended", rt::Mpi()); }

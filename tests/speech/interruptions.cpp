@@ -91,7 +91,7 @@ TEST_CASE_FIXTURE(Trainings, "a run with --bf16 keeps it, and resumes to the sam
   check_resumes();
 
   check_message(speech(folder, "eval unbroken train.tsv --bf16").out, "WER");
-  check_message(speech(folder, "eval unbroken train.tsv --bf16 --device cuda").errors, "--bf16 is only for");
+  check_message(speech(folder, "eval unbroken train.tsv --bf16 --device cuda").errors, "this build has no CUDA");
   REQUIRE(speech(folder, "train train.tsv --out unbroken --resume --epochs 13 --bf16=false").succeeded);
   CHECK(rt::load_metadata(folder / "unbroken/checkpoint.safetensors").at("ragtag.train.options.mixed_precision") ==
         "false");

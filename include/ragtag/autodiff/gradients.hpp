@@ -1,6 +1,7 @@
 // The result of a backward pass.
 #pragma once
 
+#include "ragtag/kernels/backend/batch.hpp"
 #include "ragtag/tensor/tensor.hpp"
 
 namespace RAGTAG_NAMESPACE {
@@ -31,12 +32,16 @@ RAGTAG_CORE void add_leaves(LeafGradients& total, LeafGradients& more) {
 template <class E, class F>
 void transform(LeafGradients& leaves, const F& f) {
   for (const auto& entry : leaves) check_element<E>(entry.second);
-  for (auto& entry : leaves) {
-    const Array<E> before(std::move(entry.second.values));
-    Array<E> after = before.storage.unique() ? before : Array<E>(before.shape);
-    assign(flat<E>(before.size()), after.write(), f(cells(before.read())));
-    entry.second.values = std::move(after);
-  }
+  KernelBatch batch;
+  batch.collect([&] {
+    for (auto& entry : leaves) {
+      const Array<E> before(std::move(entry.second.values));
+      Array<E> after = before.storage.unique() ? before : Array<E>(before.shape);
+      batch.add<E>(before.size(), assigned<E>(after.write(), f(cells(before.read()))).f);
+      if constexpr (!HostElement<E>) batch.keep(before.storage);
+      entry.second.values = std::move(after);
+    }
+  });
 }
 
 }  // namespace detail

@@ -21,10 +21,16 @@
 // RAGTAG_FORMULA marks such a part that a device runs too.
 #ifdef __CUDACC__
 #define RAGTAG_FORMULA __host__ __device__ __forceinline__
-#define RAGTAG_UNROLL_BY(count)
 #else
 #define RAGTAG_FORMULA RAGTAG_INLINE
+#endif
+
 #define RAGTAG_DETAIL_PRAGMA(...) _Pragma(#__VA_ARGS__)
+#if defined(__CUDA_ARCH__)
+#define RAGTAG_UNROLL_BY(count) RAGTAG_DETAIL_PRAGMA(unroll count)
+#elif defined(__CUDACC__)
+#define RAGTAG_UNROLL_BY(count)
+#else
 #define RAGTAG_UNROLL_BY(count) RAGTAG_DETAIL_PRAGMA(GCC unroll count)
 #endif
 // At -O2, g++ keeps an array of accumulators in registers only if told to unroll.

@@ -43,7 +43,7 @@ struct LayerNorm {
   template <AnyTensor X>
   typename FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
     const auto& scale = detail::array_of(weight);
-    const auto shift = bias ? detail::array_of(*bias) : detail::filled<E>(scale.shape, 0);
+    const auto shift = bias ? detail::array_of(*bias) : detail::Array<E>();
     return detail::moved_back<PlainTensor<X>, D>(
         detail::layer_norm(detail::array_of(detail::moved_last<D>(x)), scale, shift, options.epsilon));
   }

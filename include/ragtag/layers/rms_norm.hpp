@@ -48,7 +48,7 @@ struct RmsNorm {
   typename FeatureRule<D, D, E, X>::Result operator()(const X& x) const {
     const auto& scale = detail::array_of(weight);
     return detail::moved_back<PlainTensor<X>, D>(detail::layer_norm(detail::array_of(detail::moved_last<D>(x)), scale,
-                                                                    detail::filled<E>(scale.shape, 0), epsilon(),
+                                                                    /*shift=*/{}, epsilon(),
                                                                     /*centers=*/false));
   }
   template <AnyTensor X>

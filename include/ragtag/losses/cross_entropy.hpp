@@ -16,8 +16,9 @@ struct LabelLoss {
   Int classes;
   Out<E> loss;
 
-  RAGTAG_FORMULA void operator()(Int row) const {
-    loss[row] = -normalizer.log_probability(logits[row * classes + labels[row]], row);
+  template <class Threads>
+  RAGTAG_FORMULA void operator()(const Threads& threads, Int row) const {
+    if (threads.thread() == 0) loss[row] = -normalizer.log_probability(logits[row * classes + labels[row]], row);
   }
 };
 
@@ -29,7 +30,10 @@ struct SubtractAtLabel {
   Int classes;
   Out<E> gradient;
 
-  RAGTAG_FORMULA void operator()(Int row) const { gradient[row * classes + labels[row]] -= dy[row]; }
+  template <class Threads>
+  RAGTAG_FORMULA void operator()(const Threads& threads, Int row) const {
+    if (threads.thread() == 0) gradient[row * classes + labels[row]] -= dy[row];
+  }
 };
 
 /// The logits have the labels' axes and then the classes. The gradient is softmax(logits) - one_hot(label).
@@ -39,23 +43,22 @@ Array<E> cross_entropy_last(const Array<E>& logits, const Array<Label>& host_lab
   check_same("cross_entropy", host_labels.shape, logits.shape);
   check_same("cross_entropy", logits.shape.back(), Axis{{}, host_labels.classes});
   const Grid<E> grid = rows_of<E>(logits.shape);
-  const Normalizer<E> normalizer(grid, logits.read());
   const auto labels = upload<E>(host_labels.read(), grid.rows);
   Array<E> loss(host_labels.shape);
-  for_each_index(Backend<E>{}, grid.rows, grid.rows,
-                 LabelLoss<E>{.normalizer = normalizer.view(),
-                              .logits = logits.read(),
-                              .labels = labels.read(),
-                              .classes = grid.columns,
-                              .loss = loss.write()});
+  Normalizer<E> normalizer(grid.rows);
+  normalizer.run(grid, logits.read(),
+                 whole_row_step(LabelLoss<E>{.normalizer = normalizer.view(),
+                                             .logits = logits.read(),
+                                             .labels = labels.read(),
+                                             .classes = grid.columns,
+                                             .loss = loss.write()}));
   if (const auto to_logits = gradient_edge(logits)) {
     record(loss, [=, logits = logits.detached()](const Array<E>& dy) {
       Array<E> gradient(logits.shape);
-      assign(grid, gradient.write(), normalizer.probabilities(logits.read()) * per_row(dy.read()));
-      for_each_index(
-          Backend<E>{}, grid.rows, grid.rows,
-          SubtractAtLabel<E>{
-              .dy = dy.read(), .labels = labels.read(), .classes = grid.columns, .gradient = gradient.write()});
+      for_each_row(
+          grid, assigned<E>(gradient.write(), normalizer.probabilities(logits.read()) * per_row(dy.read())),
+          whole_row_step(SubtractAtLabel<E>{
+              .dy = dy.read(), .labels = labels.read(), .classes = grid.columns, .gradient = gradient.write()}));
       to_logits.add(std::move(gradient));
     });
   }

@@ -48,11 +48,10 @@ Array<E> ctc(const CtcProblem<E>& problem, bool zero_infinity) {
   const TimedOp timed("ctc_loss");
   const Array<E>& logits = problem.logits;
   CtcLattice<E> lattice = problem.lattice();
-  const Normalizer<E> normalizer(lattice.grid(), logits.read());
   const auto to_logits = gradient_edge(logits);
   Array<E> loss(logits.shape.pick({0}));
-  lattice.run(normalizer, logits.read(), static_cast<bool>(to_logits), zero_infinity, loss.write());
-  if (to_logits) record(loss, lattice_gradient(to_logits, std::move(lattice), normalizer, logits));
+  lattice.run(logits.read(), static_cast<bool>(to_logits), zero_infinity, loss.write());
+  if (to_logits) record(loss, lattice_gradient(to_logits, std::move(lattice), logits));
   return loss;
 }
 

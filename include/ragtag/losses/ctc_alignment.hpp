@@ -31,8 +31,7 @@ typename detail::CtcAlignRules<Logits, Labels>::Soft::Result ctc_soft_align(cons
   auto lattice = problem.lattice();
   detail::Array<E> shares = detail::filled<E>(problem.logits.shape, 0);
   detail::Array<E> loss(shares.shape.pick({0}));
-  lattice.run({lattice.grid(), problem.logits.read()}, problem.logits.read(), true, options.zero_infinity,
-              loss.write());
+  lattice.run(problem.logits.read(), true, options.zero_infinity, loss.write());
   lattice.add_occupancy(shares.write());
   return {typename Rules::Layout::Ordered(shares), Tensor<E, Batch>(loss)};
 }

@@ -63,11 +63,10 @@ Array<E> transducer(const Array<E>& logits, int time_axis, const Array<Label>& l
   const TimedOp timed("transducer_loss");
   using Paths = typename TransducerLattice<E>::Paths;
   auto lattice = transducer_lattice<E>("transducer_loss", logits.shape, time_axis, labels, blank);
-  const Normalizer<E> normalizer(lattice.grid(), logits.read());
   const auto to_logits = gradient_edge(logits);
   Array<E> loss(logits.shape.pick({0}));
-  lattice.run(normalizer, logits.read(), to_logits ? Paths::all_both_ways : Paths::all, loss.write());
-  if (to_logits) record(loss, lattice_gradient(to_logits, std::move(lattice), normalizer, logits));
+  lattice.run(logits.read(), to_logits ? Paths::all_both_ways : Paths::all, loss.write());
+  if (to_logits) record(loss, lattice_gradient(to_logits, std::move(lattice), logits));
   return loss;
 }
 
@@ -103,7 +102,7 @@ typename detail::TransducerRules<Logits, Labels>::Path::Result transducer_align(
   auto lattice = detail::transducer_lattice<E>("transducer_align", ordered.shape, Rules::time_axis, targets,
                                                Rules::blank("transducer_align", ordered, targets, options));
   detail::Array<E> loss(ordered.shape.pick({0}));
-  lattice.run({lattice.grid(), ordered.read()}, ordered.read(), decltype(lattice)::Paths::best, loss.write());
+  lattice.run(ordered.read(), decltype(lattice)::Paths::best, loss.write());
   detail::Memory<E, detail::Label> frames(targets.size());
   lattice.best_frames(frames.write());
   return detail::best_path<detail::ResultOf<typename Rules::Path>>(frames, targets.shape,

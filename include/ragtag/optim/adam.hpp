@@ -41,6 +41,16 @@ struct AdamStep {
   Out<E> exp_avg;
   Out<E> exp_avg_sq;
 
+  /// The same step, from some value of the gradient and of the parameter on.
+  AdamStep from(Int first_of_gradient, Int first) const {
+    AdamStep part = *this;
+    part.gradient = gradient + first_of_gradient;
+    part.weights = weights + first;
+    part.exp_avg = exp_avg + first;
+    part.exp_avg_sq = exp_avg_sq + first;
+    return part;
+  }
+
   template <class At>
   RAGTAG_FORMULA void operator()(const At& at) const {
     using V = typename At::Value;
@@ -71,26 +81,25 @@ struct AdamMethod {
   }
 
   template <class E>
-  static void apply(const auto& options, double learning_rate, double weight_decay, Array<E>& weights, In<E> gradient,
-                    ParameterState& state) {
+  static AdamStep<E> step(const auto& options, double learning_rate, double weight_decay, Array<E>& weights,
+                          ParameterState& state, KernelBatch& batch) {
     const auto steps = static_cast<double>(state.steps);
     const double bias_correction1 = 1 - std::pow(options.beta1, steps);
     const double bias_correction2 = 1 - std::pow(options.beta2, steps);
     double lookahead = 0;
     if constexpr (!decoupled) lookahead = options.nesterov ? 1 - options.beta1 : 0;
-    const AdamStep<E> step{.beta1 = options.beta1,
-                           .beta2 = options.beta2,
-                           .epsilon = options.epsilon,
-                           .step_size = learning_rate / bias_correction1,
-                           .inverse_sqrt_bias_correction2 = 1 / std::sqrt(bias_correction2),
-                           .l2_decay = decoupled ? 0 : weight_decay,
-                           .weight_factor = decoupled ? 1 - learning_rate * weight_decay : 1,
-                           .lookahead = lookahead,
-                           .gradient = gradient,
-                           .weights = weights.edit(),
-                           .exp_avg = state.moment<E>(0, weights.shape),
-                           .exp_avg_sq = state.moment<E>(1, weights.shape)};
-    run_step<E>(weights.size(), step);
+    return AdamStep<E>{.beta1 = options.beta1,
+                       .beta2 = options.beta2,
+                       .epsilon = options.epsilon,
+                       .step_size = learning_rate / bias_correction1,
+                       .inverse_sqrt_bias_correction2 = 1 / std::sqrt(bias_correction2),
+                       .l2_decay = decoupled ? 0 : weight_decay,
+                       .weight_factor = decoupled ? 1 - learning_rate * weight_decay : 1,
+                       .lookahead = lookahead,
+                       .gradient = {},
+                       .weights = weights.edit(),
+                       .exp_avg = state.moment<E>(0, weights.shape, batch),
+                       .exp_avg_sq = state.moment<E>(1, weights.shape, batch)};
   }
 };
 

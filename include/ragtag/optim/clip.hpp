@@ -9,110 +9,86 @@
 namespace RAGTAG_NAMESPACE {
 namespace detail {
 
-/// A power of two that brings values of the given norm to where their squares neither overflow nor vanish.
-template <class T>
-struct RescalingFor {
-  double up = std::ldexp(1.0, std::numeric_limits<T>::max_exponent * 5 / 8);
-  double tiny_norm = 1 / std::sqrt(up);
-
-  template <class V>
-  RAGTAG_FORMULA V operator()(V norm) const {
-    using math::all;
-    const V unless_huge = math::select(norm < all<V>(tiny_norm), all<V>(up), all<V>(1));
-    return math::select(norm == all<V>(math::infinity), all<V>(1 / up), unless_huge);
-  }
-};
-
-/// The norm of all gradients is `scaled / scale`.
+/// From the gradients' sum of squares to their norm, and to the factors that clip it. If that sum overflowed or nearly
+/// vanished, the squares are summed again from scaled values. That is rare, so it may be slow, and the host need not
+/// wait to learn whether it is needed.
 template <class E>
-struct ScaledNorm {
-  Memory<E> scale;
-  Memory<E> scaled;
-};
+struct FinishNorm {
+  using T = Scalar<E>;
 
-template <class E>
-struct GradientValues {
-  In<E> data;
+  In<E, ValueRun<E>> gradients;
   Int count;
-};
+  In<E> sum_of_squares;
+  T limit;
+  Out<E> norm;
+  Out<E> factors;  // two, since the inverse of a huge norm may not fit
 
-/// Recomputes each gradient's sum of squares with the scale applied, unless that is 1. Other scales are rare, so this
-/// loop may be slow. On a device it is one launch for all gradients, and the host need not wait to learn the scale.
-template <class E>
-struct SumScaledSquares {
-  In<E, GradientValues<E>> gradients;
-  In<E> scale;
-  Out<E> sums;
+  /// A power of two that brings values to where their squares neither overflow nor vanish.
+  T up = std::ldexp(T{1}, std::numeric_limits<T>::max_exponent * 5 / 8);
 
-  RAGTAG_FORMULA void operator()(Int index) const {
-    if (scale[0] == 1) return;
-    const GradientValues<E> gradient = gradients[index];
+  template <class Threads>
+  RAGTAG_FORMULA void operator()(const Threads& threads, Int) const {
+    T scaled_norm = std::sqrt(sum_of_squares[0]);
+    const T scale = scaled_norm == math::all<T>(math::infinity) ? 1 / up : scaled_norm < 1 / std::sqrt(up) ? up : 1;
+    if (scale != 1) scaled_norm = static_cast<T>(std::sqrt(sum_scaled_squares(threads, scale)));
+    if (threads.thread() != 0) return;
+    norm[0] = scaled_norm / scale;
+    const T shrink = scale < 1 ? scale : 1;
+    factors[0] = shrink;
+    factors[1] = Minimum{}(limit / (scaled_norm * (shrink / scale) + math::all<T>(1e-6) * shrink), 1 / shrink);
+  }
+
+  template <class Threads>
+  RAGTAG_FORMULA double sum_scaled_squares(const Threads& threads, T scale) const {
     double sum = 0;
-    for (Int i = 0; i < gradient.count; ++i) {
-      const double scaled = gradient.data[i] * scale[0];
-      sum += scaled * scaled;
+    for (Int which = 0; which < count; ++which) {
+      const ValueRun<E> gradient = gradients[which];
+      for (Int i = threads.thread(); i < gradient.count; i += threads.size())
+        sum += Square{}(double{gradient.data[i] * scale});
     }
-    sums[index] = static_cast<Scalar<E>>(sum);
+    return threads.reduce(sum, Add{});
   }
 };
 
-/// Sums the squares once. If that overflowed or nearly vanished, it sums them again with the values scaled.
 template <class E>
-ScaledNorm<E> scaled_norm(const LeafGradients& leaves) {
-  const Int count = std::ssize(leaves);
-  Memory<E> sums(count);
-  Int index = 0;
+struct MeasuredNorm {
+  Array<E> norm{Shape(List<Axis>{})};
+  Memory<E> clip_factors{2};
+};
+
+template <class E>
+MeasuredNorm<E> measure_norm(const LeafGradients& leaves, double limit) {
+  List<ValueRun<E>> gradients;
   for (const auto& [id, gradient] : leaves) {
     check_element<E>(gradient);
-    const Array<E> values(gradient.values);
-    reduce_rows(flat<E>(values.size()), Add{}, formula(Square{}, cells(values.read())), sums.write() + index);
-    ++index;
-  }
-  ScaledNorm<E> norm{.scale = Memory<E>(1), .scaled = Memory<E>(1)};
-  const auto norm_from_sums = [&] {
-    reduce_rows(flat<E>(count), Add{}, cells(sums.read()), norm.scaled.write());
-    assign(flat<E>(1), norm.scaled.write(), formula(Sqrt{}, cells(norm.scaled.read())));
-  };
-  norm_from_sums();
-  assign(flat<E>(1), norm.scale.write(), formula(RescalingFor<Scalar<E>>{}, cells(norm.scaled.read())));
-  if constexpr (HostElement<E>) {
-    if (norm.scale.read()[0] == 1) return norm;
-  }
-
-  List<GradientValues<E>> gradients;
-  for (const auto& [id, gradient] : leaves) {
-    const Array<E> values(gradient.values);
-    gradients.push_back({.data = values.read(), .count = values.size()});
+    gradients.push_back({Array<E>(gradient.values).read(), gradient.values.size()});
   }
   const auto table = upload<E>(gradients);
-  for_each_index(Backend<E>{}, count, count,
-                 SumScaledSquares<E>{.gradients = table.read(), .scale = norm.scale.read(), .sums = sums.write()});
-  norm_from_sums();
-  return norm;
+  const PartialSums<E> sums = sum_squares(gradients, table.read());
+  Memory<E> total(1);
+  MeasuredNorm<E> measured;
+  for_each_row(flat<E>(sums.count), row_total<E>(Add{}, cells(sums.values.read()), total.write()),
+               whole_row_step(FinishNorm<E>{.gradients = table.read(),
+                                            .count = gradients.size(),
+                                            .sum_of_squares = total.read(),
+                                            .limit = static_cast<Scalar<E>>(limit),
+                                            .norm = measured.norm.write(),
+                                            .factors = measured.clip_factors.write()}));
+  return measured;
 }
 
 template <class E>
 Array<E> gradient_norm(const LeafGradients& leaves) {
   const TimedOp timed("norm");
-  const ScaledNorm<E> norm = scaled_norm<E>(leaves);
-  Array<E> result{Shape(List<Axis>{})};
-  assign(flat<E>(1), result.write(), cells(norm.scaled.read()) / cells(norm.scale.read()));
-  return result;
+  return measure_norm<E>(leaves, 0).norm;
 }
 
 template <class E>
 void clip_gradient_norm(LeafGradients& leaves, double limit) {
   const TimedOp timed("clip_norm");
   check_not_negative("clip_norm", "the limit", limit);
-  const ScaledNorm<E> norm = scaled_norm<E>(leaves);
-  // Huge gradients are shrunk first, since their norm, or its inverse, may not fit.
-  Memory<E> shrink(1);
-  Memory<E> factor(1);
-  assign(flat<E>(1), shrink.write(), formula(Minimum{}, cells(norm.scale.read()), 1));
-  const auto shrunk = cells(shrink.read());
-  const auto shrunk_norm = cells(norm.scaled.read()) * (shrunk / cells(norm.scale.read()));
-  assign(flat<E>(1), factor.write(), formula(Minimum{}, limit / (shrunk_norm + 1e-6 * shrunk), 1 / shrunk));
-  transform<E>(leaves, [&](auto value) { return value * single(shrink.read()) * single(factor.read()); });
+  const Memory<E> factors = measure_norm<E>(leaves, limit).clip_factors;
+  transform<E>(leaves, [&](auto value) { return value * single(factors.read()) * single(factors.read() + 1); });
 }
 
 template <class E>

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "ragtag/kernels/backend/batch.hpp"
 #include "ragtag/module/walk.hpp"
 #include "ragtag/optim/schedule.hpp"
 
@@ -13,11 +14,13 @@ struct ParameterState {
   Int steps = 0;        // updates of this parameter, this one included
   RawArray moments[2];  // Adam's first and second, or SGD's velocity
 
-  /// One of the moments, for writing. It starts as zeros.
+  /// One of the moments, for writing. It starts as zeros, in the batch's first round.
   template <class E>
-  Out<E> moment(int which, const Shape& shape) {
-    Array<E> values = moments[which] ? Array<E>(std::move(moments[which])) : filled<E>(shape, 0);
+  Out<E> moment(int which, const Shape& shape, KernelBatch& batch) {
+    const bool is_new = !moments[which];
+    Array<E> values = is_new ? Array<E>(shape) : Array<E>(std::move(moments[which]));
     const Out<E> out = values.edit();
+    if (is_new) batch.add<E>(shape.size(), Assign<E, Constant>{out, Constant(0)});
     moments[which] = std::move(values);
     return out;
   }
@@ -30,42 +33,23 @@ struct OptimizerState {
   std::string first_schedule{};  // at the first update; tells whether a resuming program states another
 };
 
-/// The update for a sparse gradient, of only some rows. The other rows and their moments stay as they are.
-template <class E>
-[[gnu::cold]] void update_rows(Array<E>& weights, ParameterState& state, const LeafGradient& gradient,
-                               FunctionRef<Array<E>&, ParameterState&> apply) {
-  const List<Box> gather_boxes = row_boxes(weights.shape, gradient.rows);
-  const List<Box> scatter_boxes = reversed(gather_boxes);
-  const auto gather_rows = [&](In<E> whole) {
-    Array<E> rows(gradient.values.shape);
-    copy_boxes(Backend<E>{}, gather_boxes, whole, rows.write());
-    return rows;
-  };
-  Array<E> rows = gather_rows(weights.read());
-  ParameterState state_of_rows{.steps = state.steps, .moments = {}};
-  for (const int i : {0, 1}) {
-    if (state.moments[i]) state_of_rows.moments[i] = gather_rows(Array<E>(state.moments[i]).read());
-  }
-  apply(rows, state_of_rows);
-  copy_boxes(Backend<E>{}, scatter_boxes, rows.read(), weights.edit());
-  for (const int i : {0, 1}) {
-    if (state_of_rows.moments[i])
-      copy_boxes(Backend<E>{}, scatter_boxes, Array<E>(state_of_rows.moments[i]).read(),
-                 state.moment<E>(i, weights.shape));
-  }
-}
-
-/// Runs a method's element-wise step over a parameter.
+/// Runs a method's element-wise step over a parameter, or for a sparse gradient over just its rows. The other rows and
+/// their moments then stay as they are.
 template <class E, class Step>
-void run_step(Int count, const Step& step) {
-  for_each(flat<E>(count), step);
+void add_step(KernelBatch& batch, const Step& step, const LeafGradient& gradient) {
+  constexpr int after_new_moments = 1;
+  const bool is_sparse = gradient.make_dense != nullptr;
+  const Int width = is_sparse ? gradient.whole.product(1, gradient.whole.rank()) : gradient.values.size();
+  for (Int i = 0; i < (is_sparse ? gradient.rows.size() : 1); ++i)
+    batch.add<E>(width, step.from(i * width, is_sparse ? gradient.rows[i] * width : 0), after_new_moments);
 }
 
+/// A buffer's updates follow each other, so each has a round of its own.
 template <class E>
-void update_statistic(Array<E>& buffer, const StatisticUpdate& update) {
+void update_statistic(KernelBatch& batch, int round, Array<E>& buffer, const StatisticUpdate& update) {
   const Out<E> values = buffer.edit();
-  assign(flat<E>(buffer.size()), values,
-         cells(buffer.read()) * update.keep + cells(Array<E>(update.values).read()) * update.take);
+  const auto blend = cells(buffer.read()) * update.keep + cells(Array<E>(update.values).read()) * update.take;
+  batch.add<E>(buffer.size(), assigned<E>(values, blend).f, round);
 }
 
 /// One call of an optimiser's `update`.
@@ -74,6 +58,7 @@ struct Update {
   const List<StatisticUpdate>& statistics;
   OptimizerState& optimizer_state;
   double learning_rate;
+  KernelBatch batch{};
   bool touches_model = false;  // some leaf has a gradient, a statistic to update, or optimiser state
   bool has_trainable = false;  // some leaf is a trainable parameter
 };
@@ -81,10 +66,11 @@ struct Update {
 template <class Method, class Options, class E>
 [[gnu::noinline]] void update_leaf(const Options& options, Update& update, const StoredRef<E>& leaf) {
   const LeafId id = leaf.array.trace.leaf();
+  int round = 0;
   for (const StatisticUpdate& statistic : update.statistics) {
     if (statistic.buffer != id) continue;
     update.touches_model = true;
-    update_statistic(leaf.array, statistic);
+    update_statistic(update.batch, round++, leaf.array, statistic);
   }
   const auto found = update.gradients.find(id);
   update.touches_model =
@@ -96,19 +82,17 @@ template <class Method, class Options, class E>
   ++state.steps;
   const double weight_decay = leaf.options.weight_decay.value_or(options.weight_decay);
   const double learning_rate = update.learning_rate * leaf.options.rate_factor;
-  const auto apply = [&](Array<E>& weights, ParameterState& its_state) {
-    Method::apply(options, learning_rate, weight_decay, weights, Array<E>(gradient.values).read(), its_state);
-  };
-  if (gradient.make_dense == nullptr) apply(leaf.array, state);
-  else update_rows<E>(leaf.array, state, gradient, apply);
+  auto step = Method::step(options, learning_rate, weight_decay, leaf.array, state, update.batch);
+  step.gradient = Array<E>(gradient.values).read();
+  add_step<E>(update.batch, step, gradient);
 }
 
 inline void check_decay_rate(const char* optimizer, const char* option, double value) {
   if (!(value >= 0 && value < 1)) fail(optimizer, ": ", option, " must be at least 0 and under 1, but is ", value);
 }
 
-/// The base of the optimisers. `Method` has a `name`, `check(options)` and `apply(options, learning_rate, weight_decay,
-/// weights, gradient, state)`.
+/// The base of the optimisers. `Method` has a `name`, `check(options)` and `step(options, learning_rate, weight_decay,
+/// weights, state, batch)`, which gives the kernel for one parameter.
 template <class Options, class Method>
 class Optimizer {
  public:
@@ -146,8 +130,10 @@ class Optimizer {
                   .statistics = statistics_of(gradients),
                   .optimizer_state = state_,
                   .learning_rate = rate};
-    for_each_stored(model, "update",
-                    [&](const std::string&, const auto& leaf) { update_leaf<Method>(options, update, leaf); });
+    update.batch.collect([&] {
+      for_each_stored(model, "update",
+                      [&](const std::string&, const auto& leaf) { update_leaf<Method>(options, update, leaf); });
+    });
     if (!update.touches_model && update.has_trainable && !update.gradients.empty())
       fail("update: none of these gradients is for a parameter of this model; a clone has parameters of its own");
     ++state_.steps;

@@ -25,6 +25,15 @@ struct SgdStep {
   Out<E> weights;
   Out<E> velocity;  // no velocity without momentum
 
+  /// The same step, from some value of the gradient and of the parameter on.
+  SgdStep from(Int first_of_gradient, Int first) const {
+    SgdStep part = *this;
+    part.gradient = gradient + first_of_gradient;
+    part.weights = weights + first;
+    if (velocity) part.velocity = velocity + first;
+    return part;
+  }
+
   template <class At>
   RAGTAG_FORMULA void operator()(const At& at) const {
     using V = typename At::Value;
@@ -48,17 +57,16 @@ struct SgdMethod {
   }
 
   template <class E>
-  static void apply(const SgdOptions& options, double learning_rate, double weight_decay, Array<E>& weights,
-                    In<E> gradient, ParameterState& state) {
-    const Out<E> velocity = options.momentum > 0 ? state.moment<E>(0, weights.shape) : Out<E>{};
-    const SgdStep<E> step{.learning_rate = learning_rate,
-                          .momentum = options.momentum,
-                          .weight_decay = weight_decay,
-                          .nesterov = options.nesterov,
-                          .gradient = gradient,
-                          .weights = weights.edit(),
-                          .velocity = velocity};
-    run_step<E>(weights.size(), step);
+  static SgdStep<E> step(const SgdOptions& options, double learning_rate, double weight_decay, Array<E>& weights,
+                         ParameterState& state, KernelBatch& batch) {
+    const Out<E> velocity = options.momentum > 0 ? state.moment<E>(0, weights.shape, batch) : Out<E>{};
+    return SgdStep<E>{.learning_rate = learning_rate,
+                      .momentum = options.momentum,
+                      .weight_decay = weight_decay,
+                      .nesterov = options.nesterov,
+                      .gradient = {},
+                      .weights = weights.edit(),
+                      .velocity = velocity};
   }
 };
 

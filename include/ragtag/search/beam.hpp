@@ -101,6 +101,11 @@ class Beam {
     scores_.follow(tree_);
   }
 
+  /// How many of a row's best scores `advance` needs, to find so many. A scorer can lift any.
+  Int scores_needed(Int proposed) const {
+    return scores_ ? prompts_.classes : smaller(proposed, prompts_.classes) + std::ssize(options_.suppress);
+  }
+
   Int width() const { return options_.beam; }
 
   HypothesesBuilder findings() {

@@ -48,9 +48,10 @@ auto shallow_fusion(First first, Second second, double weight) {
 
 namespace detail {
 
+/// `propose` looks at no more than a row's `proposed` best scores.
 template <class Words, class Vocab, class S, class Step, class Propose>
 Hypotheses<Vocab, Words> grow_hypotheses(const char* op, Beam beam, const Array<Label>& prompts, S state,
-                                         const Step& step, const Propose& propose) {
+                                         const Step& step, Int proposed, const Propose& propose) {
   const Inference inference;
   check_batch_of_state(op, state, prompts.shape[0].size);
   for (Int rows = prompts.shape[0].size; !beam.labels.empty();) {
@@ -62,7 +63,7 @@ Hypotheses<Vocab, Words> grow_hypotheses(const char* op, Beam beam, const Array<
     auto scores = array_of(Tensor<ElementOf<Logits>, Batch, Vocab>(logits));
     check_same(op, scores.shape, Shape({{{}, rows}, {{}, prompts.classes}}));
     if constexpr (!gives_log_scores<Step>) scores = log_softmax_last(scores);
-    beam.advance(download<ElementOf<Logits>>(scores.storage, scores.size()).data(), propose);
+    beam.advance(best_scores_on_host(scores, beam.scores_needed(proposed)).data(), propose);
   }
   return beam.findings().template typed<Vocab, Words>(prompts.classes);
 }
@@ -99,7 +100,7 @@ typename detail::SearchRule<Words, Prompt, S, Step>::Result beam_search(const Pr
   constexpr const char* op = "beam_search";
   const auto& prompts = detail::array_of(prompt);
   return detail::grow_hypotheses<Words, typename ElementOf<Prompt>::Classes>(
-      op, detail::Beam(op, prompts, options, 1), prompts, std::move(state), step,
+      op, detail::Beam(op, prompts, options, 1), prompts, std::move(state), step, options.beam,
       [&](const auto* scores) { return detail::best_classes(op, scores, prompts.classes, options.beam); });
 }
 template <class Words, AnyTensor Prompt, class S, class Step>
@@ -134,7 +135,7 @@ typename detail::SearchRule<Words, Prompt, S, Step>::Result sample(const Prompt&
                          .length_normalization = 0,
                          .suppress = options.suppress};
   return detail::grow_hypotheses<Words, typename ElementOf<Prompt>::Classes>(
-      op, detail::Beam(op, prompts, rows, options.samples), prompts, std::move(state), step,
+      op, detail::Beam(op, prompts, rows, options.samples), prompts, std::move(state), step, options.top_k,
       [&](const auto* scores) { return detail::sample_label(scores, prompts.classes, options, rng); });
 }
 template <class Words, AnyTensor Prompt, class S, class Step>

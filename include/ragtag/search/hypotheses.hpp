@@ -105,6 +105,24 @@ List<Label> best_classes(const char* op, const T* scores, Int classes, Int count
   return best;
 }
 
+/// Scores over [row, class] on the host, for a search that looks only at each row's `count` best and at the class
+/// `always`. A device sends just those, and the others are then minus infinity.
+template <class E>
+List<Scalar<E>> best_scores_on_host(const Array<E>& scores, [[maybe_unused]] Int count,
+                                    [[maybe_unused]] Label always = -1) {
+  if constexpr (!HostElement<E>) {
+    const Grid<E> grid = rows_of<E>(scores.shape);
+    if (count < grid.columns / 2) {
+      count += always >= 0 ? 1 : 0;
+      List<Scalar<E>> all(scores.size(), -std::numeric_limits<Scalar<E>>::infinity());
+      const auto chosen = select_largest(grid, scores.read(), count, always);
+      for (Int i = 0; i < chosen.size(); ++i) all[i / count * grid.columns + chosen[i].column] = chosen[i].value;
+      return all;
+    }
+  }
+  return download<E>(scores.storage, scores.size());
+}
+
 class HypothesesBuilder {
  public:
   /// Those of the next source, best first.

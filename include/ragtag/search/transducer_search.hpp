@@ -200,7 +200,8 @@ class TransducerSearch {
     static_assert(sizeof(Verdict<SameDims<Types<Batch, Classes>, DimsOf<decltype(logits)>>>) > 0);
     const auto log_p = detail::log_softmax_last(detail::array_of(Tensor<E, Batch, Classes>(logits)));
     detail::check_same(name, log_p.shape, detail::Shape({{{}, rows.size()}, {{}, classes_}}));
-    beam_.expand(detail::download<E>(log_p.storage, log_p.size()).data(), classes_, blank_, options_.beam, may_emit);
+    const detail::Int needed = beam_.scores ? classes_ : detail::smaller(options_.beam, classes_) + 1;
+    beam_.expand(detail::best_scores_on_host(log_p, needed, blank_).data(), classes_, blank_, options_.beam, may_emit);
 
     const auto [kept, parents, labels] = beam_.renumber_rows();
     if (labels.empty()) return false;

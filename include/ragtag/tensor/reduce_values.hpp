@@ -15,6 +15,11 @@ Array<E> reduce_values(const Array<E>& x, const Axes& axes, Op op) {
   const int first = reduced[0];
   const int last = first + reduced.size();
 
+  if (kept.empty()) {
+    Array<E> y(shape.pick(kept));
+    reduce_rows(flat<E>(x.size()), op, cells(x.read()), y.write());
+    return y;
+  }
   if (reduced.counts_from(first) && !shape.ragged_from(last)) {
     Array<E> y(shape.pick(kept));
     const Rows<E> groups = rows_of<E>(shape, first, last);

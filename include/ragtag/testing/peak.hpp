@@ -51,7 +51,7 @@ RAGTAG_INLINE double run_multiply_adds(volatile float& opaque) {
 inline double measure_peak_flops() {
   const auto multiply_adds = detail::with_set(detail::processor().widest, []<class Set>(Set) {
     using PairSet = std::conditional_t<std::is_base_of_v<Set, detail::Bfloat16Set>, detail::Bfloat16Set, Set>;
-    if (detail::PrecisionScope::current() != nullptr)
+    if (detail::current_rounding<float>() != nullptr)
       return detail::kernel_entry<PairSet, &detail::run_multiply_adds<PairSet>>;
     return detail::kernel_entry<Set, &detail::run_multiply_adds<Set>>;
   });

@@ -12,8 +12,8 @@ struct Columns {
   Pointer data{};
   Int stride = 0;
 
-  Pointer row(Int frame) const { return data + frame * stride; }
-  Columns from(Int frame, Int column) const { return {row(frame) + column, stride}; }
+  RAGTAG_FORMULA Pointer row(Int frame) const { return data + frame * stride; }
+  RAGTAG_FORMULA Columns from(Int frame, Int column) const { return {row(frame) + column, stride}; }
 };
 
 /// The angles by which rotary positions turn some frames.
@@ -71,7 +71,7 @@ struct VisibleKeys {
   Int before = all, after = all;
 
   /// Of `keys` keys, those that the queries from `first` to `last` (inclusive) see between them.
-  KeyRange of(Int first, Int last, Int keys) const {
+  RAGTAG_FORMULA KeyRange of(Int first, Int last, Int keys) const {
     const Int start = smaller(larger(first - before, 0), keys);
     return {.start = start, .length = larger(smaller(last + after + 1, keys) - start, 0)};
   }
@@ -81,7 +81,7 @@ struct VisibleKeys {
 struct ScoreStrides {
   Int start = 0, head = 0, query = 0, key = 0;
 
-  Int at(Int which_head, Int which_query, Int which_key) const {
+  RAGTAG_FORMULA Int at(Int which_head, Int which_query, Int which_key) const {
     return start + which_head * head + which_query * query + which_key * key;
   }
 };
@@ -106,8 +106,8 @@ struct AttentionCall {
   Columns<In<E>> queries, keys, values;
   In<E> relative{}, mask{}, bias{};
   Angles<E> query_angles{}, key_angles{};  // with rotary positions
-  Rounding<E> rounding = nullptr;          // if set, the values are rounded already, and so are the queries and keys
-                                           // unless they are to be rotated or to go to eight bits
+  Rounding<E> rounding = nullptr;          // if set on the CPU, the values are rounded already, and so are the queries
+                                           // and keys unless they are to be rotated or to go to eight bits
 };
 
 /// They start as zeros. The last two may be null. A bias that gets a gradient has a value for every score.
@@ -116,5 +116,9 @@ struct AttentionGradients {
   Columns<Out<E>> queries, keys, values;
   Out<E> relative{}, bias{};
 };
+
+/// The CPU's kernel is `FusedAttention`. This one comes with device.hpp.
+template <class E>
+class DeviceAttention;
 
 }  // namespace RAGTAG_NAMESPACE::detail

@@ -5,7 +5,8 @@
 //   for_each_index(on, count, work, f)    f(i), for irregular scalar work
 //   reduce_rows(grid, op, f, out)         out[row] = op over the columns of f(at)
 //   reduce_columns(groups, width, ...)    out[group, column] = op over the group's rows of f(at)
-//   in_row_blocks(grid, body)             body(part) on parts that stay in cache between kernels
+//   sum_columns_twice(grid, f, ..., g, ...)   two sums over all rows
+//   for_each_row(grid, steps...)          several steps on each row; see row_steps.hpp
 //   in_tasks(on, count, body)             body(i) for independent sequences of kernels
 //   copy_boxes(on, boxes, from, to)       strided copies
 //   multiply(product), multiply(product, f)   a matrix product, then f(at) on its result
@@ -48,16 +49,11 @@ struct Rows : Grid<E> {
   }
 };
 
-/// One step of `for_each_step`, as the functor of a `for_each`.
-template <class F>
-struct AtStep {
-  F f;
-  Int step;
-
-  template <class At>
-  RAGTAG_FORMULA void operator()(const At& at) const {
-    f(at, step);
-  }
+/// An entry of a row, as a search for the largest gives it.
+template <class T>
+struct Chosen {
+  T value;
+  std::int32_t column;
 };
 
 /// A box of values to copy. A source stride of 0 repeats; the last axis is the fastest.
@@ -116,12 +112,12 @@ inline List<Box> reversed(List<Box> boxes) {
   return boxes;
 }
 
-template <class T>
+template <class E>
 struct Bfloat16Kernels;
 
-/// The precision of a product: the kernels that round its factors to bfloat16, or null. Only the CPU's floats have any.
+/// The precision of a product: the kernels that round its factors to bfloat16, or null. Only floats have any.
 template <class E>
-using Rounding = const Bfloat16Kernels<Scalar<E>>*;
+using Rounding = const Bfloat16Kernels<E>*;
 
 /// A row-major matrix, or the transpose of one.
 template <class E>

@@ -117,6 +117,18 @@ template <class T>
   }
 }
 
+/// One step of `for_each_step`, as the functor of a `for_each`.
+template <class F>
+struct AtStep {
+  F f;
+  Int step;
+
+  template <class At>
+  RAGTAG_FORMULA void operator()(const At& at) const {
+    f(at, step);
+  }
+};
+
 inline namespace RAGTAG_CPU {
 
 /// It borrows `f`.
@@ -146,18 +158,6 @@ template <HostElement T, class F>
 void for_each_index(Backend<T>, Int count, Int work, const F& f) {
   parallel_ranges(count, work, [&](Int begin, Int end) {
     for (Int i = begin; i < end; ++i) f(i);
-  });
-}
-
-template <HostElement T, class Body>
-void in_row_blocks(const Grid<T>& grid, const Body& body) {
-  // A block of an input, an output and a gradient fits a 32 kB first-level cache.
-  const Int block_rows = larger(1, Int{8192 / sizeof(T)} / larger(grid.columns, 1));
-  parallel_ranges(grid.rows, 4 * grid.rows * grid.columns, [&](Int begin, Int end) {
-    for (Int row = begin; row < end; row += block_rows) {
-      body(Grid<T>{
-          .rows = smaller(block_rows, end - row), .columns = grid.columns, .starts = grid.starts, .first_row = row});
-    }
   });
 }
 

@@ -16,7 +16,7 @@ class FrameMatrix {
   /// All of `values`.
   FrameMatrix(const Storage& values, Int rows, Int columns, Rounding<E> rounding)
       : values_(values), rows_(rows), columns_(columns), rounding_(rounding) {
-    if constexpr (std::is_same_v<E, float>) {
+    if constexpr (std::is_same_v<Scalar<E>, float>) {
       if (rounding != nullptr) values_ = rounding->rounded(*rounding, values, rows, columns);
     }
   }
@@ -35,7 +35,7 @@ class FrameMatrix {
 
   /// As plain values again.
   Memory<E> restored() const {
-    if constexpr (std::is_same_v<E, float>) {
+    if constexpr (std::is_same_v<Scalar<E>, float>) {
       if (rounding_ != nullptr) return rounding_->widened(*rounding_, values_.storage, rows_, columns_);
     }
     return values_;

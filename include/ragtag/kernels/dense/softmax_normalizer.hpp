@@ -19,6 +19,10 @@ struct AtLeastOne {
   template <class V> RAGTAG_FORMULA V operator()(V sum) const { return math::at_least(sum, math::all<V>(1)); }
 };
 
+struct LogOfSum {
+  template <class V> RAGTAG_FORMULA V operator()(V sum) const { return math::log(AtLeastOne{}(sum)); }
+};
+
 /// Each row's maximum, and the logarithm of its sum of exp(x - max).
 template <class E>
 class Normalizer {
@@ -32,21 +36,16 @@ class Normalizer {
     }
   };
 
-  /// Calls `then(block, *this)` on each block of rows while its logits are in cache.
-  template <class Then>
-  Normalizer(const Grid<E>& grid, In<E> logits, const Then& then) : max_(grid.rows), log_sum_(grid.rows) {
-    const Out<E> max = max_.write();
-    const Out<E> log_sum = log_sum_.write();
-    in_row_blocks(grid, [&](const Grid<E>& block) {
-      reduce_rows(block, Maximum{}, cells(logits), max);
-      reduce_rows(block, Add{}, formula(Exp{}, formula(MinusMax{}, cells(logits), per_row(max_.read()))), log_sum);
-      const Out<E> sums = log_sum + block.first_row;
-      assign(row_values(block), sums, formula(Log{}, formula(AtLeastOne{}, cells(sums))));
-      then(block, *this);
-    });
-  }
+  /// It has no values until `run`.
+  explicit Normalizer(Int rows) : max_(rows), log_sum_(rows) {}
 
-  Normalizer(const Grid<E>& grid, In<E> logits) : Normalizer(grid, logits, [](const Grid<E>&, const Normalizer&) {}) {}
+  /// `then` are further steps of `for_each_row`, which may read this normaliser.
+  template <class... Steps>
+  void run(const Grid<E>& grid, In<E> logits, const Steps&... then) {
+    const auto weights = formula(Exp{}, formula(MinusMax{}, cells(logits), per_row(max_.read())));
+    for_each_row(grid, row_total<E>(Maximum{}, cells(logits), max_.write()),
+                 row_total<E>(Add{}, weights, log_sum_.write(), LogOfSum{}), then...);
+  }
 
   View view() const { return {max_.read(), log_sum_.read()}; }
 

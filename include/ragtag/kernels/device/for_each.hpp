@@ -48,7 +48,10 @@ struct EachCell {
       if (index >= grid.starts[grid.rows]) return;  // the count of threads was rounded up
       row = segment_of(grid.starts, grid.rows, index);
     } else if (grid.rows > 1) {
-      row = index / grid.columns;
+      // A GPU divides 32 bits several times faster than 64.
+      const bool is_small = ((index | grid.columns) >> 32) == 0;
+      row = is_small ? Int{static_cast<std::uint32_t>(index) / static_cast<std::uint32_t>(grid.columns)}
+                     : index / grid.columns;
     }
     f(Cell<Scalar<E>>{row, index - grid.start(row), index});
   }
@@ -60,21 +63,11 @@ void for_each(const Grid<E>& grid, const F& f) {
 }
 
 template <DeviceElement E, class F>
-void for_each_step(const Grid<E>& grid, Int steps, const F& f) {
-  for (Int step = 0; step < steps; ++step) for_each(grid, AtStep<F>{f, step});
-}
-
-template <DeviceElement E, class F>
 void for_each_index(Backend<E>, Int count, Int, const F& f) {
   launch<E>(count, f);
 }
 
-// A device is kept busy by large launches, so nothing is split into blocks or tasks.
-
-template <DeviceElement E, class Body>
-void in_row_blocks(const Grid<E>& grid, const Body& body) {
-  body(grid);
-}
+// A device is kept busy by large launches, so nothing is split into tasks.
 
 template <DeviceElement E>
 Int tasks_for(Backend<E>, Int) {

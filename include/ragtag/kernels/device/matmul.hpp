@@ -1,7 +1,7 @@
-// The matrix product on a device: one library call, then at most one kernel for the bias and the epilogue.
+// The matrix product on a device: one library call, which adds the bias, then at most one kernel for the epilogue.
 #pragma once
 
-#include "ragtag/kernels/device/for_each.hpp"
+#include "ragtag/kernels/device/bfloat16.hpp"
 #include "ragtag/kernels/device/gemm_call.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
@@ -36,14 +36,44 @@ bool has_terms(const Product<E>& product) {
   return product.count > 0 && product.rows > 0 && product.columns > 0 && product.depth > 0;
 }
 
+/// Rounds a factor with so many rows and columns, and returns what holds it. Weights keep that.
+template <class E>
+Memory<E> round_factor(Factor<E>& factor, Int rows, Int columns) {
+  if (factor.is_rounded) return {};
+  if (factor.transposed) std::swap(rows, columns);
+  Memory<E> pairs = factor.weights != nullptr
+                        ? Bfloat16Kernels<E>::rounded_storage(*factor.weights, rows, columns, true)
+                        : Bfloat16Kernels<E>::rounded_copy(factor.data, factor.stride, rows, columns);
+  factor = Factor<E>{
+      .data = pairs.read(), .stride = pairs_for(columns), .transposed = factor.transposed, .is_rounded = true};
+  return pairs;
+}
+
+/// Returns whether it has added the bias, which it tries only `with_bias`.
+template <class E>
+[[gnu::noinline]] bool run_gemm(Product<E> product, bool with_bias) {
+  Memory<E> rounded_a;
+  Memory<E> rounded_b;
+  if constexpr (std::is_same_v<Scalar<E>, float>) {
+    if (product.a.is_rounded || product.b.is_rounded) {
+      rounded_a = round_factor(product.a, product.rows, product.depth);
+      rounded_b = round_factor(product.b, product.depth, product.columns);
+    }
+  }
+  ++Space<E>::counters().launches;
+  const GemmCall<Scalar<E>> call = column_major(product);
+  if (with_bias && product.bias && product.count == 1 && SystemOf<E>::gemm_with_bias(call, product.bias.address()))
+    return true;
+  SystemOf<E>::gemm(call);
+  return false;
+}
+
 template <DeviceElement E, class F = NoEpilogue>
 void multiply(const Product<E>& product, const F& epilogue = {}) {
-  if (has_terms(product)) {
-    ++Space<E>::counters().launches;
-    SystemOf<E>::gemm(column_major(product));
-  }
+  constexpr bool has_epilogue = !std::is_same_v<F, NoEpilogue>;
+  const bool has_added_bias = has_terms(product) && run_gemm(product, !has_epilogue);
   const bool clear = product.depth == 0 && !product.accumulate;
-  if (!clear && !product.bias && std::is_same_v<F, NoEpilogue>) return;
+  if (!clear && !has_epilogue && (has_added_bias || !product.bias)) return;
   for_each(Grid<E>{product.count * product.rows, product.columns}, BiasAndEpilogue<E, F>{.c = product.c,
                                                                                          .rows = product.rows,
                                                                                          .c_stride = product.c_stride,

@@ -3,7 +3,11 @@
 //   obtain(bytes), give_back(data, bytes)   raw memory; null when none is left
 //   upload, download, copy                  in the order of the launches; only download waits
 //   launch(count, f)                        f(i) on a thread each, without waiting
+//   launch_blocks(count, threads, bytes, f) f(block) on each thread of each block; see block.hpp
+//   warp_size, enough_blocks                the threads that run in step, and the blocks that keep the device busy
 //   gemm(call), gemm(calls, pointers)       column-major matrix products
+//   gemm_with_bias(call, bias)              the same with a bias, or false and nothing done
+//   has_bfloat16()                          whether those may be given bfloat16
 //   wait()                                  for our own launches
 //   wait_for_all()                          for other libraries' too, before shared memory is let go; never throws
 #pragma once

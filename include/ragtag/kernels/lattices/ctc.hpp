@@ -30,11 +30,18 @@ struct CtcSequence {
   RAGTAG_FORMULA Int cell(Int frame, Int state) const { return first_cell + frame * stride() + margin + state; }
 };
 
+/// Links the states of a sequence that have the same label.
+struct CtcRepeat {
+  std::int32_t next = 0;  // 0 for none
+  bool is_first = false;
+};
+
 template <class E>
 struct CtcTables {
   In<E, CtcSequence> sequences;
   Int count, classes;
   In<E, std::int32_t> emitted;  // each state's class
+  In<E, CtcRepeat> repeats;     // for each state
   In<E, double> skips;          // 0 if a state can be entered from two before it, else minus infinity
 };
 
@@ -47,14 +54,15 @@ struct CtcEmissions {
   In<E> logits;
   Out<E, double> emissions;
 
-  RAGTAG_FORMULA void operator()(Int row) const {
+  template <class Threads>
+  RAGTAG_FORMULA void operator()(const Threads& threads, Int row) const {
     const CtcSequence s = tables.sequences[sequence_of_frame[row]];
     const In<E> classes = logits + row * tables.classes;
     const In<E, std::int32_t> emitted = tables.emitted + s.first_state;
     const Out<E, double> out = emissions + s.cell(row - s.first_frame, 0);
     const double max = normalizer.max[row];
     const double log_sum = normalizer.log_sum[row];
-    for (Int state = 0; state < s.states; ++state)
+    for (Int state = threads.thread(); state < s.states; state += threads.size())
       out[state] = MinusMax{}(double{classes[emitted[state]]}, max) - log_sum;
   }
 };
@@ -125,13 +133,15 @@ struct CtcFrameWeight {
   In<E> dy;
   Out<E> weights;
 
-  RAGTAG_FORMULA void operator()(Int row) const {
+  template <class Threads>
+  RAGTAG_FORMULA void operator()(const Threads& threads, Int row) const {
     const Int i = sequence_of_frame[row];
-    weights[row] = totals[i] == -math::infinity ? 0 : dy[i];
+    if (threads.thread() == 0) weights[row] = totals[i] == -math::infinity ? 0 : dy[i];
   }
 };
 
-/// Subtracts each state's occupancy from its class's gradient. One frame is one task, so no two collide.
+/// Subtracts each state's occupancy from its class's gradient. The first state of each label collects the others, so no
+/// two threads collide.
 template <class E>
 struct CtcSubtractOccupancy {
   CtcTables<E> tables;
@@ -140,19 +150,25 @@ struct CtcSubtractOccupancy {
   In<E> weights;
   Out<E> gradient;
 
-  RAGTAG_FORMULA void operator()(Int row) const {
+  template <class Threads>
+  RAGTAG_FORMULA void operator()(const Threads& threads, Int row) const {
     const double weight = weights[row];
     if (weight == 0) return;
     const CtcSequence s = tables.sequences[sequence_of_frame[row]];
     const In<E, double> occupancies = occupancy + s.cell(row - s.first_frame, 0);
     const In<E, std::int32_t> emitted = tables.emitted + s.first_state;
     const Out<E> classes = gradient + row * tables.classes;
-    double blank = occupancies[0];
-    for (Int state = 1; state < s.states; state += 2) {
-      classes[emitted[state]] -= static_cast<Scalar<E>>(weight * occupancies[state]);
-      blank += occupancies[state + 1];
+    const In<E, CtcRepeat> repeats = tables.repeats + s.first_state;
+    double blank = 0;
+    for (Int state = 2 * threads.thread(); state < s.states; state += 2 * threads.size()) {
+      blank += occupancies[state];
+      if (!repeats[state + 1].is_first) continue;
+      double sum = 0;
+      for (Int same = state + 1; same != 0; same = repeats[same].next) sum += occupancies[same];
+      classes[emitted[state + 1]] -= static_cast<Scalar<E>>(weight * sum);
     }
-    classes[emitted[0]] -= static_cast<Scalar<E>>(weight * blank);
+    blank = threads.reduce(blank, Add{});
+    if (threads.thread() == 0) classes[emitted[0]] -= static_cast<Scalar<E>>(weight * blank);
   }
 };
 
@@ -164,8 +180,10 @@ class CtcLattice {
   /// The starts are those of each sequence's frames and labels, with the end of the last.
   CtcLattice(const List<Int>& frame_starts, const List<Int>& label_starts, const std::int32_t* labels, Int classes,
              std::int32_t blank)
-      : grid_{frame_starts.back(), classes} {
+      : grid_{frame_starts.back(), classes}, normalizer_(grid_.rows) {
     List<std::int32_t> emitted;
+    List<CtcRepeat> repeats;
+    List<Int> latest_state(classes, -1);  // with each class, among all sequences
     List<double> skips;
     List<Int> sequence_of_frame;
     for (Int i = 0; i + 1 < frame_starts.size(); ++i) {
@@ -181,20 +199,25 @@ class CtcLattice {
         skips.push_back(is_label && state > 1 && own_labels[state / 2] != own_labels[state / 2 - 1] ? 0
                                                                                                     : -math::infinity);
       }
+      repeats.resize(emitted.size());
+      for (std::int32_t state = 1; state < s.states; state += 2) {
+        const Int before = std::exchange(latest_state[own_labels[state / 2]], s.first_state + state);
+        if (before < s.first_state) repeats[s.first_state + state].is_first = true;
+        else repeats[before].next = state;
+      }
       host_sequences_.push_back(s);
       sequence_of_frame.append(s.frames, i);
       cell_starts_.push_back(s.first_cell + s.frames * s.stride());
     }
     sequences_ = upload<E>(host_sequences_);
     emitted_ = upload<E>(emitted);
+    repeats_ = upload<E>(repeats);
     skips_ = upload<E>(skips);
     sequence_of_frame_ = upload<E>(sequence_of_frame);
   }
 
-  const Grid<E>& grid() const { return grid_; }
-
   /// Writes each sequence's loss. With `with_beta`, `gradient` may follow.
-  void run(const Normalizer<E>& normalizer, In<E> logits, bool with_beta, bool zero_infinity, Out<E> loss) {
+  void run(In<E> logits, bool with_beta, bool zero_infinity, Out<E> loss) {
     const Int count = host_sequences_.size();
     const Int cell_count = cell_starts_.back();
     List<Int> row_starts{0};
@@ -208,12 +231,12 @@ class CtcLattice {
     const Out<Wide> beta = alpha + (with_beta ? cell_count : 0);
     const Out<Wide> beta_without_emission = beta + (with_beta ? cell_count : 0);
     Memory<Wide> emissions(cell_count);
-    for_each_index(Backend<E>{}, grid_.rows, 4 * cell_count,
-                   CtcEmissions<E>{.tables = tables(),
-                                   .sequence_of_frame = sequence_of_frame_.read(),
-                                   .normalizer = normalizer.view(),
-                                   .logits = logits,
-                                   .emissions = emissions.write()});
+    normalizer_.run(grid_, logits,
+                    whole_row_step(CtcEmissions<E>{.tables = tables(),
+                                                   .sequence_of_frame = sequence_of_frame_.read(),
+                                                   .normalizer = normalizer_.view(),
+                                                   .logits = logits,
+                                                   .emissions = emissions.write()}));
     for_each_step(Rows<Wide>(row_starts), steps,
                   CtcStep<E>{.tables = tables(),
                              .emissions = emissions.read(),
@@ -234,32 +257,31 @@ class CtcLattice {
   }
 
   /// dy (softmax(logits) - occupancy)
-  void gradient(const Normalizer<E>& normalizer, In<E> logits, In<E> dy, Out<E> out) const {
-    subtract_occupancy(dy, out,
-                       [&](In<E> weights) { assign(grid_, out, normalizer.probabilities(logits) * per_row(weights)); });
+  void gradient(In<E> logits, In<E> dy, Out<E> out) const {
+    Memory<E> weights(grid_.rows);
+    for_each_row(grid_, weigh_frames(dy, weights.write()),
+                 assigned<E>(out, normalizer_.probabilities(logits) * per_row(weights.read())),
+                 subtract_occupancy(weights.read(), out));
   }
 
   void add_occupancy(Out<E> out) const {
-    subtract_occupancy(filled<E>(host_sequences_.size(), -1).read(), out, [](In<E>) {});
+    const Memory<E> minus_one = filled<E>(host_sequences_.size(), -1);
+    Memory<E> weights(grid_.rows);
+    for_each_row(grid_, weigh_frames(minus_one.read(), weights.write()), subtract_occupancy(weights.read(), out));
   }
 
  private:
-  /// out -= dy occupancy, after `prepare` has seen each frame's weight.
-  template <class F>
-  void subtract_occupancy(In<E> dy, Out<E> out, const F& prepare) const {
-    Memory<E> weights(grid_.rows);
-    for_each_index(Backend<E>{}, grid_.rows, grid_.rows,
-                   CtcFrameWeight<E>{.sequence_of_frame = sequence_of_frame_.read(),
-                                     .totals = totals_.read(),
-                                     .dy = dy,
-                                     .weights = weights.write()});
-    prepare(weights.read());
-    for_each_index(Backend<E>{}, grid_.rows, 4 * cell_starts_.back(),
-                   CtcSubtractOccupancy<E>{.tables = tables(),
-                                           .sequence_of_frame = sequence_of_frame_.read(),
-                                           .occupancy = occupancy_.read(),
-                                           .weights = weights.read(),
-                                           .gradient = out});
+  WholeRow<CtcFrameWeight<E>> weigh_frames(In<E> dy, Out<E> weights) const {
+    return whole_row_step(CtcFrameWeight<E>{
+        .sequence_of_frame = sequence_of_frame_.read(), .totals = totals_.read(), .dy = dy, .weights = weights});
+  }
+
+  WholeRow<CtcSubtractOccupancy<E>> subtract_occupancy(In<E> weights, Out<E> out) const {
+    return whole_row_step(CtcSubtractOccupancy<E>{.tables = tables(),
+                                                  .sequence_of_frame = sequence_of_frame_.read(),
+                                                  .occupancy = occupancy_.read(),
+                                                  .weights = weights,
+                                                  .gradient = out});
   }
 
   CtcTables<E> tables() const {
@@ -267,14 +289,17 @@ class CtcLattice {
                         .count = host_sequences_.size(),
                         .classes = grid_.columns,
                         .emitted = emitted_.read(),
+                        .repeats = repeats_.read(),
                         .skips = skips_.read()};
   }
 
   Grid<E> grid_;
+  Normalizer<E> normalizer_;
   List<CtcSequence> host_sequences_;
   List<Int> cell_starts_{0};
   Memory<E, CtcSequence> sequences_;
   Memory<E, std::int32_t> emitted_;
+  Memory<E, CtcRepeat> repeats_;
   Memory<E, double> skips_;
   Memory<E, Int> sequence_of_frame_;
   Memory<Wide> totals_, occupancy_;

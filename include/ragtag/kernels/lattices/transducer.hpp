@@ -218,9 +218,7 @@ class TransducerLattice {
     sequence_of_row_ = upload<E>(sequence_of_row);
   }
 
-  const Grid<E>& grid() const { return grid_; }
-
-  void run(const Normalizer<E>& normalizer, In<E> logits, Paths paths, Out<E> loss) {
+  void run(In<E> logits, Paths paths, Out<E> loss) {
     const Int count = host_sequences_.size();
     const Int size = grid_.rows + 2 * count;
     const bool with_beta = paths == Paths::all_both_ways;
@@ -236,7 +234,9 @@ class TransducerLattice {
                                 .emit = first + size,
                                 .alpha = first + 2 * size,
                                 .beta = first + 3 * size};
-    for_each_index(Backend<E>{}, grid_.rows, 16 * grid_.rows, TransducerArcs<E>{cells_, normalizer.view(), logits});
+    normalizer_ = Normalizer<E>(grid_.rows);
+    normalizer_.run(grid_, logits);
+    for_each_index(Backend<E>{}, grid_.rows, 16 * grid_.rows, TransducerArcs<E>{cells_, normalizer_.view(), logits});
 
     List<Int> row_starts{0};
     Int steps = 0;
@@ -249,13 +249,13 @@ class TransducerLattice {
     for_each_index(Backend<E>{}, count, count, TransducerLoss<E>{cells_, loss});
   }
 
-  void gradient(const Normalizer<E>& normalizer, In<E> logits, In<E> dy, Out<E> out) const {
+  void gradient(In<E> logits, In<E> dy, Out<E> out) const {
     Memory<E> occupancies(2 * grid_.rows);
     const Out<E> by_blank = occupancies.write();
     const Out<E> by_label = by_blank + grid_.rows;
     for_each_index(Backend<E>{}, grid_.rows, 32 * grid_.rows,
                    TransducerOccupancy<E>{.lattice = cells_, .dy = dy, .by_blank = by_blank, .by_label = by_label});
-    assign(grid_, out, normalizer.probabilities(logits) * (per_row(by_blank) + per_row(by_label)));
+    assign(grid_, out, normalizer_.probabilities(logits) * (per_row(by_blank) + per_row(by_label)));
     for_each_index(
         Backend<E>{}, grid_.rows, 16 * grid_.rows,
         TransducerSubtractOccupancy<E>{.lattice = cells_, .by_blank = by_blank, .by_label = by_label, .gradient = out});
@@ -267,6 +267,7 @@ class TransducerLattice {
 
  private:
   Grid<E> grid_;
+  Normalizer<E> normalizer_{0};
   Int blank_;
   List<TransducerSequence> host_sequences_;
   Memory<E, TransducerSequence> sequences_;

@@ -181,4 +181,17 @@ struct CellStep {
   }
 };
 
+/// The steps of two directions as one kernel for a device. The second's rows follow the first's.
+template <class E, class Cell, bool forward>
+struct EitherDirection {
+  CellStep<E, Cell, forward> steps[2];
+  Int rows;
+
+  template <class At>
+  RAGTAG_FORMULA void operator()(const At& at) const {
+    if (at.row < rows) steps[0](at);
+    else steps[1](At{at.row - rows, at.column, at.index - rows * steps[1].buffers.units});
+  }
+};
+
 }  // namespace RAGTAG_NAMESPACE::detail

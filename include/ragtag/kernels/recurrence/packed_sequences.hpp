@@ -15,7 +15,7 @@
 //   state rows b, c, a   step 0: b0 c0 a0    step 1: b1 c1 a1    step 2: b2 c2    step 3: b3
 //
 // A step is too short to share among threads. So the sequences are dealt into groups, and each group and direction runs
-// all its steps on one thread.
+// all its steps on one thread. A device has one group, and takes both directions in each launch.
 #pragma once
 
 #include <algorithm>
@@ -66,7 +66,11 @@ class Recurrence {
   Recurrence(List<Direction> directions, const List<Int>& starts)
       : directions_(std::move(directions)),
         units_(directions_[0].hidden.inputs),
-        sorted_(starts, groups_for(starts.back())) {}
+        sorted_(starts, groups_for(starts.back())) {
+    if constexpr (!HostElement<E>) {
+      if (directions_.size() == 2) stack_hidden_weights();
+    }
+  }
 
   Int frames() const { return sorted_.frames; }
   const Direction& direction(Int i) const { return directions_[i]; }
@@ -94,61 +98,98 @@ class Recurrence {
     return larger(1, tasks_for(Backend<E>{}, work) / directions_.size());
   }
 
+  /// A batched product wants its matrices a fixed step apart.
+  void stack_hidden_weights() {
+    const Int size = Cell::gates * units_ * units_;
+    Memory<E> both(2 * size);
+    for (const Int side : {0, 1})
+      Space<E>::copy((both.write() + side * size).address(), directions_[side].hidden.weight.storage.read(),
+                     bytes_for<Scalar<E>>(size));
+    directions_[0].hidden.weight = std::move(both);
+  }
+
+  /// The directions of one task.
+  Int sides() const { return HostElement<E> ? 1 : directions_.size(); }
+
   template <bool forward>
   void run(Out<E> y, In<E> dy, Out<E> state) {
-    in_tasks(Backend<E>{}, directions_.size() * sorted_.groups(), [&](Int task) {
-      const Int side = task % directions_.size();
-      const Int group = task / directions_.size();
-      CellBuffers<E> buffers{.units = units_};
-      if constexpr (forward) buffers.y = y + side * units_;
-      else buffers.dy = dy + side * units_;
-      buffers.y_stride = directions_.size() * units_;
-      run_group<forward>(directions_[side], sorted_.group_starts[group], sorted_.group_starts[group + 1], buffers,
-                         state ? state + side * units_ : state);
-    });
+    const Int tasks_of_group = directions_.size() / sides();
+    in_tasks(Backend<E>{}, tasks_of_group * sorted_.groups(),
+             [&](Int task) { run_group<forward>(task % tasks_of_group, task / tasks_of_group, y, dy, state); });
   }
 
   template <bool forward>
-  void run_group(Direction& direction, Int first, Int last, CellBuffers<E> buffers, Out<E> outer_state) const {
-    const Int count = last - first;
+  void run_group(Int first_side, Int group, Out<E> y, In<E> dy, Out<E> outer_state) {
+    const Int first = sorted_.group_starts[group];
+    const Int count = sorted_.group_starts[group + 1] - first;
     const Int steps = sorted_.lengths[first];
-    Memory<E> state = filled<E>(2 * count * units_, 0);
-    Memory<E> recurrent(count * Cell::gates * units_);
-    buffers.hidden_bias = direction.hidden_bias.read();
-    buffers.gates = direction.gates.write();
-    buffers.previous = direction.previous.write();
-    buffers.extra = direction.extra.write();
-    buffers.first_frames = sorted_.first_frames.read() + (first + (direction.reversed ? sorted_.lengths.size() : 0));
-    buffers.hidden = state.write();
-    buffers.carry = buffers.hidden + count * units_;
-    buffers.recurrent = recurrent.write();
+    const Int state_size = 2 * count * units_;
+    const Int recurrent_size = count * Cell::gates * units_;
+    Memory<E> state = filled<E>(sides() * state_size, 0);
+    Memory<E> recurrent(sides() * recurrent_size);
+    CellStep<E, Cell, forward> kernels[2]{};
+    for (Int i = 0; i < sides(); ++i) {
+      CellBuffers<E>& buffers = kernels[i].buffers;
+      buffers = buffers_of(directions_[first_side + i], first);
+      if constexpr (forward) buffers.y = y + (first_side + i) * units_;
+      else buffers.dy = dy + (first_side + i) * units_;
+      buffers.hidden = state.write() + i * state_size;
+      buffers.carry = buffers.hidden + count * units_;
+      buffers.recurrent = recurrent.write() + i * recurrent_size;
+    }
+    const auto multiply_each_side = [&](Product<E> product) {
+      product.count = sides();
+      product.a_step = forward ? state_size : recurrent_size;
+      product.b_step = Cell::gates * units_ * units_;
+      product.c_step = forward ? recurrent_size : state_size;
+      multiply(product);
+    };
 
-    const List<Box> state_boxes = outer_state ? boxes_of_states(first, last) : List<Box>();
-    if (outer_state) copy_boxes(Backend<E>{}, state_boxes, outer_state, buffers.hidden);
+    const List<Box> state_boxes = outer_state ? boxes_of_states(first_side, first, count) : List<Box>();
+    if (outer_state) copy_boxes(Backend<E>{}, state_boxes, outer_state, state.write());
 
+    const Affine<E>& hidden = directions_[first_side].hidden;
+    const CellBuffers<E>& buffers = kernels[0].buffers;
     Int running = forward ? count : 0;
     for (Int i = 0; i < steps; ++i) {
       const Int step = forward ? i : steps - 1 - i;
       while (running > 0 && sorted_.lengths[first + running - 1] <= step) --running;
       while (running < count && sorted_.lengths[first + running] > step) ++running;
-      buffers.advance = direction.reversed ? -step : step;
+      for (Int side = 0; side < sides(); ++side)
+        kernels[side].buffers.advance = directions_[first_side + side].reversed ? -step : step;
       if constexpr (forward)
-        multiply(direction.hidden.forward(running, {.data = state.read(), .stride = units_}, buffers.recurrent));
-      for_each(Grid<E>{running, units_}, CellStep<E, Cell, forward>{buffers});
+        multiply_each_side(hidden.forward(running, {.data = state.read(), .stride = units_}, buffers.recurrent));
+      if constexpr (HostElement<E>) for_each(Grid<E>{running, units_}, kernels[0]);
+      else
+        for_each(Grid<E>{sides() * running, units_},
+                 EitherDirection<E, Cell, forward>{{kernels[0], kernels[1]}, running});
       if (!forward && (step > 0 || outer_state))
-        multiply(direction.hidden.backward(running, {.data = recurrent.read(), .stride = Cell::gates * units_},
-                                           buffers.hidden));
+        multiply_each_side(
+            hidden.backward(running, {.data = recurrent.read(), .stride = Cell::gates * units_}, buffers.hidden));
     }
-    if (outer_state) copy_boxes(Backend<E>{}, reversed(state_boxes), buffers.hidden, outer_state);
+    if (outer_state) copy_boxes(Backend<E>{}, reversed(state_boxes), state.read(), outer_state);
+  }
+
+  /// Those with a row for each frame, for the group whose sequences start at `first`.
+  CellBuffers<E> buffers_of(Direction& direction, Int first) const {
+    return CellBuffers<E>{
+        .units = units_,
+        .hidden_bias = direction.hidden_bias.read(),
+        .gates = direction.gates.write(),
+        .previous = direction.previous.write(),
+        .extra = direction.extra.write(),
+        .y_stride = directions_.size() * units_,
+        .first_frames = sorted_.first_frames.read() + (first + (direction.reversed ? sorted_.lengths.size() : 0))};
   }
 
   /// From the caller's states to a group's.
-  List<Box> boxes_of_states(Int first, Int last) const {
+  List<Box> boxes_of_states(Int first_side, Int first, Int count) const {
     const Int width = directions_.size() * units_;
-    List<Box> boxes(last - first);
-    for (Int i = 0; i < boxes.size(); ++i) {
-      boxes[i] = {.from = sorted_.sequences[first + i] * 2 * width, .to = i * units_};
-      boxes[i].add({.extent = 2, .from_stride = width, .to_stride = boxes.size() * units_});
+    List<Box> boxes(count);
+    for (Int i = 0; i < count; ++i) {
+      boxes[i] = {.from = sorted_.sequences[first + i] * 2 * width + first_side * units_, .to = i * units_};
+      boxes[i].add({.extent = sides(), .from_stride = units_, .to_stride = 2 * count * units_});
+      boxes[i].add({.extent = 2, .from_stride = width, .to_stride = count * units_});
       boxes[i].add({.extent = units_, .from_stride = 1, .to_stride = 1});
     }
     return boxes;

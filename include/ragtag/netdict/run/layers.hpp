@@ -181,7 +181,7 @@ Array<E> compute(const op::Choose& op, KernelCall<E>& call) {
   };
   LoopBeam::Choices choices;
   if constexpr (HostElement<E>) choices = choose(scores.read());
-  else choices = choose(download<E>(scores.storage, scores.size()).data());
+  else choices = choose(best_scores_on_host(scores, call.has(1) ? classes : op.beam).data());
   call.frame.take(choices.parents);
 
   const Shape shape = shape_of({choices.labels.size()});

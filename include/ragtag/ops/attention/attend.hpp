@@ -1,7 +1,6 @@
 // softmax(scale q k' + bias) v for each head. A query with no key to see gives zeros.
 #pragma once
 
-#include "ragtag/kernels/attention/tiled.hpp"
 #include "ragtag/kernels/cpu/attention/fused.hpp"
 #include "ragtag/ops/attention/operands.hpp"
 #include "ragtag/ops/elementwise/dropout.hpp"
@@ -121,6 +120,9 @@ PositionTable<E> rotary_positions(const char* op, const AttentionInputs<E>& inpu
           plan.head_size};
 }
 
+template <class E>
+using AttentionKernel = std::conditional_t<HostElement<E>, FusedAttention<Scalar<E>>, DeviceAttention<E>>;
+
 /// `relative` is missing, or holds a score for each query, head and clipped distance.
 template <class E>
 Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relative, const AttendOptions& options,
@@ -144,8 +146,7 @@ Array<E> attend(const char* op, AttentionInputs<E> inputs, const Array<E>& relat
       rounding, plan.has_int8_scores || options.rotary ? nullptr : rounding);
 
   Array<E> y(queries.with_back({queries.back().name, inputs.width}));
-  using Kernel = std::conditional_t<HostElement<E>, FusedAttention<Scalar<E>>, TiledAttention<E>>;
-  Kernel kernel(operands.call(plan), Memory<E>(y.storage), y.write(), static_cast<bool>(edges));
+  AttentionKernel<E> kernel(operands.call(plan), Memory<E>(y.storage), y.write(), static_cast<bool>(edges));
   if (!edges) return y;
   record(y, [edges, operands, plan = std::move(plan), kernel = std::move(kernel)](const Array<E>& dy) {
     edges.collect([&](const AttentionGradients<E>& gradients) {

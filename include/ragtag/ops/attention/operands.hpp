@@ -74,8 +74,9 @@ class AttentionOperands {
     }
   };
 
-  /// Parts of one array share its matrix.
+  /// Parts of one array share its matrix. A device's kernels read floats, and round them themselves.
   SomeColumns columns_of(const AttentionInputs<E>& inputs, Part part, Rounding<E> rounding) {
+    if constexpr (!HostElement<E>) rounding = nullptr;
     if (part.array != last_.array || rounding != last_.rounding)
       last_ = {.array = part.array, .rounding = rounding, .matrix = frames_of(inputs.arrays[part.array], rounding)};
     return {.matrix = last_.matrix, .first = part.first_column};

@@ -1,8 +1,7 @@
-// Picking entries by position or by value. Positions are chosen on the host.
+// Picking entries by position or by value. Positions are labels, and so live on the host.
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 #include <tuple>
 
 #include "ragtag/ops/indexing/sparse_map.hpp"
@@ -70,21 +69,28 @@ Array<Label> largest_positions(const Array<E>& x, Int k) {
     if (k > length)
       fail<ShapeError>("top_k: k is ", k, ", but ", x.shape.back().name, " has only ", length, " entries");
   }
-  const auto values = download<E>(x.storage, x.size());
   Array<Label> best(x.shape.with_back({{}, k}));
   best.classes = x.shape.back().longest();
   Label* const out = best.write();
-  parallel_ranges(k == 0 ? 0 : best.size() / k, x.size(), [&](Int begin, Int end) {
+  using Entry = Chosen<Scalar<E>>;
+  List<Entry> chosen;  // a device picks each row's k, and leaves only their order to the host
+  if constexpr (!HostElement<E>) chosen = select_largest(rows_of<E>(x.shape), x.read(), k, -1);
+  parallel_ranges(k == 0 ? 0 : best.size() / k, HostElement<E> ? x.size() : best.size(), [&](Int begin, Int end) {
+    List<Entry> entries;
     for (Int row = begin; row < end; ++row) {
-      List<Label> order(starts[row + 1] - starts[row]);
-      const auto key = [&](Label i) {
-        const auto value = values[starts[row] + i];
-        return std::tuple(std::isnan(value), std::isnan(value) ? 0 : value, -i);
+      entries.clear();
+      if constexpr (HostElement<E>) {
+        const E* const values = x.read() + starts[row];
+        for (Label i = 0; i < starts[row + 1] - starts[row]; ++i) entries.push_back({values[i], i});
+      } else {
+        entries.append(&chosen[row * k], &chosen[row * k] + k);
+      }
+      const auto key = [](const Entry& each) {
+        return std::tuple(std::isnan(each.value), std::isnan(each.value) ? 0 : each.value, -each.column);
       };
-      std::iota(order.begin(), order.end(), 0);
-      std::partial_sort(order.begin(), order.begin() + k, order.end(),
-                        [&](Label a, Label b) { return key(a) > key(b); });
-      std::copy_n(order.begin(), k, out + row * k);
+      std::partial_sort(entries.begin(), entries.begin() + k, entries.end(),
+                        [&](const Entry& a, const Entry& b) { return key(a) > key(b); });
+      for (Int i = 0; i < k; ++i) out[row * k + i] = entries[i].column;
     }
   });
   return best;

@@ -32,11 +32,10 @@ Path best_path(const Memory<E, Label>& found, const Shape& shape, Int classes, c
 }
 
 template <class E, class Lattice>
-auto lattice_gradient(const GradientEdge<E>& to_logits, Lattice lattice, const Normalizer<E>& normalizer,
-                      const Array<E>& logits) {
-  return [to_logits, normalizer, lattice = std::move(lattice), logits = logits.detached()](const Array<E>& dy) {
+auto lattice_gradient(const GradientEdge<E>& to_logits, Lattice lattice, const Array<E>& logits) {
+  return [to_logits, lattice = std::move(lattice), logits = logits.detached()](const Array<E>& dy) {
     Array<E> gradient(logits.shape);
-    lattice.gradient(normalizer, logits.read(), dy.read(), gradient.write());
+    lattice.gradient(logits.read(), dy.read(), gradient.write());
     to_logits.add(std::move(gradient));
   };
 }

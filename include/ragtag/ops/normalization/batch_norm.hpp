@@ -65,10 +65,9 @@ Array<E> batch_norm(const Array<E>& x, const ColumnMoments<E>& used, const Colum
   record(y, [=, x = x.detached(), shape = scale.shape](const Array<E>& dy) {
     Array<E> d_scale(shape);
     Array<E> d_shift(shape);
-    sum_columns<E>(grid.rows, grid.columns, cells(dy.read()), d_shift.write());
-    sum_columns<E>(grid.rows, grid.columns,
-                   cells(dy.read()) * (cells(x.read()) - per_column(used.mean.read())) * per_column(inverse.read()),
-                   d_scale.write());
+    sum_columns_twice(grid, cells(dy.read()), d_shift.write(),
+                      cells(dy.read()) * (cells(x.read()) - per_column(used.mean.read())) * per_column(inverse.read()),
+                      d_scale.write());
     if (to_x) {
       Array<E> dx(x.shape);
       Array<E> all_shift = d_shift;

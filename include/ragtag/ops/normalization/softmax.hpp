@@ -13,20 +13,14 @@ Array<E> softmax_last(const Array<E>& x) {
   const TimedOp timed("softmax");
   const Rows<E> rows = rows_of<E>(x.shape);
   Array<E> y(x.shape);
-  const Out<E> out = y.write();
-  const Normalizer<E> normalizer(rows, x.read(), [&](const Grid<E>& block, const Normalizer<E>& of_block) {
-    assign(block, out, of_block.probabilities(x.read()));
-  });
+  Normalizer<E> normalizer(rows.rows);
+  normalizer.run(rows, x.read(), assigned<E>(y.write(), normalizer.probabilities(x.read())));
   if (const auto to_x = gradient_edge(x)) {
     record(y, [to_x, rows, y = y.detached()](const Array<E>& dy) {
       Array<E> dx(y.shape);
       Memory<E> sums(rows.rows);
-      const Out<E> sum = sums.write();
-      const Out<E> gradient = dx.write();
-      in_row_blocks(rows, [&](const Grid<E>& block) {
-        reduce_rows(block, Add{}, cells(dy.read()) * cells(y.read()), sum);
-        assign(block, gradient, cells(y.read()) * (cells(dy.read()) - per_row(sums.read())));
-      });
+      for_each_row(rows, row_total<E>(Add{}, cells(dy.read()) * cells(y.read()), sums.write()),
+                   assigned<E>(dx.write(), cells(y.read()) * (cells(dy.read()) - per_row(sums.read()))));
       to_x.add(std::move(dx));
     });
   }
@@ -39,34 +33,39 @@ Array<E> log_softmax_last(const Array<E>& x) {
   const TimedOp timed("log_softmax");
   const Rows<E> rows = rows_of<E>(x.shape);
   Array<E> y(x.shape);
-  const Out<E> out = y.write();
-  const Normalizer<E> normalizer(rows, x.read(), [&](const Grid<E>& block, const Normalizer<E>& of_block) {
-    assign(block, out, of_block.log_probabilities(x.read()));
-  });
+  Normalizer<E> normalizer(rows.rows);
+  normalizer.run(rows, x.read(), assigned<E>(y.write(), normalizer.log_probabilities(x.read())));
   if (const auto to_x = gradient_edge(x)) {
     record(y, [to_x, rows, y = y.detached()](const Array<E>& dy) {
       Array<E> dx(y.shape);
       Memory<E> sums(rows.rows);
-      const Out<E> sum = sums.write();
-      const Out<E> gradient = dx.write();
-      in_row_blocks(rows, [&](const Grid<E>& block) {
-        reduce_rows(block, Add{}, cells(dy.read()), sum);
-        assign(block, gradient, cells(dy.read()) - formula(Exp{}, cells(y.read())) * per_row(sums.read()));
-      });
+      for_each_row(rows, row_total<E>(Add{}, cells(dy.read()), sums.write()),
+                   assigned<E>(dx.write(), cells(dy.read()) - formula(Exp{}, cells(y.read())) * per_row(sums.read())));
       to_x.add(std::move(dx));
     });
   }
   return y;
 }
 
+template <class E>
+struct StoreLogSumExp {
+  typename Normalizer<E>::View normalizer;
+  Out<E> y;
+
+  template <class Threads>
+  RAGTAG_FORMULA void operator()(const Threads& threads, Int row) const {
+    if (threads.thread() == 0) y[row] = normalizer.max[row] + normalizer.log_sum[row];
+  }
+};
+
 /// y = log(sum(exp(x))); dx = dy softmax(x)
 template <class E>
 Array<E> logsumexp_last(const Array<E>& x) {
   const TimedOp timed("logsumexp");
   const Rows<E> rows = rows_of<E>(x.shape);
-  const Normalizer<E> normalizer(rows, x.read());
+  Normalizer<E> normalizer(rows.rows);
   Array<E> y(x.shape.pick(Axes::range(0, x.shape.rank() - 1)));
-  assign(row_values(rows), y.write(), cells(normalizer.view().max) + cells(normalizer.view().log_sum));
+  normalizer.run(rows, x.read(), whole_row_step(StoreLogSumExp<E>{normalizer.view(), y.write()}));
   if (const auto to_x = gradient_edge(x)) {
     record(y, [to_x, rows, normalizer, x = x.detached()](const Array<E>& dy) {
       Array<E> dx(x.shape);

@@ -133,7 +133,9 @@ class ScanLayout {
 
   template <class Kernel>
   void run(const Kernel& kernel) const {
-    for_each_step(Grid<E>{shape[0].size, width()}, ceil_div(shape[1].longest(), block()), kernel);
+    const Grid<E> grid{shape[0].size, width()};
+    if constexpr (HostElement<E>) for_each_step(grid, ceil_div(shape[1].longest(), block()), kernel);
+    else for_each(grid, AtStep<Kernel>{kernel, 0});
   }
 
  private:

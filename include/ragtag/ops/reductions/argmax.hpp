@@ -25,13 +25,9 @@ Array<Label> arg_extreme(const Array<E>& x) {
   }
   Memory<E> extremes(rows.rows);
   Memory<E> columns(rows.rows);
-  const Out<E> extreme = extremes.write();
-  const Out<E> column = columns.write();
-  in_row_blocks(rows, [&](const Grid<E>& block) {
-    reduce_rows(block, Op{}, cells(x.read()), extreme);
-    const auto hits = formula(Matches{}, cells(x.read()), per_row(extremes.read()));
-    reduce_rows(block, Minimum{}, formula(ColumnIfHit{}, hits, ColumnNumber{}), column);
-  });
+  const auto hits = formula(Matches{}, cells(x.read()), per_row(extremes.read()));
+  for_each_row(rows, row_total<E>(Op{}, cells(x.read()), extremes.write()),
+               row_total<E>(Minimum{}, formula(ColumnIfHit{}, hits, ColumnNumber{}), columns.write()));
   auto positions = download<E>(columns.storage, rows.rows);
   for (auto& position : positions) position = std::isinf(position) ? 0 : position;
   auto labels = from_values<Label>(x.shape.pick(Axes::range(0, x.shape.rank() - 1)), positions);

@@ -13,7 +13,7 @@
 namespace RAGTAG_NAMESPACE::detail {
 
 /// The pairs that hold so many values.
-constexpr Int pairs_for(Int count) { return ceil_div(count, 2); }
+RAGTAG_FORMULA constexpr Int pairs_for(Int count) { return ceil_div(count, 2); }
 
 /// `T` is float. Columns are counted in values, and strides in floats or pairs.
 template <class T>
@@ -35,13 +35,22 @@ struct Bfloat16Kernels {
   void (*multiply)(const Product<T>&, RegionKernel<T> epilogue);
 };
 
+/// Holds the CPU's kernels, or null for float32.
 using PrecisionScope = Scoped<const Bfloat16Kernels<float>, ScopeKind::precision>;
+
+/// What the scope holds if this processor has no such kernels. A GPU may still have its own.
+inline constexpr Bfloat16Kernels<float> only_on_devices{};
 
 /// This thread's choice. An op asks once, and hands the answer to its tasks and to its backward pass.
 template <class E>
 Rounding<E> current_rounding() {
-  if constexpr (std::is_same_v<E, float>) return PrecisionScope::current();
-  else return nullptr;
+  if constexpr (!std::is_same_v<Scalar<E>, float>) {
+    return nullptr;
+  } else {
+    const Bfloat16Kernels<float>* const chosen = PrecisionScope::current();
+    if constexpr (HostElement<E>) return chosen != nullptr && chosen->multiply != nullptr ? chosen : nullptr;
+    else return chosen != nullptr ? Bfloat16Kernels<E>::of_device() : nullptr;
+  }
 }
 
 }  // namespace RAGTAG_NAMESPACE::detail

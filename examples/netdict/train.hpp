@@ -1,25 +1,25 @@
-// `netdict train`.
-#include <fstream>
+// `netdict train`, on the element type `E`.
+#pragma once
+
 #include <ranges>
 
 #include "network.hpp"
 
 namespace netdict {
-namespace {
 
-constexpr const char* config_note = "option--config";  // in a checkpoint's metadata
+inline constexpr const char* config_note = "option--config";  // in a checkpoint's metadata
 
-std::string checkpoint_of(const Arguments& a) { return a.out + "/checkpoint.safetensors"; }
+inline std::string checkpoint_of(const Arguments& a) { return a.out + "/checkpoint.safetensors"; }
 
 /// Empty unless there is a checkpoint to resume from.
-rt::Metadata stored_notes(const Arguments& a) {
+inline rt::Metadata stored_notes(const Arguments& a) {
   std::error_code ignored;
   const bool resumes = a.train.resume && std::filesystem::exists(checkpoint_of(a), ignored);
   return resumes ? rt::load_metadata(checkpoint_of(a)) : rt::Metadata{};
 }
 
 /// What the checkpoints are to remember. `stored` is empty unless the run resumes.
-rt::Metadata notes_of_run(const Arguments& a, const rt::Metadata& stored) {
+inline rt::Metadata notes_of_run(const Arguments& a, const rt::Metadata& stored) {
   rt::Metadata notes = a.train.remembered;
   if (a.config || stored.empty()) notes[config_note] = a.config.value_or("{}");
   else if (stored.contains(config_note)) notes[config_note] = stored.at(config_note);
@@ -27,8 +27,9 @@ rt::Metadata notes_of_run(const Arguments& a, const rt::Metadata& stored) {
 }
 
 /// The checkpoint's own network, which the command line must not contradict.
-Net resumed_network(const Arguments& a, const rt::Metadata& notes) {
-  Net stored = Net::load(checkpoint_of(a));
+template <class E>
+rt::Net<E> resumed_network(const Arguments& a, const rt::Metadata& notes) {
+  auto stored = rt::Net<E>::load(checkpoint_of(a));
   if (is_trained(a)) {
     check_no_sizes_or_config(a);
     return stored;
@@ -51,8 +52,7 @@ Net resumed_network(const Arguments& a, const rt::Metadata& notes) {
 }
 
 /// Only the streams that the network reads, so that no other can make the training fail.
-rt::Corpus training_part(rt::Corpus corpus, const Net& net, const TrainArguments& a) {
-  const rt::DataKeys inputs = net.inputs();
+inline rt::Corpus training_part(rt::Corpus corpus, const rt::DataKeys& inputs, const TrainArguments& a) {
   std::vector<std::pair<std::string, std::int64_t>> limits;
   std::istringstream entries(a.max_length);
   for (std::string entry; std::getline(entries, entry, ',');) limits.push_back(key_and_count(entry, "--max-length"));
@@ -70,7 +70,7 @@ rt::Corpus training_part(rt::Corpus corpus, const Net& net, const TrainArguments
   return corpus;
 }
 
-std::optional<rt::Newbob> newbob_of(const TrainArguments& a) {
+inline std::optional<rt::Newbob> newbob_of(const TrainArguments& a) {
   const RateArguments& rate = a.rate;
   const auto first_rates = nlohmann::json::parse("[" + rate.first_rates + "]", nullptr, /*allow_exceptions=*/false);
   if (!first_rates.is_array() || !std::ranges::all_of(first_rates, &nlohmann::json::is_number))
@@ -98,37 +98,21 @@ std::optional<rt::Newbob> newbob_of(const TrainArguments& a) {
 }
 
 /// Constant, and then down to 0 over the last quarter.
-rt::Schedule linear_schedule(double rate, std::int64_t steps) {
+inline rt::Schedule linear_schedule(double rate, std::int64_t steps) {
   return [=](std::int64_t step) {
     return rate * std::min(1.0, 4 * static_cast<double>(steps - step) / static_cast<double>(steps));
   };
 }
 
-}  // namespace
-
-Notes stored_options(const Arguments& a) {
-  Notes options = stored_notes(a);
-  const std::filesystem::path path = std::filesystem::path(a.network) / "training.json";
-  std::ifstream file(path);
-  if (!options.empty() || !file) return options;
-  const auto flags = nlohmann::json::parse(file, nullptr, /*allow_exceptions=*/false);
-  if (!flags.is_object()) throw rt::Error(path.string() + " is no JSON object");
-  for (const auto& [flag, value] : flags.items()) {
-    if (!flag.starts_with("--"))
-      throw rt::Error(path.string() + ": the config's " + flag + " = " + value.dump() +
-                      " is not implemented; remove that entry to train without it");
-    options["option" + flag] = value.is_string() ? value.get<std::string>() : value.dump();
-  }
-  return options;
-}
-
-bool train_command(const Arguments& a) {
+/// False if it was interrupted.
+template <class E>
+bool train_on(const Arguments& a) {
   const TrainArguments& how = a.train;
   const rt::Corpus corpus = rt::load_hdf5_corpus(a.data);
   const rt::Metadata stored = stored_notes(a);
   const rt::Metadata notes = notes_of_run(a, stored);
-  Net net = stored.empty() ? open_network(a, rt::data_keys_of(corpus)) : resumed_network(a, notes);
-  const auto data = rt::dataset_of(training_part(corpus, net, how), net.inputs());
+  rt::Net<E> net = stored.empty() ? open_network<E>(a, rt::data_keys_of(corpus)) : resumed_network<E>(a, notes);
+  const auto data = rt::dataset_of(training_part(corpus, net.inputs(), how), net.inputs());
   std::optional<rt::Dataset<Data>> validation;
   if (!how.validation.empty()) validation = rt::dataset_of(rt::load_hdf5_corpus(how.validation), net.inputs());
 
@@ -148,10 +132,10 @@ bool train_command(const Arguments& a) {
   const rt::Schedule rate = options.newbob ? rt::Schedule(how.learning_rate)
                                            : linear_schedule(how.learning_rate, rt::planned_steps(data, options));
   const auto train_with = [&](auto optimizer) {
-    const auto objective = [](const Net& model, const Data& batch, rt::Losses<>& losses) {
-      model.add_losses(batch, losses);
+    const auto objective = [](const rt::Net<E>& model, const Data& batch, rt::Losses<E>& losses) {
+      model.add_losses(rt::to<E>(batch), losses);
     };
-    if (rt::train(net, optimizer, data, objective, options, validation) == rt::TrainEnd::interrupted) return false;
+    if (rt::train<E>(net, optimizer, data, objective, options, validation) == rt::TrainEnd::interrupted) return false;
     rt::save_hdf5_model(net, a.out + "/model.hdf5", {.epoch = how.epochs, .update_step = optimizer.steps()});
     return true;
   };

@@ -1,0 +1,3 @@
+#include "device_net.hpp"
+
+RAGTAG_NET(, DeviceFloat);
