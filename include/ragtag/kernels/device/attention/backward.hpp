@@ -155,7 +155,8 @@ struct AttendBackwardToQueries : AttentionBackwardArguments<E> {
   RAGTAG_FORMULA void add_relative_gradient(const Block& block, const Place& place, const ScoreFragment<T>& ds,
                                             int first) const {
     const RelativeWindow window = this->call.window;
-    RAGTAG_UNROLL
+    const auto reach = static_cast<int>(window.max_distance);
+    RAGTAG_UNROLL_BY(1)  // unrolled, it would spill registers for doubles
     for (int row = 0; row < 2; ++row) {
       const int query = place.tile.first + ds.row_of(block.thread(), row);
       const ScoreRow score_row = place.score_row(place.own_head, query);
@@ -165,11 +166,11 @@ struct AttendBackwardToQueries : AttentionBackwardArguments<E> {
       ds.each([&](int group, int its_row, int i) {
         const int key = first + ds.column_of(block.thread(), group, i);
         if (its_row != row || !place.is_seen(query, key)) return;
-        const T value = ds.values[group][row][i] * this->call.scale;
-        const Int distance = key - score_row.position;
-        if (distance <= -window.max_distance) far_before += value;
-        else if (distance >= window.max_distance) far_after += value;
-        else by_distance[distance + window.max_distance] = value;
+        const T value = ds.values[group][its_row][i] * this->call.scale;
+        const int distance = key - place.tile.position_of(query);
+        if (distance <= -reach) far_before += value;
+        else if (distance >= reach) far_after += value;
+        else by_distance[distance + reach] = value;
       });
       far_before = across_quad(block, far_before, Add{});
       far_after = across_quad(block, far_after, Add{});

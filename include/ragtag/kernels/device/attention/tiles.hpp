@@ -12,12 +12,12 @@
 namespace RAGTAG_NAMESPACE::detail {
 
 inline constexpr int tile_threads = 128;
-/// A block keeps so many queries or keys, and the others pass by so many at a time. Four tiles then take 52 kB for
-/// floats and 55 kB for doubles, and a T4 has 64.
+/// A block keeps so many queries or keys, and the others pass by so many at a time. Four tiles of floats then take
+/// 52 kB, and a T4 has 64. With more features of doubles, the kernels would spill registers.
 inline constexpr int own_rows = 64;
 inline constexpr int passing_rows = 32;
 template <class T>
-inline constexpr int tile_features = 256 / int{sizeof(T)};
+inline constexpr int tile_features = std::is_same_v<T, float> ? 64 : 16;
 
 /// Some features of some frames. With the padding, the values that a warp reads together lie in different banks.
 template <class T, int rows>
