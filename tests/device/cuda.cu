@@ -13,6 +13,12 @@ TEST_CASE("without a GPU, the first tensor is an error that says so" * doctest::
               {6});  // the CPU kernels, under nvcc
 }
 
+TEST_CASE("cuBLASLt is found, though only cuBLAS is linked" * doctest::test_suite("without_gpu")) {
+  const rt::detail::LtFunctions found;
+  CHECK((found.multiply && found.create_operation && found.destroy_operation && found.set_attribute &&
+         found.create_layout && found.destroy_layout));
+}
+
 TEST_CASE("products keep float's precision unless TF32 is allowed") {
   const double fine = 1 + 0x1p-14;  // needs more than TF32's 10 bits
   const auto product = [&] {
