@@ -151,8 +151,8 @@ def main() -> None:
     parser.add_argument("worker", type=Path)
     parser.add_argument("recipe", type=Path)
     parser.add_argument("--beam", type=int, default=64)
-    parser.add_argument("--weights", type=float, nargs="+", default=[0.15, 0.3, 0.5])
-    parser.add_argument("--bonuses", type=float, nargs="+", default=[0, 1.5, 3])
+    parser.add_argument("--weights", type=float, nargs="+", default=[0.15, 0.3, 0.5, 0.7, 0.9])
+    parser.add_argument("--bonuses", type=float, nargs="+", default=[0, 1.5, 3, 4.5])
     options = parser.parse_args()
     check_against_pyctcdecode(options.worker)
 
@@ -180,13 +180,12 @@ def main() -> None:
         ("A model of words, and only its words allowed", words, "lexicon", words.flashlight_lexicon),
         ("A model of characters", characters, "open", characters.flashlight_free),
     ):
+        label_margin = math.inf if mode == "lexicon" else 10  # as in `speech`: a lexicon may allow only unlikely labels
         run(
             title,
             {
-                "ragtag, with speech's margins": partial(
-                    problem.ours, (math.inf if mode == "lexicon" else 10, 30), mode
-                ),
-                "ragtag, with margins of 7 and 15": partial(problem.ours, (7, 15), mode),
+                "ragtag, with speech's margins": partial(problem.ours, (label_margin, 30), mode),
+                "ragtag, with a beam margin of 15": partial(problem.ours, (label_margin, 15), mode),
                 "flashlight-text, all labels, threshold 30": partial(peer, every, 30),
                 "flashlight-text, 6 labels, threshold 15": partial(peer, 6, 15),
             },

@@ -212,6 +212,7 @@ def main() -> None:
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     torch.set_flush_denormal(True)
+    torch.backends.mkldnn.enabled = False  # it builds and keeps a convolution for each new length, which is slower
     torch.manual_seed(1)
     random.seed(1)
     twin = Twin(options.speech, options.recipe)

@@ -18,6 +18,17 @@ def is_real(lengths: Tensor) -> Tensor:
     return torch.arange(int(lengths.max())) < lengths[:, None]
 
 
+class Dropout(nn.Dropout):
+    """PyTorch's own draws a double for each value, which took a quarter of an epoch. This gets four from each draw."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return x
+        draws = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+        scales = draws[: x.numel()].view(x.shape).float().ge_(self.p * 2**16 - 2**15).mul_(1 / (1 - self.p))
+        return x * scales
+
+
 class Packing:
     """Between [real frames, width] and [batch, longest, width]."""
 
@@ -53,7 +64,7 @@ class Subsampling(nn.Module):
 class FeedForward(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
+        self.norm, self.dropout = nn.LayerNorm(width), Dropout(dropout)
         self.linear1, self.linear2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -66,14 +77,14 @@ class Attention(nn.Module):
         self.in_proj_weight, self.in_proj_bias = glorot(3 * width, width), nn.Parameter(torch.zeros(3 * width))
         self.relative_keys = glorot(2 * MAX_DISTANCE + 1, width // HEADS)
         self.out_proj = nn.Linear(width, width)
-        self.dropout = dropout
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         projected = packing.pad(F.linear(x, self.in_proj_weight, self.in_proj_bias))
         q, k, v = projected.unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        by_distance = q @ (self.relative_keys.T / q.shape[3] ** 0.5)
-        bias = by_distance.gather(3, packing.distances.expand(*q.shape[:2], -1, -1)) + packing.key_bias
-        y = F.scaled_dot_product_attention(q, k, v, bias, self.dropout if self.training else 0)
+        q = q / q.shape[3] ** 0.5
+        by_distance = (q @ self.relative_keys.T).gather(3, packing.distances.expand(*q.shape[:2], -1, -1))
+        y = self.dropout((q @ k.mT).add_(by_distance).add_(packing.key_bias).softmax(3)) @ v
         return self.out_proj(packing.pack(y.transpose(1, 2).flatten(2)))
 
 
@@ -85,7 +96,7 @@ class Block(nn.Module):
         self.self_attn = Attention(width, dropout)
         self.pointwise1, self.pointwise2 = nn.Linear(width, 2 * width), nn.Linear(width, width)
         self.depthwise_conv = nn.Conv1d(width, width, 15, padding=7, groups=width)
-        self.batch_norm, self.dropout = nn.BatchNorm1d(width), nn.Dropout(dropout)
+        self.batch_norm, self.dropout = nn.BatchNorm1d(width), Dropout(dropout)
 
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         x = self.ffn1(x)
