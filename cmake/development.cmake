@@ -12,6 +12,9 @@ elseif(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2)  # what users build with
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;-Wshadow>")
+if(EMSCRIPTEN)  # our sizes have 64 bits, and its addresses 32
+  add_compile_options(-Wno-shorten-64-to-32)
+endif()
 
 find_program(RAGTAG_CCACHE ccache)
 if(RAGTAG_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

@@ -180,7 +180,7 @@ ragtag_test_each_set(unoptimised unoptimised)
 
 add_test(NAME unknown_set COMMAND core_tests --source-file=*/unit/kernels/cpu/math/*)
 set_tests_properties(unknown_set PROPERTIES ENVIRONMENT RAGTAG_MAX_ISA=avx3
-                     PASS_REGULAR_EXPRESSION "RAGTAG_MAX_ISA must be one of (sse2, avx2, avx512|neon|scalar), but is 'avx3'")
+                     PASS_REGULAR_EXPRESSION "RAGTAG_MAX_ISA must be one of (sse2, avx2, avx512|neon|simd128|scalar), but is 'avx3'")
 
 # Python loads this in `./run interop`.
 add_library(interop_dlpack MODULE EXCLUDE_FROM_ALL interop/dlpack.cpp)
@@ -228,6 +228,7 @@ if(TARGET ragtag::mpi AND MPIEXEC_EXECUTABLE)
     add_test(NAME ranks_${count} COMMAND ${mpirun} -n ${count} $<TARGET_FILE:ranks_tests>)
     set_tests_properties(ranks_${count} PROPERTIES TIMEOUT 300)
   endforeach()
+  add_test(NAME ranks_own_mpi COMMAND ${mpirun} -n 2 $<TARGET_FILE:ranks_tests> --no-skip "--test-case=a program that starts*")
 else()
   ragtag_missing_test(ranks)
 endif()
@@ -259,7 +260,17 @@ if(RAGTAG_EXAMPLES)
   else()
     ragtag_missing_test(state_space)
   endif()
+elseif(TARGET ragtag::models)  # as in `./run check platforms`
+  set(without_programs generation lora networks text tokenizers ../platforms/transcribers)
+  list(TRANSFORM without_programs REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/pretrained/\\1.cpp")
+  ragtag_join(pretrained 1 "" ${without_programs})
+  ragtag_test(pretrained_tests ${joined})
+  target_include_directories(pretrained_tests PRIVATE pretrained)
+  target_link_libraries(pretrained_tests PRIVATE ragtag::models)
+  target_compile_definitions(pretrained_tests PRIVATE MODELS="${PROJECT_SOURCE_DIR}/build/models")
 endif()
+
+add_subdirectory(guest)
 
 add_subdirectory(fuzz)
 add_subdirectory(interface)

@@ -39,6 +39,18 @@ write_seeds() {
       printf '\xff\xfea\0.\0w\0a\0v\0\t\0x\0\n\0' >utf16
       printf 'r a.wav\n\fu one two\n\fu r 0.5 -1\n' >kaldi
       ;;
+    corpus)
+      printf '\0a ONE TWO\n' >librispeech
+      printf '\1client_id\tpath\tsentence\nx\ta.mp3\t"One" two\n' >common_voice
+      printf '\2{"audio_filepath": "a.wav", "text": "caf\\u00e9", "offset": 1, "duration": 2.5, "x": [{}]}\n' >nemo
+      printf '\3a|Dr. One|Doctor One\n' >ljspeech
+      printf '\4( a "one \\"two\\"" )\n' >festival
+      ;;
+    quantized) cp "$fixtures"/release_0_2/int*.safetensors . ;;
+    tokenizer) cp "$fixtures"/tokenizers/{byte,sentence,unigram,word}*.json . ;;
+    chat) python3 -c 'import json, sys
+for i, chat in enumerate(json.load(sys.stdin)["chats"]): open(str(i), "w").write(chat["template"])' <"$fixtures/tokenizers/expected.json" ;;
+    arpa) printf '\\data\\\nngram 1=4\nngram 2=1\n\\1-grams:\n-1 <s> -1\n-1 </s>\n-1 ab -.5\n-2 c\n\\2-grams:\n-1 ab c\n\\end\\\n' | tee plain | gzip >packed ;;
     netdict) sed -n 's/^"[^"]*": \(.*}\),\?$/\1/p' "$fixtures/netdicts.json" | split -l 1 ;;
     formula) printf '%s\n' 'tf.where(source(0) > x, -source(1) ** 2, 1e-3) // 2 % 3' 'clip_by_value(tf.nn.relu(source(0)), 0, .5)' | split -l 1 ;;
   esac
@@ -54,8 +66,9 @@ fuzz() (
 
 check_fuzz() {
   local target seconds=${FUZZ_SECONDS:-600}
-  sanitized address address,undefined fuzz_files fuzz_netdicts
-  for target in safetensors checkpoint automaton manifest; do fuzz fuzz_files $target "$seconds"; done
+  sanitized address address,undefined fuzz_files fuzz_text fuzz_netdicts
+  for target in safetensors quantized checkpoint automaton manifest corpus; do fuzz fuzz_files $target "$seconds"; done
+  for target in tokenizer chat arpa; do fuzz fuzz_text $target "$seconds"; done
   for target in netdict formula; do fuzz fuzz_netdicts $target "$seconds"; done
 }
 
@@ -64,7 +77,7 @@ check_quick() {
   cmake -DCOMPILER=clang++-19 -DWORK="$top/clang_errors" -P "$root/tests/compile_errors/check.cmake" >/dev/null &
   thread_tests unit_core
   sanitized address address,undefined fuzz_files
-  for target in safetensors checkpoint automaton manifest; do fuzz fuzz_files $target 5; done
+  for target in safetensors quantized checkpoint automaton manifest corpus; do fuzz fuzz_files $target 5; done
   wait $!
 }
 
@@ -137,7 +150,99 @@ check_compilers() {
   "${compiler[@]}" "${strict[@]}" -fsyntax-only "$root/tests/interface/core.cpp"
 }
 
-# Builds two examples outside the checkout, on the unpacked .deb; and one on the last commit, by its git URL.
+source "$root/tools/cross/cross.sh"
+
+# platform_tests NAME TESTS CMAKE_OPTION... builds the core's and the pretrained models' tests, and runs those that match.
+platform_tests() {
+  build=$cross/$1/build
+  configure -DRAGTAG_EXAMPLES=OFF -DRAGTAG_FETCH=OFF "${@:3}"
+  local targets=(core_tests pretrained_tests)
+  [[ $2 != *plug_in* ]] || targets+=(plug_in_host)
+  cmake --build "$build" --parallel "$jobs" --target "${targets[@]}" >&2
+  ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error --tests-regex "$2"
+}
+
+check_windows() (
+  use_platform windows
+  export PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig ICU_DATA=Z:$cross/sources/icu/source/data/in LC_ALL=C.UTF-8
+  platform_tests windows '^unit_|^pretrained_tests|plug_in' "${toolchain[@]}"
+  local compile=(x86_64-w64-mingw32-g++-posix "${strict[@]}" -include windows.h)
+  "${compile[@]}" -fsyntax-only -isystem "$prefix/include" -include ragtag/models/transcriber.hpp "$root/tests/interface/core.cpp"
+  "${compile[@]}" -O2 -static "$root/examples/first_program.cpp" -o "$build/first_program.exe"
+  cd "$build" && wine first_program.exe
+)
+
+check_libcxx() (
+  install_packages libc++-19-dev libc++abi-19-dev locales-all
+  CXX=clang++-19 platform_tests libcxx '^unit_|^pretrained_tests|plug_in' -DCMAKE_CXX_FLAGS=-stdlib=libc++
+)
+
+check_wasm() (
+  use_platform wasm
+  export PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig
+  local node="-sNODERAWFS -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -sSTACK_SIZE=1MB -sEXIT_RUNTIME --pre-js=$root/tools/cross/environment.js"
+  ICU_DATA=$cross/sources/icu/source/data/in platform_tests wasm '^unit_|^pretrained_tests' "${toolchain[@]}" -DCMAKE_EXE_LINKER_FLAGS="$node"
+)
+
+check_platforms() {
+  check_windows
+  check_libcxx
+  check_wasm
+}
+
+check_web() (
+  install_packages chromium chromium-driver
+  python_environment web
+  build_page
+  "$build/web/bin/python" -B "$root/tests/web/check_page.py" "$site"
+)
+
+# After Qt's and X11's own headers; and a plug-in of today beside one for AVX2 and one of the first release.
+check_guests() (
+  install_packages qtbase5-dev libx11-dev
+  mkdir -p "$top/guests/first_release" && cd "$top/guests"
+  grep '^#include' "$root/tests/guest/after_macros.cpp" >headers.cpp
+  g++ -std=c++20 -fPIC -fsyntax-only -I"$root/include" $(pkg-config --cflags Qt5Core hdf5-serial) \
+    -include QtCore -include X11/Xlib.h -include X11/Xutil.h headers.cpp
+  install_packages libxsimd-dev
+  git -C "$root" archive 01e1b00d5c75de63ee97ae25192423a1c26c8b68 include | tar -xC first_release
+  local plug_in=(g++ -std=c++20 -O2 -shared -fPIC "$root/tests/guest/plug_in.cpp")
+  "${plug_in[@]}" -Ifirst_release/include -o first_release.so
+  "${plug_in[@]}" -I"$root/include" -o today.so
+  "${plug_in[@]}" -I"$root/include" -mavx2 -mfma -mf16c -o avx2.so
+  g++ -std=c++20 "$root/tests/guest/host.cpp" -o host
+  ./host 1000 ./avx2.so ./first_release.so ./today.so
+  ./host 1000 ./today.so ./avx2.so ./first_release.so
+)
+
+# A user's project on the Conan package, in a cache of its own.
+check_conan() (
+  python_environment conan
+  export CONAN_HOME=$top/conan/home PATH=$top/conan/bin:$PATH
+  conan profile detect --force >&2
+  conan create "$root" --no-remote >&2
+  conan install --requires='ragtag/[*]' --no-remote -g CMakeToolchain -g CMakeDeps --output-folder "$top/conan/user" >&2
+  cmake -S "$root/tests/consumer" -B "$top/conan/user" -DHOW=find_package --toolchain "$top/conan/user/conan_toolchain.cmake" >&2
+  cmake --build "$top/conan/user" >&2
+  expect '{2, 4}' "$top/conan/user/consumer"
+)
+
+# The same on the vcpkg port. vcpkg's own ports come with conda-forge's package.
+check_vcpkg() (
+  local prefix=$top/vcpkg
+  install_packages curl zip unzip
+  [ -d "$prefix" ] || micromamba create -q -y -p "$prefix" -c conda-forge vcpkg >&2
+  export VCPKG_ROOT=$prefix/share/vcpkg VCPKG_FORCE_SYSTEM_BINARIES=1 VCPKG_DISABLE_METRICS=1 VCPKG_BINARY_SOURCES=clear
+  rm -rf "$prefix/installed" "$prefix/user"
+  "$prefix/bin/vcpkg" install ragtag --overlay-ports="$root/tools/vcpkg" --x-install-root="$prefix/installed" >&2
+  cmake -S "$root/tests/consumer" -B "$prefix/user" -DHOW=find_package -DVCPKG_INSTALLED_DIR="$prefix/installed" \
+    --toolchain "$VCPKG_ROOT/scripts/buildsystems/vcpkg.cmake" >&2
+  cmake --build "$prefix/user" >&2
+  expect '{2, 4}' "$prefix/user/consumer"
+)
+
+# Builds examples outside the checkout, on the unpacked .deb and on the last commit by its git URL. `speech` then trains a
+# model, and fine-tunes and runs a pretrained one.
 check_package() {
   local outside way
   outside=$(mktemp -d)
@@ -154,6 +259,8 @@ check_package() {
     cmake --build "$outside/build" --parallel "$jobs" >&2
     "$outside/build/speech" train "$outside/train.tsv" --out "$outside/build/model" --epochs 1
     "$outside/build/speech" transcribe "$outside/build/model" "$fixtures/chirp7000.wav"
+    "$outside/build/speech" train "$outside/train.tsv" --from "$fixtures/tiny_wav2vec2" --out "$outside/build/tuned" --epochs 1
+    "$outside/build/speech" transcribe "$outside/build/tuned" "$fixtures/chirp7000.wav"
     rm -r "$outside/build"
   done
 }
@@ -166,7 +273,7 @@ check_import() {
   "$build/returnn/bin/python" -B "$root/tests/netdict/check_import.py" "$build/bin/netdict"
 }
 
-[ $# -gt 0 ] || set -- import sanitizers threads fuzz processors compilers package
+[ $# -gt 0 ] || set -- import sanitizers threads fuzz processors compilers platforms web guests package conan vcpkg
 for part; do
   declare -F "check_$part" >/dev/null || { echo "./run check has no part '$part'; see ./run help" >&2 && exit 2; }
 done

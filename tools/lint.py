@@ -45,6 +45,9 @@ LEVELS = [
     ["models"],
 ]
 HEAVY = re.compile(r"#include <(xtensor|xtl|nlohmann|hdf5|mpi|thrust|cuda|cublas|filesystem|random|regex|iostream)")
+UNPORTABLE = re.compile(
+    r"\bgnu::|__attribute__|__builtin_|__declspec|include <(?:sys/|unistd|fcntl|windows|pthread|dlfcn)"
+)
 
 BUILT_ON_THE_KIT = [
     "network/residual.hpp",
@@ -61,30 +64,31 @@ FOR_NVCC = ["cublas.hpp", "cuda_block.hpp", "cuda_status.hpp", "cuda_system.hpp"
 # Most of a run of clang-tidy goes into the library's and the system's headers, so each run has several files. A file is
 # in the first unit that names it, or else alone. One program's files share a namespace, and others are kept apart.
 TIDY_UNITS = [
-    ("examples/speech/ranks.cpp", False),  # the first nine depend on the order of their includes, or on global names
+    ("examples/speech/ranks.cpp", False),  # the first ten depend on the order of their includes, or on global names
     ("examples/g2p/*.cpp", False),
     ("examples/state_space/*.cpp", False),
     ("bench/peers/native.cpp", False),
     ("bench/peers/ours/*.cpp examples/text/on_*.cpp", False),
     ("tests/interface/core.cpp tests/interface/opt_in.cpp", False),
     ("tests/fuzz/netdicts.cpp", False),
+    ("tests/fuzz/text.cpp", False),
     ("tests/netdict/to_cpp.cpp", False),
     ("bench/returnn/twins.cpp", False),
     ("tests/unit/ops/*.cpp tests/unit/layers/*.cpp tests/unit/losses/*.cpp", True),
     ("tests/benchmark/*.cpp tests/unit/*.cpp", True),
     ("tests/device/*.cpp bench/gpu/*.cpp", True),
     ("tests/netdict/*.cpp tests/speech/*.cpp tests/ranks/*.cpp tests/*/hdf5.cpp", True),
-    ("examples/pretrained/*.cpp examples/text/*.cpp examples/transcribe/*.cpp tests/pretrained/*.cpp", True),
+    ("examples/pretrained/*.cpp examples/text/*.cpp examples/transcribe/*.cpp tests/p[rl]*/*.cpp", True),
     ("tests/fuzz/*.cpp tests/interop/dlpack.cpp", True),
     ("examples/speech/*.cpp", False),
     ("examples/netdict/*.cpp", False),
     ("examples/*.cpp bench/*.cpp", True),
-    ("tests/consumer/*.cpp tests/compile_errors/*.cpp", True),
+    ("tests/consumer/*.cpp tests/compile_errors/*.cpp tests/guest/plug_in.cpp", True),
 ]
 # The files of a unity build have no entries in compile_commands.json.
 UNITY_DEFINITIONS = ["NETDICT_PROGRAM", "TEXT_PROGRAM", "TRANSCRIBE_PROGRAM", "MODELS"]
-# The first two need other projects, and the others only include the docs' code blocks.
-NOT_TIDIED = r"libtorch|peers/ggml/|tests/interface/(docs|examples|release_)"
+# The first two need other projects, and the others only include headers or the docs' code blocks.
+NOT_TIDIED = r"libtorch|peers/ggml/|after_macros|tests/interface/(docs|examples|release_)"
 
 Command = list[str]
 
@@ -142,9 +146,23 @@ def hidden_uses() -> list[str]:
     ]
 
 
+def unportable_uses() -> list[str]:
+    """Each public header hides other libraries' macros, and few files name a compiler's or a system's own words."""
+    problems = []
+    for header in sorted(HEADERS.rglob("*.hpp")):
+        name, text = header.relative_to(HEADERS).as_posix(), header.read_text()
+        includes = re.findall(r"^#include (.*)", text, re.M)
+        is_hidden = "hide_macros" in "".join(includes[:1]) and text.endswith('restore_macros.hpp"\n')
+        if re.fullmatch(r"(models/)?\w+\.hpp", name) and not is_hidden:
+            problems.append(f"{name} must start with hide_macros.hpp, and end with restore_macros.hpp")
+        if not name.startswith(("core/config.hpp", "core/os/", "kernels/cpu/sets/", "kernels/device/")):
+            problems += [f"{name} has '{use}', which is not portable" for use in UNPORTABLE.findall(text)]
+    return problems
+
+
 def check_includes(_: Path) -> list[str]:
     level = {folder: number for number, folders in enumerate(LEVELS) for folder in folders}
-    problems = private_uses() + hidden_uses()
+    problems = private_uses() + hidden_uses() + unportable_uses()
     for header in sorted(HEADERS.glob("*/**/*.hpp")):
         own = header.relative_to(HEADERS).parts[0]
         for target in included_by(header):

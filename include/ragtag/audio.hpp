@@ -2,8 +2,12 @@
 // libavutil, libsoxr and ICU.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/ragtag.hpp"
 #include "ragtag/text.hpp"
 
 #include "ragtag/data/audio/augmentation.hpp"
 #include "ragtag/data/audio/corpus.hpp"
+
+#include "ragtag/core/restore_macros.hpp"

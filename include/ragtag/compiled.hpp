@@ -4,6 +4,8 @@
 // A family is one object file of the library, so that a program links only the families that it uses.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/expr/operators.hpp"
 #include "ragtag/io/load.hpp"
 #include "ragtag/io/save.hpp"
@@ -217,3 +219,5 @@
 #ifdef RAGTAG_COMPILED
 RAGTAG_DECLARE_FAMILIES(float)
 #endif
+
+#include "ragtag/core/restore_macros.hpp"

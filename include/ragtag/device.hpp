@@ -1,6 +1,8 @@
 // `rt::Cuda<T>` and `rt::Omp<T>`: element types that put tensors and models on a device.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/ragtag.hpp"
 
 #include "ragtag/kernels/device/attention/attention.hpp"
@@ -89,3 +91,5 @@ inline void allow_tf32(bool allowed) { detail::CudaSystem::set_tf32(allowed); }
 #endif
 
 }  // namespace RAGTAG_NAMESPACE
+
+#include "ragtag/core/restore_macros.hpp"

@@ -2,6 +2,8 @@
 // The versioned structs need DLPack 1.0 or later; with an older header there are only the unversioned ones.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include <dlpack/dlpack.h>
 
 #include "ragtag/ragtag.hpp"
@@ -245,3 +247,5 @@ template <class E, class... Ds>
 #endif
 
 }  // namespace RAGTAG_NAMESPACE
+
+#include "ragtag/core/restore_macros.hpp"

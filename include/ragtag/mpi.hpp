@@ -1,6 +1,8 @@
 // `rt::Mpi`: the ranks of an MPI job. Link MPI: the target `ragtag::mpi`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 // MPI's own C++ classes left the standard long ago, and need a library of their own.
 #ifndef OMPI_SKIP_MPICXX
 #define OMPI_SKIP_MPICXX
@@ -24,14 +26,13 @@ class Mpi : public Ranks {
   /// Starts MPI, unless the program has.
   Mpi() {
     int started = 0;
-    int ended = 0;
-    int level = 0;
-    MPI_Finalized(&ended);
-    if (ended != 0) detail::fail("MPI has ended, and cannot start again; keep one rt::Mpi for the whole program");
+    int level = MPI_THREAD_FUNNELED;
+    if (has_ended()) detail::fail("MPI has ended, and cannot start again; keep one rt::Mpi for the whole program");
     MPI_Initialized(&started);
     owns_ = started == 0;
     // The loader's thread and the kernels' make no MPI call.
     if (owns_) check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level), "start");
+    if (level < MPI_THREAD_FUNNELED) detail::fail("this build of MPI does not allow a program with threads");
     check(MPI_Comm_dup(MPI_COMM_WORLD, &world_), "start");
     MPI_Comm_set_errhandler(world_, MPI_ERRORS_RETURN);
     MPI_Comm_rank(world_, &rank_);
@@ -47,7 +48,7 @@ class Mpi : public Ranks {
   /// for ever. During an exception it leaves at once, and the launcher ends the job when this rank exits without
   /// `MPI_Finalize`.
   ~Mpi() override {
-    if (!leave()) return;
+    if (has_ended() || !leave()) return;
     MPI_Comm_free(&world_);
     if (owns_) MPI_Finalize();
   }
@@ -87,11 +88,19 @@ class Mpi : public Ranks {
   /// Tells the others that this rank makes no more calls, unless an exception is under way. Returns whether all know
   /// that the job is over.
   bool leave() noexcept {
+    if (has_ended()) return true;
     if (gone_ < 0 && std::uncaught_exceptions() <= exceptions_) ask_who_leaves(rank_);
     return gone_ >= 0;
   }
 
  private:
+  /// A program that starts MPI itself may end it while this object lives. Hardly any call is allowed after that.
+  static bool has_ended() noexcept {
+    int ended = 0;
+    MPI_Finalized(&ended);
+    return ended != 0;
+  }
+
   int ask_who_leaves(int own_answer) noexcept {
     return MPI_Allreduce(&own_answer, &gone_, 1, MPI_INT, MPI_MAX, world_);
   }
@@ -130,3 +139,5 @@ class Mpi : public Ranks {
 };
 
 }  // namespace RAGTAG_NAMESPACE
+
+#include "ragtag/core/restore_macros.hpp"

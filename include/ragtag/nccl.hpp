@@ -2,6 +2,8 @@
 // and MPI: the target `ragtag::nccl`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include <nccl.h>
 
 #include "ragtag/device.hpp"
@@ -71,3 +73,5 @@ class Nccl : public Mpi {
 };
 
 }  // namespace RAGTAG_NAMESPACE
+
+#include "ragtag/core/restore_macros.hpp"

@@ -1,6 +1,8 @@
 // The CPU library. It needs only the standard library and threads.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 // These come first, so that a compile error has few lines of "included from".
 #include "ragtag/dims/dim.hpp"
 #include "ragtag/dims/mistakes.hpp"
@@ -98,6 +100,7 @@
 #include "ragtag/search/transducer_search.hpp"
 #include "ragtag/tensor/borrow.hpp"
 #include "ragtag/tensor/create.hpp"
+#include "ragtag/tensor/freed_memory.hpp"
 #include "ragtag/tensor/from_sequences.hpp"
 #include "ragtag/tensor/inspect.hpp"
 #include "ragtag/testing/check_gradient.hpp"
@@ -107,3 +110,5 @@
 #ifdef RAGTAG_COMPILED
 #include "ragtag/compiled.hpp"
 #endif
+
+#include "ragtag/core/restore_macros.hpp"

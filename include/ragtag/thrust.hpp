@@ -2,6 +2,8 @@
 // kernels. One source serves `rt::Cuda` and `rt::Omp`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 // This comes first, because without nvcc it chooses Thrust's device system.
 #include "ragtag/device.hpp"
 
@@ -159,3 +161,5 @@ template <class E, class... Ds>
 typename detail::OnDevice<E>::Error to_thrust(const Tensor<E, Ds...>&);
 
 }  // namespace RAGTAG_NAMESPACE
+
+#include "ragtag/core/restore_macros.hpp"

@@ -2,5 +2,9 @@
 // It does not include the tensors.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/text/chat_template.hpp"
 #include "ragtag/text/tokenizer/tokenizer.hpp"
+
+#include "ragtag/core/restore_macros.hpp"

@@ -1,6 +1,8 @@
 // Data in and out through xtensor: expressions, views without a copy, .npy files and half precision.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #if __has_include(<xtensor/containers/xarray.hpp>)
 #include <xtensor/containers/xadapt.hpp>
 #include <xtensor/containers/xarray.hpp>
@@ -266,3 +268,5 @@ Tensor<E, Ds...> load_npy(const detail::Path& path, const Given&... given) {
 }
 
 }  // namespace RAGTAG_NAMESPACE
+
+#include "ragtag/core/restore_macros.hpp"

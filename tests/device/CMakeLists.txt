@@ -17,7 +17,7 @@ set(elements ${element}<float>)
 if(RAGTAG_DEVICE_DOUBLE)
   string(APPEND elements ", ${element}<double>")
 endif()
-set(own_sources blocks.cpp launches.cpp mixed_precision.cpp thrust.cpp training.cpp)
+set(own_sources blocks.cpp launches.cpp mixed_precision.cpp searches.cpp thrust.cpp training.cpp)
 list(TRANSFORM own_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 ragtag_join(device ${RAGTAG_DEVICE_UNITS} "#define TEST_ON_DEVICE\n#define TEST_ELEMENTS ${elements}\n"
             ${own_sources} ${every_backend_sources})

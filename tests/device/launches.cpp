@@ -2,7 +2,9 @@
 #ifndef TEST_ELEMENTS
 #define TEST_ELEMENTS rt::Omp<float>
 #endif
+#include <ragtag/generate.hpp>
 #include <ragtag/profile.hpp>
+#include <ragtag/speech.hpp>
 
 #include "support.hpp"
 
@@ -107,6 +109,16 @@ TEST_CASE_TEMPLATE("the losses over lattices loop over their frames inside a ker
     const Launches transducer =
         launches_of([&](const auto& x) { return rt::transducer_loss(x, labels, {.blank = 0}); }, nodes);
     CHECK(transducer.forward + transducer.backward <= 8);
+    const auto words = transcripts<A>({{1, 2, 1}, {0}});
+    const auto label_logits = rt::ones<E, Batch, Words, rt::WithBlank<A>>(rt::Lengths<Words>{4, 2});
+    const auto pruned_loss = [&](const auto& x) {
+      const auto [loss, band] = rt::prune_transducer<Keys>(x, label_logits, words, 2);
+      return loss + rt::pruned_transducer_loss(rt::gather(label_logits, band) + x, words, band);
+    };
+    const auto frame_logits = rt::ones<E, Batch, Time, rt::WithBlank<A>>(rt::Lengths<Time>{length, 4});
+    const rt::DeviceCounts pruned = counts_of<E>([&] { gradient_of(pruned_loss, frame_logits); });
+    CHECK(pruned.launches < 60);
+    CHECK(pruned.waits == 1);  // for the bands, which are labels
     const std::vector automata(2, rt::ctc_automaton(std::vector{1, 2}, 0));
     const Launches baum_welch = launches_of(
         [&](const auto& x) { return rt::forward_backward<Eight>(x, automata).loss; }, frames<E>({length, 4}));

@@ -1,7 +1,8 @@
-// The parsers of safetensors, checkpoints, automata, manifests and Kaldi folders.
+// The parsers of safetensors, quantised models, checkpoints, automata and corpora.
 #include <fstream>
 #include <ragtag/data/transcripts/read_utterances.hpp>
 #include <ragtag/data/transcripts/vocabulary.hpp>
+#include <ragtag/small.hpp>
 
 #include "fuzz.hpp"
 
@@ -58,11 +59,32 @@ void manifest(std::string_view input) {
     rt::Vocabulary::from_transcripts(rt::Units::characters, {utterance.transcript}).encode(utterance.transcript);
 }
 
+/// The first byte picks a layout.
+void corpus(std::string_view input) {
+  constexpr const char* listings[] = {"1-2.trans.txt", "train.tsv", "list.jsonl", "metadata.csv", "txt.done.data"};
+  if (input.empty()) return;
+  for (const char* folder : {"clips", "wavs", "wav"}) std::filesystem::create_directory(folder);
+  for (const char* audio : {"a.flac", "a.wav", "clips/a.mp3", "wavs/a.wav", "wav/a.wav"})
+    std::ofstream(audio).put('\0');
+  const char* const listing = listings[static_cast<unsigned char>(input[0]) % std::size(listings)];
+  rt::read_utterances(written(listing, input.substr(1)), [](const auto&...) {});
+}
+
+/// Its model is that of the files in tests/fixtures/release_0_2.
+void quantized(std::string_view input) {
+  const auto form = input.size() % 2 == 0 ? rt::Weights::compact : rt::Weights::plain;
+  rt::make_small(rt::Linear<Wide, B>{}, written("model", input), form)(rt::ones<float, Wide>());
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  return fuzz(
-      {{"safetensors", safetensors}, {"checkpoint", checkpoint}, {"automaton", automaton}, {"manifest", manifest}},
-      data, size);
+  return fuzz({{"safetensors", safetensors},
+               {"checkpoint", checkpoint},
+               {"automaton", automaton},
+               {"manifest", manifest},
+               {"corpus", corpus},
+               {"quantized", quantized}},
+              data, size);
 }

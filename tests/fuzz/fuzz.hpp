@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdlib>
+#include <fstream>
 #include <map>
 #include <span>
 #include <string_view>
@@ -10,6 +11,12 @@
 #include "dims.hpp"
 
 using Parser = void (*)(std::string_view);
+
+/// Puts a file into the working folder, and returns its name.
+inline const char* written(const char* name, std::string_view bytes) {
+  std::ofstream(name, std::ios::binary) << bytes;
+  return name;
+}
 
 inline int fuzz(const std::map<std::string, Parser>& parsers, const std::uint8_t* data, std::size_t size) {
   static const Parser parser = parsers.at(std::getenv("FUZZ_TARGET") != nullptr ? std::getenv("FUZZ_TARGET") : "");

@@ -45,6 +45,10 @@ inline void knowledge(const rt::Vocabulary& vocabulary,
 #include "gpu.2"
 inline void own_device_op(const Frames& audio) { softsign(rt::to<rt::Omp<float>>(audio)); }
 
+inline void in_a_host() {
+#include "hosts.1"
+}
+
 inline void language_models() {
 #include "tokenizers.1"
 #include "tokenizers.2"

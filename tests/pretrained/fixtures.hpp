@@ -22,6 +22,16 @@ inline const Json& expected_of(const std::string& key) {
 
 inline fs::path model_fixture(const std::string& name) { return fixture_file("models/" + name); }
 
+/// The samples of a plain 16-bit WAV file, for the platforms that have no decoder.
+inline std::vector<float> wav_fixture(const std::string& name) {
+  const rt::detail::MappedFile file(fixture_file(name));
+  const auto data = file.bytes().subspan(44);
+  std::vector<float> samples(data.size() / 2);
+  rt::detail::decode("I16", data.data(), std::ssize(samples), samples.data());
+  for (float& sample : samples) sample /= 32768;
+  return samples;
+}
+
 inline models::Text fixture_prompts(rt::Size<models::Tokens> vocabulary) {
   return models::text_of(expected_of("prompts").get<Transcripts>(), vocabulary);
 }

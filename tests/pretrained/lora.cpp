@@ -84,3 +84,9 @@ TEST_CASE("adapters that do not fit are refused, and the model stays as it was")
   rt::add_lora(model, {.rank = 1, .targets = {"o_proj"}}, seed);
   CHECK_FAILS(rt::Error, "have different options", rt::save_lora(model, "unwritten"));
 }
+
+TEST_CASE("adapters that 0.2 saved give PEFT's results") {
+  auto model = models::llama::load(model_fixture("llama"));
+  rt::load_lora(model, fixture_file("release_0_2/lora"));
+  check_close(logits_of(model), expected_of("lora")["output"].get<Values>(), 2e-5);
+}

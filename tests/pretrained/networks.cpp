@@ -1,5 +1,4 @@
 // Each architecture against the transformers package: its results on a ragged batch, its gradients, and its refusals.
-#include <ragtag/audio.hpp>
 #include <ragtag/models/bert.hpp>
 #include <ragtag/models/llama.hpp>
 #include <ragtag/models/wav2vec2.hpp>
@@ -10,7 +9,7 @@
 namespace {
 
 models::Signals two_recordings() {
-  const std::vector<float> chirp = rt::read_audio(fixture_file("chirp7000.wav"), 16000);
+  const std::vector<float> chirp = wav_fixture("chirp7000.wav");
   return models::Signals{std::span(chirp).first(4000), rt::Lengths<models::Time>{2500, 1500}};
 }
 

@@ -1,20 +1,10 @@
-// From text to vectors and from text to text, in the library and through the programs.
+// From text to vectors and from text to text.
 #include <ragtag/models/sentence_embedder.hpp>
 #include <ragtag/models/text_generator.hpp>
 
 #include "fixtures.hpp"
 
 namespace {
-
-Outcome text_program(const ScratchFolder& folder, const std::string& arguments) {
-  return run_program(folder, TEXT_PROGRAM, arguments);
-}
-
-Values numbers_in(const std::string& printed) {
-  Values numbers;
-  for (const std::string& word : rt::split_words(printed)) numbers.push_back(std::stod(word));
-  return numbers;
-}
 
 bool is_missing(const std::string& name) {
   if (fs::exists(fs::path(MODELS) / name)) return false;
@@ -64,38 +54,6 @@ TEST_CASE("a prompt and a conversation get the transformers package's text, piec
   const models::Completion stopped = generator.complete("the cat");
   CHECK_FALSE(stopped.truncated);
   CHECK((whole.text.starts_with(stopped.text) && stopped.text.size() > letter && stopped.text.size() < letter + 8));
-}
-
-TEST_CASE("embed prints a vector for each line") {
-  const ScratchFolder folder;
-  const Json& texts = expected_of("bert")["texts"];
-  folder.write("lines", "\n \r\n" + texts[2].get<std::string>());
-  const Outcome outcome = text_program(folder, "embed" + quoted(model_fixture("bert")) + " lines");
-  Values expected = expected_of("bert")["vectors"];
-  expected.resize(expected.size() / texts.size() * 3);
-  check_close(numbers_in(outcome.out), expected, tolerance<float>);
-  CHECK(std::ranges::count(outcome.out, '\n') == 3);
-  check_message(text_program(folder, "embed" + quoted(model_fixture("bert")) + " absent").errors, "absent");
-  check_message(text_program(folder, "embed" + quoted(model_fixture("chat")) + " lines").errors,
-                "architecture, 'llama'");
-}
-
-TEST_CASE("generate is greedy unless it is asked to sample, and gives its speed") {
-  const PatchedFolder folder("models/chat", "generation_config.json", {{"do_sample", true}});
-  const auto with = [&](const std::string& more) {
-    return text_program(folder, "generate . --prompt 'the cat' " + more);
-  };
-  const std::string greedy = expected_of("chat")["completed"].get<std::string>() + "\n";
-  CHECK(with("").out == greedy);
-  CHECK(with("--chat").out == expected_of("chat")["answered"].get<std::string>() + "\n");
-  CHECK(with("--top-k 1").out == greedy);
-  CHECK(with("--sample").out != greedy);
-  check_message(with("--max-tokens 5 --int8").errors, "tokens/s, wrote 5 at ");
-  check_message(with("--max-tokens 0").errors, "max_tokens must be positive");
-  check_message(with("--lora" + quoted(model_fixture("lora"))).errors, "does not fit the model");
-  const Outcome elsewhere = with("--device tpu");
-  CHECK_FALSE(elsewhere.succeeded);
-  check_message(elsewhere.errors, "--device: it must be cpu or cuda");
 }
 
 TEST_CASE("SmolLM2-135M-Instruct" * doctest::skip()) {

@@ -134,3 +134,35 @@ TEST_CASE("a template that fails or asks for more says why") {
   CHECK_FAILS(rt::FileError, "nested too deeply", render("{{" + std::string(5000, '(') + "}}"));
   CHECK_FAILS(rt::FileError, "has no 'chat_template'", rt::ChatTemplate(model_fixture("bert")));
 }
+
+TEST_CASE("a tokenizer or a template that would take hours or gigabytes is refused") {
+  const auto encode = [](const char* part, const char* list, const char* step, std::size_t count) {
+    const Json steps{{"type", "Sequence"}, {list, std::vector(count, Json::parse(step))}};
+    return tokenizer_of("byte_level", {{part, steps}}).encode(std::string(40, 'a') + " \u00e9");
+  };
+  const char* const doubling = R"({"type": "Replace", "pattern": {"String": "a"}, "content": "aa"})";
+  CHECK_FAILS(rt::Error, "over 64 times as long", encode("normalizer", "normalizers", doubling, 60));
+  CHECK_FAILS(rt::FileError, "more than 64 normalizers", encode("normalizer", "normalizers", doubling, 65));
+  CHECK_FAILS(rt::Error, "over 64 times as long",
+              encode("pre_tokenizer", "pretokenizers",
+                     R"({"type": "ByteLevel", "add_prefix_space": false, "use_regex": false})", 60));
+  CHECK_FAILS(
+      rt::Error, "backtracks too much",
+      encode("normalizer", "normalizers", R"({"type": "Replace", "pattern": {"Regex": "(a+)+b"}, "content": ""})", 1));
+  CHECK(tokenizer_of("byte_level").encode(std::string(200'000, ' ') + "a").size() > 1000);
+
+  const auto render = [](const std::string& body) {
+    return template_of("{% set n = namespace(x='ab') %}{% for i in range(1000) %}" + body + "{% endfor %}")
+        .render(conversation());
+  };
+  CHECK_FAILS(rt::Error, "far more work",
+              render("{% for j in range(1000) %}{% for k in range(1000) %}{% endfor %}{% endfor %}"));
+  CHECK_FAILS(rt::Error, "far more work", render("{% set n.x = n.x ~ n.x %}"));
+  CHECK_FAILS(rt::Error, "nested more than 64", render("{% set n.x = [n.x] %}"));
+  CHECK_FAILS(rt::Error, "over 64 times as long", render("{% set n.x = n.x | replace('a', n.x ~ n.x) %}"));
+  CHECK_FAILS(rt::Error, "over 64 times as long", render("{% set n.x = (n.x ~ n.x) | join(n.x) %}"));
+  const std::vector<rt::ChatMessage> long_talk(300, {"user", std::string(2000, 'a')});
+  CHECK(
+      template_of("{% for m in messages %}{{ messages[loop.index0].content }}{% endfor %}").render(long_talk).size() ==
+      600'000);
+}

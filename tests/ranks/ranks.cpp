@@ -79,4 +79,13 @@ TEST_CASE("ranks equal one rank on the joined batch") {
   CHECK_FAILS(rt::Error, "rank 1 has stopped", check_same_on_all_ranks(ranks, {1}));
 }
 
+TEST_CASE("a program that starts MPI itself may end it first" * doctest::skip()) {  // it needs a process of its own
+  MPI_Init(nullptr, nullptr);
+  rt::Mpi ranks;
+  Values one{1};
+  ranks.sum(one);
+  CHECK(one[0] == ranks.size());
+  MPI_Finalize();
+}
+
 TEST_CASE("MPI cannot start again") { CHECK_FAILS(rt::Error, "MPI has ended", rt::Mpi()); }

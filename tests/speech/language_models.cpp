@@ -110,6 +110,7 @@ TEST_CASE("an ARPA file reads the same however it was saved, and a broken one is
   refused("\\data\\", "mmap lm http", "KenLM's binary format");
   refused("\\end\\", "", "is cut short");
   refused("2=1", "2=2", "lm:16: there are fewer 2-grams");
+  refused("2=1", "2=2000000000", "lm:3: a file of ");
   refused("1=5", "1=4", "lm:11: expected \\2-grams:");
   refused("-2\tb", "2\tb", "lm:10: the log probability must be at most 0");
   refused("-2\tb", "-2,5\tb", "lm:10: expected a log probability");

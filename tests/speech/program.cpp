@@ -44,6 +44,17 @@ TEST_CASE("models of format version 1 still hear what they learned") {
   }
 }
 
+TEST_CASE("the kinds of model that are new in 0.2 still hear what they learned, with their tuning") {
+  const std::string chirp = fixture_file("chirp15000.wav").string();
+  const ScratchFolder folder;
+  std::filesystem::copy(fixture_file("release_0_2"), folder.path(), std::filesystem::copy_options::recursive);
+  for (const char* model : {"streaming_subwords --lm lm.arpa.gz", "pruned_transducer"})
+    CHECK(speech(folder, rt::detail::text("transcribe ", model, " '", chirp, "'")).out == "long one\n");
+  folder.write("train.tsv", chirp + "\tlong one\n");
+  const Outcome resumed = speech(folder, "train train.tsv --out streaming_subwords --resume --epochs 301");
+  CHECK_MESSAGE(resumed.out.starts_with("epoch 301 "), resumed.errors);
+}
+
 // The first release wrote it with `--hidden 2 --layers 1`, and was stopped after 13 epochs.
 TEST_CASE("a checkpoint of the first release goes on with the defaults that it began with") {
   const ScratchFolder folder;

@@ -1,6 +1,7 @@
 #include "support.hpp"
 
 #include <fstream>
+#include <ragtag/io/filesystem.hpp>
 
 void check_close(const Values& actual, const Values& expected, double allowed) {
   REQUIRE(actual.size() == expected.size());
@@ -34,7 +35,9 @@ std::vector<int> collapsed(const std::vector<int>& path, int blank) {
   return labels;
 }
 
-std::filesystem::path fixture_file(const std::string& name) { return std::filesystem::path(RAGTAG_FIXTURES) / name; }
+std::filesystem::path fixture_file(const std::string& name) {
+  return RAGTAG_FIXTURES / rt::detail::filesystem_path(name);
+}
 
 Values fixture_values(const std::string& name, const std::string& key) {
   const rt::detail::MappedFile mapped(fixture_file(name));
@@ -47,9 +50,12 @@ Values fixture_values(const std::string& name, const std::string& key) {
 }
 
 ScratchFolder::ScratchFolder() {
-  std::string pattern = std::filesystem::temp_directory_path() / "ragtag-XXXXXX";
-  REQUIRE(mkdtemp(pattern.data()) != nullptr);
-  path_ = pattern;
+  static std::atomic<int> count{0};
+  do {
+    path_ = std::filesystem::temp_directory_path() /
+            rt::detail::filesystem_path(
+                rt::detail::text("ragtag-\u00e9\u8a9e-", rt::detail::os::process_id(), "-", count++));
+  } while (!std::filesystem::create_directory(path_));
 }
 
 ScratchFolder::~ScratchFolder() {

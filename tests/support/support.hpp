@@ -9,6 +9,7 @@
 
 #include "dims.hpp"
 #include "double_families.hpp"
+#include "platform.hpp"
 
 // `TEST_CASE_TEMPLATE("...", E, TEST_ELEMENTS)` is one body for every element type; each test program says which.
 // A file with such a case is built for the device too, so its plain cases go last, under `#ifndef TEST_ON_DEVICE`.
@@ -98,7 +99,7 @@ std::vector<int> collapsed(const std::vector<int>& path, int blank);
 std::filesystem::path fixture_file(const std::string& name);
 Values fixture_values(const std::string& name, const std::string& key);
 
-/// A folder that is removed with all in it.
+/// A folder that is removed with all in it. Its name is not ASCII.
 class ScratchFolder {
  public:
   ScratchFolder();
@@ -118,7 +119,7 @@ class ScratchFolder {
 /// Sets the thread count for its lifetime.
 class WithThreads {
  public:
-  explicit WithThreads(int count) { rt::set_threads(count); }
+  explicit WithThreads(int count) { rt::set_threads(rt::detail::os::has_threads ? count : 1); }
   WithThreads(const WithThreads&) = delete;
   WithThreads& operator=(const WithThreads&) = delete;
   ~WithThreads() { rt::set_threads(before_); }

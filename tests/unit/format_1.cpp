@@ -45,7 +45,7 @@ struct Small {
 };
 
 /// The checkpoint is this run's, after one epoch.
-Values train_small(const std::string& folder, int epochs, std::vector<std::int64_t>& seen) {
+Values train_small(const std::filesystem::path& folder, int epochs, std::vector<std::int64_t>& seen) {
   rt::Rng rng{seed};
   const rt::Dataset data(rt::randn<float, Batch, Time, A>(rng, rt::Lengths<Time>{3, 2, 4, 5}));
   auto model = rt::make(Small{}, seed);
@@ -56,7 +56,7 @@ Values train_small(const std::string& folder, int epochs, std::vector<std::int64
   rt::train(model, optimizer, data, objective,
             {.epochs = epochs,
              .batch = {.sequences = 2},
-             .folder = folder,
+             .folder = folder.string(),
              .resume = true,
              .show_progress = false,
              .on_epoch = [&](const rt::EpochReport& report) { seen.push_back(report.epoch); }});

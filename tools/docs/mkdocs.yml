@@ -48,6 +48,7 @@ nav:
           - docs/distributed.md
           - docs/files.md
           - docs/gpu.md
+          - docs/hosts.md
           - docs/benchmarks.md
           - docs/netdict.md
           - docs/netdict-classes.md

@@ -37,7 +37,7 @@ void transform(LeafGradients& leaves, const F& f) {
     for (auto& entry : leaves) {
       const Array<E> before(std::move(entry.second.values));
       Array<E> after = before.storage.unique() ? before : Array<E>(before.shape);
-      batch.add<E>(before.size(), assigned<E>(after.write(), f(cells(before.read()))).f);
+      batch.add<E>(before.size(), assignment<E>(after.write(), f(cells(before.read()))));
       if constexpr (!HostElement<E>) batch.keep(before.storage);
       entry.second.values = std::move(after);
     }

@@ -40,6 +40,7 @@ class Tape {
           "begun");
     stop_recording();
     scope_.clear();
+    detail::Space<E>::pool().note_backward_pass();
     to_loss.add(detail::filled<E>(detail::array_of(loss).shape, 1));
     recording_.run_backward();
     scope_.end();  // an outer tape records again

@@ -44,7 +44,7 @@ class TextPart {
     switch (kind_) {
       case Kind::terminated: out += words_; return;
       case Kind::words: out.append(words_, whole_); return;
-      case Kind::real: std::snprintf(digits, sizeof digits, "%g", real_); break;
+      case Kind::real: std::snprintf(digits, sizeof digits, "%g", real_); return append_with_point(out, digits);
       case Kind::integer: std::snprintf(digits, sizeof digits, "%lld", static_cast<long long>(whole_)); break;
       case Kind::natural: std::snprintf(digits, sizeof digits, "%llu", static_cast<unsigned long long>(whole_)); break;
     }
@@ -53,6 +53,13 @@ class TextPart {
 
  private:
   enum class Kind : std::uint8_t { terminated, words, real, integer, natural };
+
+  /// The host program's locale may have put a comma, or several bytes, in the place of the decimal point.
+  static void append_with_point(std::string& out, std::string_view digits) {
+    const std::size_t point = digits.find_first_not_of("0123456789+-einfa()d");
+    out += digits.substr(0, point);
+    if (point != std::string_view::npos) (out += '.') += digits.substr(digits.find_first_of("0123456789", point));
+  }
 
   Kind kind_;
   const char* words_ = nullptr;
@@ -77,12 +84,12 @@ std::string text(Parts... parts) {
 }
 
 template <class Kind>
-[[noreturn, gnu::cold, gnu::noinline]] void throw_joined(std::initializer_list<TextPart> parts) {
+[[noreturn]] RAGTAG_COLD RAGTAG_NOINLINE void throw_joined(std::initializer_list<TextPart> parts) {
   throw Kind(joined(parts));
 }
 
 template <class Kind = Error, class... Parts>
-[[noreturn, gnu::cold]] void fail(Parts... parts) {
+[[noreturn]] RAGTAG_COLD void fail(Parts... parts) {
   throw_joined<Kind>({parts...});
 }
 

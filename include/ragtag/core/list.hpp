@@ -30,7 +30,7 @@ class List {
     swap(other);
     return *this;
   }
-  [[gnu::noinline]] ~List() {
+  RAGTAG_NOINLINE ~List() {
     clear();
     ::operator delete(items_);
   }
@@ -75,7 +75,7 @@ class List {
   /// Adds copies of another container's items.
   template <class Iterator>
     requires(!std::is_arithmetic_v<Iterator>)
-  [[gnu::noinline]] void append(Iterator first, Iterator last) {
+  RAGTAG_NOINLINE void append(Iterator first, Iterator last) {
     reserve(size_ + (last - first));
     T* item = end();
     for (; first != last; ++first) new (item++) T(*first);
@@ -106,7 +106,7 @@ class List {
     erase(std::remove_if(begin(), end(), is_unwanted), end());
   }
 
-  [[gnu::noinline]] void resize(Int count, T value = T{}) {
+  RAGTAG_NOINLINE void resize(Int count, T value = T{}) {
     if (count < 0) throw std::bad_array_new_length();
     shorten_to(count);
     reserve(count);
@@ -129,7 +129,7 @@ class List {
     while (size_ > count) pop_back();
   }
 
-  [[gnu::noinline]] void move_to_room_for(Int count) {
+  RAGTAG_NOINLINE void move_to_room_for(Int count) {
     static_assert(alignof(T) <= alignof(std::max_align_t));
     if (count > PTRDIFF_MAX / Int{sizeof(T)}) throw std::bad_array_new_length();
     T* const room = static_cast<T*>(::operator new(static_cast<std::size_t>(count) * sizeof(T)));

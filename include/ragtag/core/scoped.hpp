@@ -7,7 +7,7 @@
 
 namespace RAGTAG_NAMESPACE::detail {
 
-enum class ScopeKind : std::uint8_t { recording, training, ranks, summaries, profile, precision, count };
+enum class ScopeKind : std::uint8_t { recording, training, ranks, summaries, profile, precision, executor, count };
 
 struct ScopeLink {
   void* value;

@@ -1,8 +1,6 @@
 // Workers that share the tasks of one job at a time with the thread that brought it.
 #pragma once
 
-#include <unistd.h>
-
 #include <atomic>
 #include <condition_variable>
 #include <exception>
@@ -15,6 +13,7 @@
 #include "ragtag/core/error.hpp"
 #include "ragtag/core/function_ref.hpp"
 #include "ragtag/core/list.hpp"
+#include "ragtag/core/os.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 
@@ -37,7 +36,7 @@ class ThreadPool {
   bool try_run(Int count, FunctionRef<Int> task) {
     const std::unique_lock turn(turn_, std::try_to_lock);
     if (!turn) return false;
-    start_workers();
+    if (workers_.size() + 1 < threads()) start_workers();
     task_ = task;
     count_ = count;
     unfinished_.store(count, std::memory_order_relaxed);
@@ -96,15 +95,28 @@ class ThreadPool {
   }
 
   void wake_workers() {
-    if (getpid() != owner_) return;  // after fork() the workers are gone, and the caller does every task
+    if (os::process_id() != owner_) return;  // after fork() the workers are gone, and the caller does every task
     const std::lock_guard lock(mutex_);
     wake_.notify_all();
   }
 
-  void start_workers() {
+  /// The workers run the code of the program or the shared library that starts them, so they end when that does. The
+  /// next job of another starts them again.
+  RAGTAG_PER_MODULE void start_workers() {
+    static bool is_unloading = false;
+    struct AtUnload {
+      ThreadPool* pool;
+      ~AtUnload() {
+        is_unloading = true;
+        if (!os::ModulePin::is_needed) pool->resize(pool->threads());
+      }
+    };
+    if (is_unloading) return;
+    static const AtUnload at_unload{this};
+    pin_.hold();
     try {
       while (workers_.size() + 1 < threads()) {
-        if (workers_.empty()) owner_ = getpid();
+        if (workers_.empty()) owner_ = os::process_id();
         workers_.reserve(threads());  // so that a thread that has started always has a place
         workers_.emplace_back([this] { serve(); });
       }
@@ -114,11 +126,12 @@ class ThreadPool {
   }
 
   void stop_workers() {
-    if (getpid() != owner_) return;
+    if (os::process_id() != owner_) return;
     stopping_ = true;
     wake_workers();
     for (auto& worker : workers_) worker.join();
-    workers_.clear();
+    workers_ = {};
+    pin_.let_go();
     stopping_ = false;
   }
 
@@ -129,7 +142,8 @@ class ThreadPool {
   alignas(64) std::atomic<Int> unfinished_{0};
   alignas(64) std::atomic<int> threads_;
   std::atomic<int> sleepers_{0};
-  pid_t owner_ = 0;
+  int owner_ = 0;  // the process that has the workers
+  os::ModulePin pin_;
   std::mutex turn_, mutex_;
   std::condition_variable wake_;
   std::exception_ptr failure_;

@@ -20,9 +20,15 @@ constexpr std::string_view unqualified(std::string_view name) {
 
 template <class T>
 constexpr auto name_from_signature() {
-  const std::string_view signature = __PRETTY_FUNCTION__;
+  const std::string_view signature = RAGTAG_SIGNATURE;
+#ifdef __GNUC__
   const auto begin = signature.find("T = ") + 4;
   return unqualified(signature.substr(begin, signature.size() - 1 - begin));
+#else  // as in "name_from_signature<struct Time>(void)"
+  const auto begin = signature.find("signature<") + 10;
+  const std::string_view name = signature.substr(begin, signature.rfind('>') - begin);
+  return unqualified(name.starts_with("struct ") ? name.substr(7) : name);
+#endif
 }
 
 template <class T>

@@ -1,19 +1,19 @@
 // A model's folder as Hugging Face publishes it, and as `save_pretrained` writes it.
 #pragma once
 
-#include <filesystem>
-
 #include "ragtag/data/model_config.hpp"
-#include "ragtag/io/file.hpp"
+#include "ragtag/io/filesystem.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
-/// A folder with a model's configuration, weights and tokenizer. A path converts to it.
+/// A folder with a model's configuration, weights and tokenizer. A path, or a string in UTF-8, converts to it.
 class ModelFolder {
  public:
   /// Throws a `FileError` if there is no such folder.
   template <std::convertible_to<std::filesystem::path> Path>
-  ModelFolder(Path path) : path_(std::move(path)) {
+  ModelFolder(const Path& path) {
+    if constexpr (std::convertible_to<Path, std::string_view>) path_ = detail::filesystem_path(path);
+    else path_ = path;
     if (std::error_code ignored; !std::filesystem::is_directory(path_, ignored))
       detail::fail<FileError>(path_.string(), " is not a folder");
   }
@@ -32,7 +32,7 @@ class ModelFolder {
 
   /// A file's bytes.
   std::string text(const std::string& name) const {
-    const detail::MappedFile mapped(file(name).string());
+    const detail::MappedFile mapped(file(name));
     return {reinterpret_cast<const char*>(mapped.bytes().data()), mapped.bytes().size()};
   }
 

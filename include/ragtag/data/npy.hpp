@@ -84,7 +84,8 @@ class NpyFile {
     }
     auto needed = static_cast<std::size_t>(dtype_size(dtype));
     for (const std::size_t size : shape) {
-      if (__builtin_mul_overflow(needed, size, &needed)) reject("its shape is too large");
+      if (size != 0 && needed > SIZE_MAX / size) reject("its shape is too large");
+      needed *= size;
     }
     if (needed > data.size()) reject(text("its shape needs ", needed, " bytes, but ", data.size(), " follow"));
   }

@@ -11,7 +11,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <iterator>
 #include <string>
 #include <vector>
 
@@ -147,9 +146,14 @@ inline std::vector<std::string> read_lines(const std::filesystem::path& path) {
     detail::fail<FileError>("cannot read ", path.string(), ": it is a folder");
   std::ifstream file(path, std::ios::binary);
   if (!file) detail::fail_on_file("read", path.string());
-  const std::string bytes(std::istreambuf_iterator<char>(file), {});
-  if (bytes.size() >= size_limit)
-    detail::fail<FileError>("cannot read ", path.string(), ": a text file must be smaller than 1 GiB");
+  std::string bytes;
+  const auto stated_size = static_cast<std::uint64_t>(detail::os::status_of(path.string()).size);
+  for (char block[1 << 14]; file; bytes.append(block, static_cast<std::size_t>(file.gcount()))) {
+    file.read(block, sizeof block);
+    if (std::max<std::uint64_t>(stated_size, bytes.size()) + sizeof block > size_limit)
+      detail::fail<FileError>("cannot read ", path.string(), ": a text file must be smaller than 1 GiB");
+  }
+  if (file.bad()) detail::fail_on_file("read", path.string());
 
   const detail::DecodedText decoded = detail::decode_text(bytes);
   if (!decoded.is_whole) {

@@ -19,11 +19,11 @@ class LengthList {
   RAGTAG_CORE explicit LengthList(List<Int> lengths) : list_(std::make_shared<const List<Int>>(std::move(lengths))) {}
 
   // Inlined with every axis, the counting of references would slow the build.
-  [[gnu::noinline]] LengthList(const LengthList&) = default;
+  RAGTAG_NOINLINE LengthList(const LengthList&) = default;
   LengthList(LengthList&&) noexcept = default;
-  [[gnu::noinline]] LengthList& operator=(const LengthList&) = default;
-  [[gnu::noinline]] LengthList& operator=(LengthList&&) noexcept = default;
-  [[gnu::noinline]] ~LengthList() = default;
+  RAGTAG_NOINLINE LengthList& operator=(const LengthList&) = default;
+  RAGTAG_NOINLINE LengthList& operator=(LengthList&&) noexcept = default;
+  RAGTAG_NOINLINE ~LengthList() = default;
 
   explicit operator bool() const { return list_ != nullptr; }
   const List<Int>& operator*() const { return *list_; }
@@ -88,11 +88,11 @@ class Shape {
   explicit Shape(List<Axis> axes) : data_(lay_out(std::move(axes))) {}
 
   // Inlined in every op, the counting of references would slow the build.
-  [[gnu::noinline]] Shape(const Shape&) = default;
+  RAGTAG_NOINLINE Shape(const Shape&) = default;
   Shape(Shape&&) noexcept = default;
-  [[gnu::noinline]] Shape& operator=(const Shape&) = default;
-  [[gnu::noinline]] Shape& operator=(Shape&&) noexcept = default;
-  [[gnu::noinline]] ~Shape() = default;
+  RAGTAG_NOINLINE Shape& operator=(const Shape&) = default;
+  RAGTAG_NOINLINE Shape& operator=(Shape&&) noexcept = default;
+  RAGTAG_NOINLINE ~Shape() = default;
 
   explicit operator bool() const { return data_ != nullptr; }
   int rank() const { return static_cast<int>(data_->axes.size()); }
@@ -233,7 +233,7 @@ inline void check_same(std::string_view op, const Shape& a, const Shape& b) {
 }
 
 /// For example "[Batch 2, Time {120, 87}, Mel 40]".
-[[gnu::cold]] RAGTAG_CORE std::string describe(const Shape& shape) {
+RAGTAG_COLD RAGTAG_CORE std::string describe(const Shape& shape) {
   constexpr Int most_lengths = 8;
   std::string out = "[";
   for (const Axis& axis : shape.axes()) {

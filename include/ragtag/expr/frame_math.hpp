@@ -27,7 +27,7 @@ struct FrameMap {
 
 /// `f(x, more...)` element by element on frames of one type. It touches no heap.
 template <class F, class T, class D, std::same_as<Frame<T, D>>... More>
-[[gnu::flatten]] Frame<T, D> fuse(const F& f, const Frame<T, D>& x, const More&... more) noexcept {
+RAGTAG_FLATTEN Frame<T, D> fuse(const F& f, const Frame<T, D>& x, const More&... more) noexcept {
   constexpr int count = 1 + sizeof...(More);
   auto formula = detail::capture(f, std::make_integer_sequence<int, count>{});
   Frame<T, D> y;

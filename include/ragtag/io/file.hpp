@@ -1,26 +1,19 @@
-// Files on POSIX systems: mapped for reading, and replaced in one step when written.
+// Files: mapped for reading, and replaced in one step when written.
 #pragma once
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <cerrno>
 #include <cstddef>
-#include <cstdio>
-#include <cstdlib>
 #include <span>
 #include <string>
 #include <system_error>
 #include <utility>
 
 #include "ragtag/core/error.hpp"
+#include "ragtag/core/os.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 
-/// A string or a std::filesystem::path, without the cost of including <filesystem>.
+/// A string in UTF-8 or a std::filesystem::path, without the cost of including <filesystem>.
 struct Path {
   std::string name;
 
@@ -29,8 +22,11 @@ struct Path {
   Path(const S& path) : name(std::string_view(path)) {}
 
   template <class P>
-    requires requires(const P& path) { std::string(path.native()); }
-  Path(const P& path) : name(path.native()) {}
+    requires requires(const P& path) { path.u8string(); }
+  Path(const P& path) {
+    const auto utf8 = path.u8string();
+    name.assign(utf8.begin(), utf8.end());
+  }
 };
 
 [[noreturn]] inline void fail_on_file(const char* action, const std::string& path, int code = errno) {
@@ -43,11 +39,12 @@ class Descriptor {
   explicit Descriptor(int number) : number_(number) {}
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) ::close(number_);
-  }
+  ~Descriptor() { close(); }
 
   int get() const { return number_; }
+  void close() {
+    if (number_ >= 0) os::close_file(std::exchange(number_, -1));
+  }
 
  private:
   int number_;
@@ -55,8 +52,7 @@ class Descriptor {
 
 inline void write_all(const Descriptor& file, const void* data, std::size_t size, const std::string& path) {
   for (const auto* rest = static_cast<const char*>(data); size > 0;) {
-    const ssize_t written = ::write(file.get(), rest, size);
-    if (written < 0 && errno == EINTR) continue;
+    const Int written = os::write_some(file.get(), rest, size);
     if (written < 0) fail_on_file("write", path);
     rest += written;
     size -= static_cast<std::size_t>(written);
@@ -66,32 +62,36 @@ inline void write_all(const Descriptor& file, const void* data, std::size_t size
 /// A whole file, mapped for reading.
 class MappedFile {
  public:
-  explicit MappedFile(const std::string& path) {
-    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    struct stat status{};
-    if (file.get() < 0 || ::fstat(file.get(), &status) != 0) fail_on_file("read", path);
-    if (S_ISDIR(status.st_mode)) fail_on_file("read", path, EISDIR);
-    if (!S_ISREG(status.st_mode)) fail<FileError>("cannot read ", path, ": it is not a regular file");
-    size_ = static_cast<std::size_t>(status.st_size);
-    if (size_ > 0) data_ = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
-    if (data_ == MAP_FAILED) fail_on_file("read", path);
+  explicit MappedFile(const Path& path) {
+    const Descriptor file(os::open_file(path.name, os::OpenMode::read_at_once));
+    if (file.get() < 0) fail_on_file("read", path.name);
+    const os::FileStatus status = os::status_of(file.get());
+    if (!status.exists) fail_on_file("read", path.name);
+    if (status.is_folder) fail_on_file("read", path.name, EISDIR);
+    if (!status.is_regular) fail<FileError>("cannot read ", path.name, ": it is not a regular file");
+    if (!std::in_range<std::ptrdiff_t>(status.size)) fail_on_file("read", path.name, EFBIG);
+    size_ = static_cast<std::size_t>(status.size);
+    if (size_ == 0) return;
+    data_ = os::map_file(file.get(), size_);
+    if (data_ == nullptr) fail_on_file("read", path.name);
   }
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile() {
-    if (data_ != nullptr) ::munmap(data_, size_);
+    if (data_ != nullptr) os::unmap_file(data_, size_);
   }
 
   std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data_), size_}; }
 
   /// Lets the system drop a part's pages from this process. They can still be read.
   void release(std::span<const std::byte> part) const {
-    const auto into_page = static_cast<std::size_t>((part.data() - bytes().data()) % ::sysconf(_SC_PAGESIZE));
-    ::madvise(const_cast<std::byte*>(part.data()) - into_page, part.size() + into_page, MADV_DONTNEED);
+    // Parts that follow each other share a page, so this reaches back by the largest that a system has.
+    const Int before = smaller(part.data() - bytes().data(), 64 << 10);
+    os::discard_pages(part.data() - before, part.size() + static_cast<std::size_t>(before));
   }
 
  private:
-  void* data_ = nullptr;
+  const void* data_ = nullptr;
   std::size_t size_ = 0;
 };
 
@@ -99,12 +99,14 @@ class MappedFile {
 /// disk before that leaves the old file as it was.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::string& path)
-      : path_(resolved(path)), temporary_(temporary_name(path_)), file_(create()) {}
+  /// A symbolic link is written through, not replaced.
+  explicit AtomicFile(const Path& path)
+      : path_(os::resolve_links(path.name)), temporary_(temporary_name(path_)), file_(create()) {}
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile() {
-    if (!committed_) ::unlink(temporary_.c_str());
+    file_.close();
+    if (!committed_) os::remove_file(temporary_);
   }
 
   void write(const void* data, std::size_t size) { write_all(file_, data, size, path_); }
@@ -121,41 +123,27 @@ class AtomicFile {
   }
 
   void commit() {
-    if (::fsync(file_.get()) != 0 || std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_on_file("write", path_);
+    if (!os::sync_file(file_.get())) fail_on_file("write", path_);
+    file_.close();
+    if (!os::replace_file(temporary_, path_)) fail_on_file("write", path_);
     committed_ = true;
-    // The new name is durable once its folder is. Some file systems cannot sync one, which is no failure.
-    const std::size_t slash = path_.rfind('/');
-    const std::string folder_name = slash == std::string::npos ? "." : path_.substr(0, slash + 1);
-    const Descriptor folder(::open(folder_name.c_str(), O_RDONLY | O_CLOEXEC));
-    if (folder.get() >= 0) ::fsync(folder.get());
+    os::sync_folder(path_);
   }
 
  private:
-  /// A symbolic link is written through, not replaced.
-  static std::string resolved(std::string path) {
-    for (int links = 0; links < 40; ++links) {
-      char target[4096];
-      const ssize_t length = ::readlink(path.c_str(), target, sizeof target);
-      if (length <= 0) break;
-      path.resize(target[0] == '/' ? 0 : path.rfind('/') + 1);
-      path.append(target, static_cast<std::size_t>(length));
-    }
-    return path;
-  }
-
+  /// The counter's address tells two copies of the library in one process apart.
   static std::string temporary_name(const std::string& path) {
     static std::atomic<Int> count{0};
-    return text(path, ".", ::getpid(), "-", count++, ".tmp");
+    return text(path, ".", os::process_id(), "-", reinterpret_cast<std::uintptr_t>(&count) / 8 % 1'000'003, "-",
+                count++, ".tmp");
   }
 
   int create() const {
-    struct stat old{};
-    const bool replaces = ::stat(path_.c_str(), &old) == 0;
-    if (replaces && !S_ISREG(old.st_mode))
+    if (const os::FileStatus old = os::status_of(path_); old.exists && !old.is_regular)
       fail<FileError>("cannot write ", path_, ": it exists and is not a regular file");
-    const int number = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    const int number = os::open_file(temporary_, os::OpenMode::create);
     if (number < 0) fail_on_file("write", path_);
-    if (replaces) ::fchmod(number, old.st_mode & 0777U);
+    os::copy_permissions(path_, number);
     return number;
   }
 

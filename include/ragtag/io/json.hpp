@@ -8,6 +8,7 @@
 
 #include "ragtag/core/error.hpp"
 #include "ragtag/core/function_ref.hpp"
+#include "ragtag/core/parse_number.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 
@@ -32,7 +33,7 @@ inline bool is_utf8(std::string_view bytes) {
   return true;
 }
 
-[[gnu::cold]] inline std::string json_string(std::string_view value) {
+RAGTAG_COLD inline std::string json_string(std::string_view value) {
   std::string out = "\"";
   for (const char c : value) {
     const auto byte = static_cast<unsigned char>(c);
@@ -69,7 +70,7 @@ class JsonReader {
   Int count() {
     Int value = 0;
     peek();
-    const auto [end, error] = std::from_chars(json_.data() + position_, json_.data() + json_.size(), value);
+    const auto [end, error] = parse_number(json_.data() + position_, json_.data() + json_.size(), value);
     if (error != std::errc{} || value < 0) reject("a whole number from 0 to 2^63");
     position_ = static_cast<std::size_t>(end - json_.data());
     return value;
@@ -78,7 +79,7 @@ class JsonReader {
   double number() {
     double value = 0;
     peek();
-    const auto [end, error] = std::from_chars(json_.data() + position_, json_.data() + json_.size(), value);
+    const auto [end, error] = parse_number(json_.data() + position_, json_.data() + json_.size(), value);
     if (error != std::errc{}) reject("a number");
     position_ = static_cast<std::size_t>(end - json_.data());
     return value;

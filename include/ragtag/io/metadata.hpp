@@ -3,6 +3,7 @@
 
 #include <charconv>
 
+#include "ragtag/core/parse_number.hpp"
 #include "ragtag/io/safetensors.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
@@ -24,7 +25,7 @@ template <class T>
 T number_in(const Metadata& metadata, const std::string& key, std::string_view source) {
   const std::string digits = entry_of(metadata, key, source);
   T number{};
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  const auto [end, error] = parse_number(digits.data(), digits.data() + digits.size(), number);
   if (error != std::errc{} || end != digits.data() + digits.size() ||
       (std::is_same_v<T, Int> && (number < T{} || number > static_cast<T>(Int{1} << 60))))
     fail<FileError>(source, " has the impossible ", key, " '", digits, "'");

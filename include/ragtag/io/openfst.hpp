@@ -2,10 +2,10 @@
 // each final state. The first line's state is the start.
 #pragma once
 
-#include <charconv>
 #include <map>
 
 #include "ragtag/core/list.hpp"
+#include "ragtag/core/parse_number.hpp"
 #include "ragtag/io/file.hpp"
 #include "ragtag/ops/lattices/automaton.hpp"
 
@@ -38,7 +38,7 @@ inline List<Fields> fields_of_lines(std::string_view rest) {
 
 template <class T>
 bool parses_as(std::string_view field, T& value) {
-  const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
+  const auto [end, error] = parse_number(field.data(), field.data() + field.size(), value);
   return error == std::errc{} && end == field.data() + field.size();
 }
 

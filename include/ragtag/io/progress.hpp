@@ -1,14 +1,12 @@
 // Progress on standard error: a bar on a terminal, and an occasional plain line in a log.
 #pragma once
 
-#include <unistd.h>
-
 #include <chrono>
 #include <cstdio>
 #include <string>
 #include <utility>
 
-#include "ragtag/core/config.hpp"
+#include "ragtag/core/os.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -58,7 +56,7 @@ class Progress {
   std::int64_t total_;
   std::int64_t first_;
   std::int64_t done_;
-  bool on_terminal_ = ::isatty(STDERR_FILENO) != 0;
+  bool on_terminal_ = detail::os::errors_go_to_terminal();
   Clock::time_point start_ = Clock::now();
   double shown_at_ = 0;
 };

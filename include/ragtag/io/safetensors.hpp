@@ -98,8 +98,8 @@ struct Safetensors {
       Int bytes = dtype_size(tensor.dtype);
       const bool known = bytes > 0;
       for (const Int extent : tensor.shape) {
-        if (__builtin_mul_overflow(bytes, extent, &bytes))
-          fail<FileError>("the shape of '", tensor.name, "' is too large");
+        if (extent != 0 && bytes > INT64_MAX / extent) fail<FileError>("the shape of '", tensor.name, "' is too large");
+        bytes *= extent;
       }
       if (known && bytes != tensor.end - tensor.begin) {
         fail<FileError>("'", tensor.name, "' has ", tensor.end - tensor.begin, " bytes, but its shape and dtype need ",
@@ -117,8 +117,8 @@ struct Safetensors {
 };
 
 /// All that comes before the data, padded so that the data is aligned.
-[[gnu::cold]] RAGTAG_CORE std::string safetensors_header(const List<FileTensor>& tensors, const Metadata& metadata,
-                                                         std::size_t alignment = 8) {
+RAGTAG_COLD RAGTAG_CORE std::string safetensors_header(const List<FileTensor>& tensors, const Metadata& metadata,
+                                                       std::size_t alignment = 8) {
   std::string json = "{\"__metadata__\":{";
   for (const auto& [key, value] : metadata) {
     if (!is_utf8(key) || !is_utf8(value)) fail("save: the metadata under '", key, "' is not UTF-8");

@@ -61,8 +61,8 @@ class TensorWriter {
   }
 
   template <class E>
-  [[gnu::cold]] void add(const std::string& name, const Array<E>& array, Infinities allowed = Infinities::none,
-                         Precision precision = Precision::own) {
+  RAGTAG_COLD void add(const std::string& name, const Array<E>& array, Infinities allowed = Infinities::none,
+                       Precision precision = Precision::own) {
     std::string_view dtype = dtype_of<Scalar<E>>;
     if (precision == Precision::half) dtype = "F16";
     if (precision == Precision::bfloat) dtype = "BF16";
@@ -82,7 +82,7 @@ class TensorWriter {
     sources_.push_back({.storage = bytes, .allowed = Infinities::both, .write = nullptr});
   }
 
-  [[gnu::cold]] RAGTAG_CORE void write(const std::string& path, Metadata metadata) {
+  RAGTAG_COLD RAGTAG_CORE void write(const std::string& path, Metadata metadata) {
     Metadata seen;
     for (const FileTensor& tensor : tensors_) {
       if (!seen.emplace(tensor.name, "").second)
@@ -142,7 +142,7 @@ class TensorWriter {
 
   /// Converts to 16 bits in place: the results are packed at the start.
   template <class T>
-  [[gnu::cold]] static void narrow(T* values, Int count, const FileTensor& tensor) {
+  RAGTAG_COLD static void narrow(T* values, Int count, const FileTensor& tensor) {
     const bool is_half = tensor.dtype == "F16";
     for (Int i = 0; i < count; ++i) {
       const auto value = static_cast<double>(values[i]);

@@ -22,7 +22,7 @@ struct Shard {
 };
 
 /// The files that an index's "weight_map" names, which lie beside it.
-[[gnu::cold]] inline std::vector<std::string> files_of_index(const std::string& path) {
+RAGTAG_COLD inline std::vector<std::string> files_of_index(const std::string& path) {
   const MappedFile index(path);
   std::vector<std::string> files;
   try {
@@ -30,7 +30,7 @@ struct Shard {
     const auto add_file = [&](std::string&) {
       const std::string name = json.string();
       if (name.find_first_of("/\\") != std::string::npos) fail<FileError>("'", name, "' lies in another folder");
-      const std::string file = path.substr(0, path.rfind('/') + 1) + name;
+      const std::string file = path.substr(0, path.find_last_of(os::separators) + 1) + name;
       if (std::find(files.begin(), files.end(), file) == files.end()) files.push_back(file);
     };
     json.object([&](std::string& key) { key == "weight_map" ? json.object(add_file) : json.skip_value(); });
@@ -47,7 +47,7 @@ class Shards {
  public:
   std::vector<std::unique_ptr<Shard>> all;
 
-  [[gnu::cold]] RAGTAG_CORE explicit Shards(const std::string& path) {
+  RAGTAG_COLD RAGTAG_CORE explicit Shards(const std::string& path) {
     for (const std::string& file : path.ends_with(".index.json") ? files_of_index(path) : std::vector{path})
       all.push_back(std::make_unique<Shard>(file));
   }

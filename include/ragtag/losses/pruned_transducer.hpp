@@ -8,10 +8,10 @@
 #pragma once
 
 #include "ragtag/expr/operators.hpp"
-#include "ragtag/losses/banded_lattice.hpp"
+#include "ragtag/kernels/lattices/transducer_bands.hpp"
+#include "ragtag/losses/transducer.hpp"
 #include "ragtag/ops/elementwise/activations.hpp"
 #include "ragtag/ops/indexing/gather.hpp"
-#include "ragtag/ops/lattices/ctc_classes.hpp"
 #include "ragtag/ops/normalization/softmax.hpp"
 #include "ragtag/ops/products/dot.hpp"
 
@@ -28,24 +28,43 @@ namespace detail {
 
 struct TransducerArc : Dim<2> {};
 
-/// Adds the classes of a node's two arcs. After the last label there is no second, and the blank fills its place.
-inline void add_arc_classes(List<Label>& classes, std::span<const Label> labels, Int u, Int blank) {
-  classes.push_back(static_cast<Label>(blank));
-  classes.push_back(u < std::ssize(labels) ? labels.data()[u] : static_cast<Label>(blank));
+/// The loss over a whole lattice, from its arcs' log probabilities over [batch, frame, position, arc].
+template <class E>
+SoftAlignment<Array<E>, Array<E>> loss_over_arcs(const Array<E>& arcs, const Array<Label>& labels, Label blank) {
+  const TimedOp timed("prune_transducer");
+  Array<E> loss(arcs.shape.pick({0}));
+  Array<E> occupancies(arcs.shape);
+  transducer_lattice<E>("prune_transducer", arcs.shape, 1, labels, blank)
+      .run_on_arcs(arcs.read(), loss.write(), occupancies.write());
+  if (const auto to_arcs = gradient_edge(arcs)) {
+    record(loss, [to_arcs, occupancies](const Array<E>& dy) {
+      Array<E> gradient(occupancies.shape);
+      assign(rows_of<E>(gradient.shape, 1), gradient.write(), -cells(occupancies.read()) * per_row(dy.read()));
+      to_arcs.add(std::move(gradient));
+    });
+  }
+  return {.alignment = std::move(occupancies), .loss = std::move(loss)};
 }
 
-inline LatticeBand band_from_positions(std::span<const Label> positions, Int frames, Int width, Int labels,
-                                       Int sequence) {
-  LatticeBand band{.starts = {}, .width = width, .labels = labels};
-  for (Int i = 0; i < frames * width; ++i) {
-    if (i % width == 0) band.starts.push_back(positions.data()[i]);
-    if (positions.data()[i] != band.starts.back() + i % width || positions.data()[i] > labels) {
-      fail<ShapeError>("pruned_transducer_loss: in frame ", i / width, " of sequence ", sequence,
-                       ", the positions must follow each other, up to ", labels, " at most");
+/// `positions` is [batch, frame, place in the band].
+inline TransducerBands bands_from_positions(const Array<Label>& positions, const Axis& labels) {
+  const Shape& shape = positions.shape;
+  TransducerBands bands;
+  for (Int i = 0; i < shape[0].size; ++i) {
+    const Int width = shape[2].extent(i);
+    if (width == 0 && shape[1].extent(i) > 0)
+      fail<ShapeError>("pruned_transducer_loss: sequence ", i, " has no positions");
+    bands.widths.push_back(width);
+    const Label* const own = positions.read() + shape.start(i);
+    for (Int node = 0; node < shape[1].extent(i) * width; ++node) {
+      if (node % width == 0) bands.starts.push_back(own[node]);
+      if (own[node] != bands.starts.back() + node % width || own[node] > labels.extent(i)) {
+        fail<ShapeError>("pruned_transducer_loss: in frame ", node / width, " of sequence ", i,
+                         ", the positions must follow each other, up to ", labels.extent(i), " at most");
+      }
     }
   }
-  if (width == 0 && frames > 0) fail<ShapeError>("pruned_transducer_loss: sequence ", sequence, " has no positions");
-  return band;
+  return bands;
 }
 
 }  // namespace detail
@@ -62,11 +81,10 @@ TransducerPruning<E, Time, Words, Band> prune_transducer(const Tensor<E, Batch, 
   using Classes = WithBlank<Vocab>;
   constexpr const char* op = "prune_transducer";
   if (width < 2) fail(op, ": the width must be at least 2, but is ", width);
-  const Int blank = checked_blank<Classes, Index<Vocab>>(op, array_of(frame_logits).shape, array_of(labels), {});
+  const Label blank = checked_blank<Classes, Index<Vocab>>(op, array_of(frame_logits).shape, array_of(labels), {});
   check_same(op, array_of(label_logits).shape[0], array_of(labels).shape[0]);
   const Lengths<Time> frames = lengths<Time>(frame_logits);
   const Lengths<Words> places = lengths<Words>(label_logits);
-  List<LatticeBand> wholes;
   List<Label> classes;
   for (Int i = 0; i < frames.size(); ++i) {
     const Int count = std::ssize(labels.values(i));
@@ -74,8 +92,10 @@ TransducerPruning<E, Time, Words, Band> prune_transducer(const Tensor<E, Batch, 
       fail<ShapeError>(op, ": sequence ", i, " has ", count, " labels, so the predictor's logits need one more along ",
                        type_name<Words>, ", but have ", places[i]);
     }
-    wholes.push_back({.starts = List<Int>(frames[i]), .width = count + 1, .labels = count});
-    for (Int u = 0; u <= count; ++u) add_arc_classes(classes, labels.values(i), u, blank);
+    for (Int u = 0; u <= count; ++u) {
+      classes.push_back(blank);
+      classes.push_back(u < count ? labels.values(i).data()[u] : blank);  // the last position has no second arc
+    }
   }
 
   constexpr double tiny = 1e-30;  // keeps the logarithm finite where the two agree on no class
@@ -85,18 +105,17 @@ TransducerPruning<E, Time, Words, Band> prune_transducer(const Tensor<E, Batch, 
   const Tensor<E, Batch, Time, Words, TransducerArc> arcs =
       gather(f, arc_classes) + gather(g, arc_classes) -
       ragtag::log(dot<Classes>(ragtag::exp(f), ragtag::exp(g)) + tiny);
-  const BandedLoss<E> whole = banded_loss(array_of(arcs), wholes);
+  const auto whole = loss_over_arcs(array_of(arcs), array_of(labels), blank);
 
+  const TransducerBands bands =
+      likeliest_bands<E>({frames.begin(), frames.end()}, {places.begin(), places.end()}, whole.alignment.read(), width);
   List<Int> positions;
-  List<Int> widths;
-  for (Int i = 0; i < wholes.size(); ++i) {
-    const LatticeBand band = likeliest_band(wholes[i], whole.occupancies.data() + array_of(arcs).shape.start(i), width);
-    widths.push_back(band.width);
-    for (const Int start : band.starts) {
-      for (Int u = start; u < start + band.width; ++u) positions.push_back(u);
+  for (Int i = 0, frame = 0; i < frames.size(); ++i) {
+    for (const Int end = frame + frames[i]; frame < end; ++frame) {
+      for (Int place = 0; place < bands.widths[i]; ++place) positions.push_back(bands.starts[frame] + place);
     }
   }
-  const Shape shape = array_of(frame_logits).shape.with_back({type_name<Band>, 0, share(widths)});
+  const Shape shape = array_of(frame_logits).shape.with_back({type_name<Band>, 0, share(bands.widths)});
   const Axis counts{{}, larger(array_of(label_logits).shape[1].longest(), 1)};
   return {.loss = Tensor<E, Batch>(whole.loss),
           .positions = Tensor<Index<Words>, Batch, Time, Band>(from_labels(shape, positions, counts))};
@@ -114,16 +133,11 @@ Tensor<E, Batch> pruned_transducer_loss(const Tensor<E, Batch, Time, Band, WithB
   const Shape& shape = array_of(logits).shape;
   const Int blank = checked_blank<Classes, Index<Vocab>>(op, shape, array_of(labels), {});
   check_same(op, shape.pick({0, 1, 2}), array_of(positions).shape);
-  List<LatticeBand> bands;
-  List<Label> classes;
-  for (Int i = 0; i < shape[0].size; ++i) {
-    bands.push_back(band_from_positions(positions.values(i), shape[1].extent(i), shape[2].extent(i),
-                                        std::ssize(labels.values(i)), i));
-    for (const Label u : positions.values(i)) add_arc_classes(classes, labels.values(i), u, blank);
-  }
-  const Tensor<Index<Classes>, Batch, Time, Band, TransducerArc> arc_classes(classes, lengths<Time>(logits),
-                                                                             lengths<Band>(logits), Size<Vocab>{blank});
-  return Tensor<E, Batch>(banded_loss(array_of(gather(log_softmax<Classes>(logits), arc_classes)), bands).loss);
+  const TimedOp timed(op);
+  const Array<Label>& targets = array_of(labels);
+  TransducerLattice<E> lattice(shape.row_starts(1, 2), targets.shape.row_starts(1, 2), targets.read(), true,
+                               shape[3].size, blank, bands_from_positions(array_of(positions), targets.shape[1]));
+  return Tensor<E, Batch>(loss_over_lattice(std::move(lattice), array_of(logits)));
 }
 
 }  // namespace RAGTAG_NAMESPACE

@@ -59,15 +59,19 @@ TransducerLattice<E> transducer_lattice(const char* op, const Shape& logits, int
 }
 
 template <class E>
-Array<E> transducer(const Array<E>& logits, int time_axis, const Array<Label>& labels, Label blank) {
-  const TimedOp timed("transducer_loss");
+Array<E> loss_over_lattice(TransducerLattice<E> lattice, const Array<E>& logits) {
   using Paths = typename TransducerLattice<E>::Paths;
-  auto lattice = transducer_lattice<E>("transducer_loss", logits.shape, time_axis, labels, blank);
   const auto to_logits = gradient_edge(logits);
   Array<E> loss(logits.shape.pick({0}));
   lattice.run(logits.read(), to_logits ? Paths::all_both_ways : Paths::all, loss.write());
   if (to_logits) record(loss, lattice_gradient(to_logits, std::move(lattice), logits));
   return loss;
+}
+
+template <class E>
+Array<E> transducer(const Array<E>& logits, int time_axis, const Array<Label>& labels, Label blank) {
+  const TimedOp timed("transducer_loss");
+  return loss_over_lattice(transducer_lattice<E>("transducer_loss", logits.shape, time_axis, labels, blank), logits);
 }
 
 }  // namespace detail

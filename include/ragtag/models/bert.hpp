@@ -1,6 +1,8 @@
 // BERT (Devlin and others, 2019). Its files have Hugging Face's names. Link the target `ragtag::models`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/models/loading.hpp"
 
 namespace RAGTAG_NAMESPACE::models::bert {
@@ -114,3 +116,5 @@ Model<E> load(const ModelFolder& folder, const ModelOptions& options = {}) {
 }
 
 }  // namespace RAGTAG_NAMESPACE::models::bert
+
+#include "ragtag/core/restore_macros.hpp"

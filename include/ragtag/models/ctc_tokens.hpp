@@ -1,6 +1,8 @@
 // What the classes of a wav2vec2 model stand for, by the files of its tokenizer. Link the target `ragtag::models`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/text/tokenizer/special_token.hpp"
 #include "ragtag/text/tokenizer/token_table.hpp"
 #include "ragtag/text/tokenizer/utf8.hpp"
@@ -56,3 +58,5 @@ struct CtcTokens {
 };
 
 }  // namespace RAGTAG_NAMESPACE::models
+
+#include "ragtag/core/restore_macros.hpp"

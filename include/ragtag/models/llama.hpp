@@ -2,6 +2,8 @@
 // Link the target `ragtag::models`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/models/loading.hpp"
 #include "ragtag/models/parts/rotary.hpp"
 
@@ -166,3 +168,5 @@ Model<E> load(const ModelFolder& folder, ModelOptions options = {}) {
 }
 
 }  // namespace RAGTAG_NAMESPACE::models::llama
+
+#include "ragtag/core/restore_macros.hpp"

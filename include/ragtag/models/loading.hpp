@@ -2,6 +2,8 @@
 // and so may your own. Link the target `ragtag::models`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/json.hpp"
 #include "ragtag/lora.hpp"
 #include "ragtag/models/parts/dims.hpp"
@@ -49,3 +51,5 @@ inline std::string architecture_of(const ModelConfig& config, const std::vector<
 }
 
 }  // namespace RAGTAG_NAMESPACE::models
+
+#include "ragtag/core/restore_macros.hpp"

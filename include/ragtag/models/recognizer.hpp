@@ -6,6 +6,10 @@
 //   align(features, words)                  the steps of each label of one recording; none if they do not fit
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/models/recognizers/blstm.hpp"
 #include "ragtag/models/recognizers/conformer.hpp"
 #include "ragtag/models/recognizers/transducer.hpp"
+
+#include "ragtag/core/restore_macros.hpp"

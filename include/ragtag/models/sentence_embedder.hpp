@@ -1,6 +1,8 @@
 // A vector for each text, from a BERT that sentence-transformers saved. Link the target `ragtag::models`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/models/bert.hpp"
 #include "ragtag/models/parts/pooling.hpp"
 #include "ragtag/tokenizer.hpp"
@@ -77,3 +79,5 @@ class SentenceEmbedder {
 };
 
 }  // namespace RAGTAG_NAMESPACE::models
+
+#include "ragtag/core/restore_macros.hpp"

@@ -2,6 +2,8 @@
 // target `ragtag::models`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include <algorithm>
 #include <filesystem>
 
@@ -71,3 +73,5 @@ inline Model load(const std::filesystem::path& file) {
 }
 
 }  // namespace RAGTAG_NAMESPACE::models::silero
+
+#include "ragtag/core/restore_macros.hpp"

@@ -1,6 +1,8 @@
 // From a prompt or a conversation to text, with a model of the Llama family. Link the target `ragtag::models`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/generate.hpp"
 #include "ragtag/models/llama.hpp"
 #include "ragtag/models/parts/generation_config.hpp"
@@ -111,3 +113,5 @@ class TextGenerator {
 };
 
 }  // namespace RAGTAG_NAMESPACE::models
+
+#include "ragtag/core/restore_macros.hpp"

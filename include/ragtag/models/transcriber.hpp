@@ -2,6 +2,8 @@
 // `ragtag::models`, and to read audio files `ragtag::audio`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/models/speech/recognizer_transcriber.hpp"
 #include "ragtag/models/speech/transcript_writer.hpp"
 #include "ragtag/models/speech/wav2vec2_transcriber.hpp"
@@ -19,3 +21,5 @@ std::unique_ptr<Transcriber> load_transcriber(const ModelFolder& folder, const T
 }
 
 }  // namespace RAGTAG_NAMESPACE::models
+
+#include "ragtag/core/restore_macros.hpp"

@@ -2,6 +2,8 @@
 // architecture. Members are named as in Hugging Face's files. Link the target `ragtag::models`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include <numeric>
 
 #include "ragtag/models/parts/attention.hpp"
@@ -193,3 +195,5 @@ Model<E> load(const ModelFolder& folder, const ModelOptions& options = {}) {
 }
 
 }  // namespace RAGTAG_NAMESPACE::models::wav2vec2
+
+#include "ragtag/core/restore_macros.hpp"

@@ -1,6 +1,8 @@
 // Whisper (Radford and others, 2022). Members are named as in Hugging Face's files. Link the target `ragtag::models`.
 #pragma once
 
+#include "ragtag/core/hide_macros.hpp"
+
 #include "ragtag/models/parts/attention.hpp"
 
 namespace RAGTAG_NAMESPACE::models::whisper {
@@ -206,3 +208,5 @@ Model<E> load(const ModelFolder& folder, const ModelOptions& options = {}) {
 }
 
 }  // namespace RAGTAG_NAMESPACE::models::whisper
+
+#include "ragtag/core/restore_macros.hpp"

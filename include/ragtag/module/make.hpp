@@ -26,7 +26,7 @@ using MakeRule = DimRule<M, ShowsAllLayers<M>, decltype(knows_all<Extents<Given.
 
 /// Gives a leaf its initial values. A buffer without an initialiser gets zeros.
 template <class E>
-[[gnu::noinline]] void initialize(const StoredRef<E>& leaf, const Shape& shape, std::uint64_t key) {
+RAGTAG_NOINLINE void initialize(const StoredRef<E>& leaf, const Shape& shape, std::uint64_t key) {
   const int rank = shape.rank();
   Fans fans{.in = shape.size(), .out = shape.size()};
   if (rank >= 2) fans = {.in = shape.product(1, rank), .out = shape[0].size * shape.product(2, rank)};
@@ -62,8 +62,8 @@ class MakeContext {
   RAGTAG_CORE ~MakeContext() { kept_.clear(); }
 
   /// Sets aside values that were loaded, learned, assigned or frozen, since an `on_make` may build its layers anew.
-  [[gnu::cold]] RAGTAG_CORE void set_aside(const std::string& path, const RawArray& array, const LeafOptions& options,
-                                           bool is_parameter) {
+  RAGTAG_COLD RAGTAG_CORE void set_aside(const std::string& path, const RawArray& array, const LeafOptions& options,
+                                         bool is_parameter) {
     const bool is_frozen = is_parameter && !options.trainable;
     if (array && (is_frozen || !array.storage.is_initial()))
       kept_.push_back({.path = path, .array = {array.shape, array.storage}, .trainable = options.trainable});
@@ -108,8 +108,8 @@ class MakeContext {
 };
 
 template <class E>
-[[gnu::noinline]] void make_leaf(MakeContext& context, const std::string& path, const StoredRef<E>& leaf,
-                                 std::initializer_list<LeafDim> dims) {
+RAGTAG_NOINLINE void make_leaf(MakeContext& context, const std::string& path, const StoredRef<E>& leaf,
+                               std::initializer_list<LeafDim> dims) {
   if (context.lay_out(path, leaf.array, leaf.options, dims))
     initialize(leaf, Shape(leaf.array.shape), subkey(context.seed.value, path));
 }
@@ -153,7 +153,7 @@ struct MakeVisitor {
 };
 
 template <class M, class... Ds>
-[[gnu::cold]] void make_in_place(M& model, MakeContext& context, const Size<Ds>&... sizes) {
+RAGTAG_COLD void make_in_place(M& model, MakeContext& context, const Size<Ds>&... sizes) {
   for_each_untyped(model, [&](const std::string& path, const auto& leaf) {
     context.set_aside(path, leaf.array, leaf.options, leaf.is_parameter);
   });

@@ -67,8 +67,8 @@ class Stored : public Tensor<E, Ds...> {
   explicit Stored(Initializer initializer)
       : options_{.initializer = std::move(initializer), .trainable = is_parameter} {}
   // Inlined for each parameter, these two slow a large model's build, and make g++ warn of optional ones.
-  [[gnu::noinline]] Stored(Stored&&) noexcept = default;
-  [[gnu::noinline]] ~Stored() = default;
+  RAGTAG_NOINLINE Stored(Stored&&) noexcept = default;
+  RAGTAG_NOINLINE ~Stored() = default;
   Stored& operator=(Stored&&) noexcept = default;
   Stored(const Stored&) = delete;  // use rt::clone
   Stored& operator=(const Stored&) = delete;

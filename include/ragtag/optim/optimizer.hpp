@@ -49,7 +49,7 @@ template <class E>
 void update_statistic(KernelBatch& batch, int round, Array<E>& buffer, const StatisticUpdate& update) {
   const Out<E> values = buffer.edit();
   const auto blend = cells(buffer.read()) * update.keep + cells(Array<E>(update.values).read()) * update.take;
-  batch.add<E>(buffer.size(), assigned<E>(values, blend).f, round);
+  batch.add<E>(buffer.size(), assignment<E>(values, blend), round);
 }
 
 /// One call of an optimiser's `update`.
@@ -64,7 +64,7 @@ struct Update {
 };
 
 template <class Method, class Options, class E>
-[[gnu::noinline]] void update_leaf(const Options& options, Update& update, const StoredRef<E>& leaf) {
+RAGTAG_NOINLINE void update_leaf(const Options& options, Update& update, const StoredRef<E>& leaf) {
   const LeafId id = leaf.array.trace.leaf();
   int round = 0;
   for (const StatisticUpdate& statistic : update.statistics) {

@@ -184,12 +184,74 @@ class PrefixSearch {
   Int marks_ = 0;
 };
 
+/// On a device: out[row, i] = values[row, columns[first_columns[row] + i]]
+template <class E>
+struct PickColumns {
+  In<E> values;
+  Int classes;
+  In<E, Label> columns;
+  In<E, Int> first_columns;
+  Out<E> out;
+
+  template <class At>
+  RAGTAG_FORMULA void operator()(const At& at) const {
+    out[at.index] = values[at.row * classes + columns[first_columns[at.row] + at.column]];
+  }
+};
+
+/// Without a scorer, a search reads only the blank and the labels that are among the `count` best in some frame of
+/// their sequence. A device sends just those, and the others are then minus infinity.
+template <class E>
+List<Scalar<E>> scores_of_best_labels(const Array<E>& log_p, Int count, Label blank) {
+  const Shape& shape = log_p.shape;
+  const Grid<E> frames = rows_of<E>(shape);
+  const auto chosen = select_largest(frames, log_p.read(), count + 1, blank);
+  List<Label> columns;
+  List<Int> first_columns;
+  List<Int> row_starts{0};
+  for (Int i = 0, next = 0; i < shape[0].size; ++i) {
+    const Int first = columns.size();
+    for (Int left = shape[1].extent(i) * (count + 1); left > 0; --left) columns.push_back(chosen[next++].column);
+    std::sort(columns.begin() + first, columns.end());
+    columns.erase(std::unique(columns.begin() + first, columns.end()), columns.end());
+    for (Int t = 0; t < shape[1].extent(i); ++t) {
+      first_columns.push_back(first);
+      row_starts.push_back(row_starts.back() + columns.size() - first);
+    }
+  }
+  const auto column_table = upload<E>(columns);
+  const auto first_table = upload<E>(first_columns);
+  Memory<E> picked(row_starts.back());
+  for_each(Rows<E>(row_starts), PickColumns<E>{.values = log_p.read(),
+                                               .classes = frames.columns,
+                                               .columns = column_table.read(),
+                                               .first_columns = first_table.read(),
+                                               .out = picked.write()});
+  const auto values = download<E>(picked.storage, row_starts.back());
+  List<Scalar<E>> all(log_p.size(), -std::numeric_limits<Scalar<E>>::infinity());
+  for (Int row = 0; row < frames.rows; ++row) {
+    for (Int i = 0; i < row_starts[row + 1] - row_starts[row]; ++i)
+      all[row * frames.columns + columns[first_columns[row] + i]] = values[row_starts[row] + i];
+  }
+  return all;
+}
+
+template <class E>
+List<Scalar<E>> scores_for_prefixes(const Array<E>& log_p, [[maybe_unused]] Label blank,
+                                    [[maybe_unused]] const CtcBeamOptions& options) {
+  if constexpr (!HostElement<E>) {
+    if (options.scorer == nullptr && options.beam < log_p.shape[2].size / 2 - 1)
+      return scores_of_best_labels(log_p, options.beam + 1, blank);
+  }
+  return download<E>(log_p.storage, log_p.size());
+}
+
 template <class E>
 HypothesesBuilder search_prefixes(const Array<E>& logits, Label blank, const CtcBeamOptions& options) {
   check_beam("ctc_beam_search", options.beam, options.n_best);
   check_not_negative("ctc_beam_search", "label_margin", options.label_margin);
   check_not_negative("ctc_beam_search", "beam_margin", options.beam_margin);
-  const auto log_p = download<E>(log_softmax_last(logits.detached()).storage, logits.size());
+  const auto log_p = scores_for_prefixes(log_softmax_last(logits.detached()), blank, options);
   for (const auto value : log_p) {
     if (std::isnan(value)) fail("ctc_beam_search: a logit is not a number");
   }

@@ -34,14 +34,14 @@ struct Array : RawArray {
   Array(Shape layout, Memory<E> values) : RawArray{std::move(layout), std::move(values.storage)} {}
 
   // Inlined wherever an op may throw, these would slow the build.
-  [[gnu::noinline]] Array(const Array&) = default;
-  [[gnu::noinline]] Array(Array&&) noexcept = default;
-  [[gnu::noinline]] Array& operator=(const Array&) = default;
-  [[gnu::noinline]] Array& operator=(Array&&) noexcept = default;
-  [[gnu::noinline]] ~Array() = default;
+  RAGTAG_NOINLINE Array(const Array&) = default;
+  RAGTAG_NOINLINE Array(Array&&) noexcept = default;
+  RAGTAG_NOINLINE Array& operator=(const Array&) = default;
+  RAGTAG_NOINLINE Array& operator=(Array&&) noexcept = default;
+  RAGTAG_NOINLINE ~Array() = default;
 
   /// Its values are not set.
-  [[gnu::noinline]] explicit Array(const Shape& layout) : Array(layout, Memory<E>(layout.size())) {}
+  RAGTAG_NOINLINE explicit Array(const Shape& layout) : Array(layout, Memory<E>(layout.size())) {}
 
   In<E> read() const { return In<E>(static_cast<const Scalar<E>*>(storage.read())); }
 
@@ -49,7 +49,7 @@ struct Array : RawArray {
   Out<E> write() { return Out<E>(static_cast<Scalar<E>*>(storage.write())); }
 
   /// Copies the values first if they are shared.
-  [[gnu::noinline]] Out<E> edit() {
+  RAGTAG_NOINLINE Out<E> edit() {
     if (!storage.unique()) {
       Storage own = Memory<E>(size()).storage;
       Space<E>::copy(own.write(), storage.read(), bytes_for<Scalar<E>>(size()));
@@ -59,7 +59,7 @@ struct Array : RawArray {
   }
 
   /// The same values in another shape of the same size, off the tape.
-  [[gnu::noinline]] Array viewed_as(Shape layout) const {
+  RAGTAG_NOINLINE Array viewed_as(Shape layout) const {
     return Array(RawArray{.shape = std::move(layout), .storage = storage.snapshot(), .trace = {}, .classes = classes});
   }
   Array detached() const { return viewed_as(shape); }
@@ -68,7 +68,7 @@ struct Array : RawArray {
 /// An array's values as rows, one for each index combination of its first `count` axes, and counting
 /// only the axes before `last`.
 template <class E>
-[[gnu::noinline]] Rows<E> rows_of(const Shape& shape, int count, int last) {
+RAGTAG_NOINLINE Rows<E> rows_of(const Shape& shape, int count, int last) {
   if (count == 0) return {1, shape.rows(last)};
   for (int axis = count; axis < last; ++axis) {
     if (shape[axis].ragged()) return Rows<E>(shape.row_starts(count, last));

@@ -78,7 +78,7 @@ inline const char* padding_advice(bool looks_padded) {
   return looks_padded ? "; if they are padded, give that axis a dim that is not ragged, and call rt::from_padded" : "";
 }
 
-[[noreturn, gnu::cold]] inline void fail_count(const Shape& shape, Int count) {
+[[noreturn]] RAGTAG_COLD inline void fail_count(const Shape& shape, Int count) {
   fail<ShapeError>("a tensor ", describe(shape), " holds ", shape.size(), " values, but ", count, " were given",
                    padding_advice(could_be_padded(shape, count)));
 }

@@ -31,7 +31,7 @@ Array<E> filled(const Shape& shape, double value) {
 
 /// total += part, where a missing total is zero.
 template <class E>
-[[gnu::noinline]] void accumulate(RawArray& total, RawArray part) {
+RAGTAG_NOINLINE void accumulate(RawArray& total, RawArray part) {
   const Array<E> a(std::exchange(total, {}));
   Array<E> b(std::move(part));
   if (!a) {
@@ -60,16 +60,6 @@ struct LeafGradient {
   }
 };
 
-/// From the rows of a table to one that has just those.
-inline List<Box> row_boxes(const Shape& whole, const List<Int>& rows) {
-  const Int width = whole.product(1, whole.rank());
-  List<Box> boxes;
-  for (const Int row : rows) {
-    boxes.push_back({row * width, boxes.size() * width});
-    boxes.back().add({.extent = width, .from_stride = 1, .to_stride = 1});
-  }
-  return boxes;
-}
 using LeafGradients = std::map<LeafId, LeafGradient>;
 
 /// buffer = keep * buffer + take * values
@@ -127,7 +117,7 @@ class GradientEdge {
 
   explicit operator bool() const { return tape_ != nullptr; }
 
-  [[gnu::noinline]] void add(Array<E> gradient) const {
+  RAGTAG_NOINLINE void add(Array<E> gradient) const {
     if (tape_ == nullptr) return;
     if (leaf_ == 0) return accumulate<E>(tape_->slots[slot_].gradient, std::move(gradient));
     LeafGradient& leaf = tape_->leaves[leaf_];

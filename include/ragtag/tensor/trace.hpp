@@ -114,7 +114,7 @@ class Trace {
   Trace& operator=(const Trace& other) { return this == &other ? *this : *this = Trace(other); }
   Trace(Trace&&) noexcept = default;
   Trace& operator=(Trace&&) noexcept = default;
-  [[gnu::noinline]] ~Trace() = default;
+  RAGTAG_NOINLINE ~Trace() = default;
 
   LeafId leaf() const { return leaf_; }
   Int slot() const { return slot_; }

@@ -77,10 +77,10 @@ class Profile : protected detail::OpTimer {
 
  protected:
   /// The seconds since the scope began.
-  double elapsed() const { return now() - opened_; }
+  double elapsed() const { return detail::os::steady_seconds() - opened_; }
 
   /// Leaves the time so far out of the profile.
-  void restart_clock() { opened_ = now(); }
+  void restart_clock() { opened_ = detail::os::steady_seconds(); }
 
   /// Called as an op begins.
   void start() override {
@@ -90,12 +90,6 @@ class Profile : protected detail::OpTimer {
   }
 
  private:
-  static double now() {
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
-  }
-
   void stop(bool backward) noexcept override {
     const double seconds = elapsed() - started_;
     const std::int64_t flop = detail::counted_flop - flop_before_;
@@ -109,7 +103,7 @@ class Profile : protected detail::OpTimer {
   virtual void stopped(bool /*backward*/, double /*start*/, double /*seconds*/, std::int64_t /*flop*/) {}
 
   detail::List<ProfiledOp> ops_;
-  double opened_ = now();
+  double opened_ = detail::os::steady_seconds();
   double started_ = 0;
   std::int64_t flop_before_ = 0;
   detail::ProfileScope scope_{this};

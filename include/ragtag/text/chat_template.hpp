@@ -30,6 +30,7 @@ class ChatTemplate {
     const std::string source = has_own_file ? folder.text("chat_template.jinja") : source_in(config);
     origin_ = folder.file(has_own_file ? "chat_template.jinja" : "tokenizer_config.json").string();
     try {
+      if (source.size() > 1U << 20U) detail::fail("it is longer than 1 MiB");
       detail::tokenizer::check_utf8("reading it", source);
       root_ = detail::jinja::Parser::parse(source.starts_with("\xEF\xBB\xBF") ? source.substr(3) : source);
     } catch (const Error& error) {

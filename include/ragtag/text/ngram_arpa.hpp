@@ -11,11 +11,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <memory>
 #include <optional>
 
+#include "ragtag/core/parse_number.hpp"
 #include "ragtag/io/file.hpp"
 #include "ragtag/text/ngram_table.hpp"
 
@@ -123,11 +123,13 @@ class ArpaReader {
   template <class T>
   static std::optional<T> number_in(std::string_view field) {
     T value{};
-    const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
+    const auto [end, error] = parse_number(field.data(), field.data() + field.size(), value);
     return error == std::errc{} && end == field.data() + field.size() ? std::optional(value) : std::nullopt;
   }
 
   void read_counts() {
+    const os::FileStatus file = os::status_of(path_);
+    Int total = 0;
     for (next_line(); fields_[0] == "ngram" || tables_.counts.empty(); next_line()) {
       std::string line;  // IRSTLM puts spaces after the '='
       for (const std::string_view field : fields_) line += field;
@@ -137,6 +139,10 @@ class ArpaReader {
       if (tables_.counts.size() == max_ngram_order)
         lines_.reject("orders above ", max_ngram_order, " are not supported");
       tables_.counts.push_back(*count);
+      total += *count;
+      // The tables are made before they are filled. Even gzipped, an n-gram takes several bytes.
+      if (file.is_regular && total > 8 * file.size)
+        lines_.reject("a file of ", file.size, " bytes cannot hold so many n-grams; is it cut short?");
     }
   }
 

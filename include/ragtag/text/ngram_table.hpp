@@ -31,7 +31,7 @@ class ProbingTable {
     return slot.key != unused ? &slot.value : nullptr;
   }
 
-  void prefetch(std::uint64_t key) const { __builtin_prefetch(&slots_[home_of(key)]); }
+  void prefetch(std::uint64_t key) const { RAGTAG_PREFETCH(&slots_[home_of(key)]); }
 
  private:
   static constexpr std::uint64_t unused = 0;
@@ -60,6 +60,7 @@ constexpr std::uint64_t key_with_earlier(std::uint64_t key, int word) {
   return subkey(key, static_cast<std::uint64_t>(word));
 }
 
+static_assert(sizeof(std::size_t) == 8, "an n-gram model needs the 64-bit hashes of a 64-bit platform");
 inline std::uint64_t key_of_word(std::string_view word) { return scramble(std::hash<std::string_view>{}(word)); }
 
 /// Logarithms to the base 10.

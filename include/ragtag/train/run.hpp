@@ -284,7 +284,7 @@ class Run {
       write_events("training/", report.training);
       write_events("validation/", report.validation);
       save_checkpoint();
-      if (options_.average > 1) ::unlink(folder_->after_epoch(report.epoch - options_.average).c_str());
+      if (options_.average > 1) os::remove_file(folder_->after_epoch(report.epoch - options_.average));
     }
     if (!is_rank_zero() || !options_.on_epoch) return;
     const Metadata saved = trainee_.optimizer_options(current_options);

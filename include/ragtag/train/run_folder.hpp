@@ -1,17 +1,13 @@
 // The folder of a run. A finished model stays in it until the next one is finished, and is then kept in a subfolder.
 #pragma once
 
-#include <sys/file.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <vector>
 
-#include "ragtag/io/file.hpp"
+#include "ragtag/io/filesystem.hpp"
 #include "ragtag/train/tensorboard.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
@@ -23,29 +19,26 @@ class RunFolder {
 
   /// `model_files` go beside this run's model.
   RunFolder(const std::string& path, const Files& model_files)
-      : path_(path), model_files_(model_files), lock_(open_folder(path)) {
-    // Other failures mean a file system without locks.
-    if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-      fail<FileError>("another run is training in ", path);
-    std::error_code ignored;
+      : path_(filesystem_path(path)), model_files_(model_files), lock_(make_and_lock(path)) {
     for (const std::string& name : names()) {
-      if (AtomicFile::is_leftover(name, ".safetensors")) std::filesystem::remove(path_ / name, ignored);
+      if (AtomicFile::is_leftover(name, ".safetensors")) os::remove_file(file(name));
     }
-    if (std::filesystem::is_directory(model(), ignored)) fail_on_file("write", model(), EISDIR);
+    if (os::status_of(model()).is_folder) fail_on_file("write", model(), EISDIR);
     for (const auto& [name, contents] : model_files_) {
-      if (name.empty() || name.find('/') != std::string::npos || name == model_name || is_of_run(name))
+      if (name.empty() || name.find_first_of(os::separators) != std::string::npos || name == model_name ||
+          is_of_run(name))
         fail("train: '", name, "' cannot be the name of one of the model's files");
-      if (std::filesystem::is_directory(path_ / name, ignored)) fail_on_file("write", path_ / name, EISDIR);
+      if (os::status_of(file(name)).is_folder) fail_on_file("write", file(name), EISDIR);
     }
   }
 
-  std::string checkpoint() const { return path_ / checkpoint_name; }
-  std::string model() const { return path_ / model_name; }
-  std::string next_model() const { return path_ / "next-model.safetensors"; }
-  std::string best() const { return path_ / "best.safetensors"; }
-  std::string after_epoch(Int epoch) const { return path_ / text("epoch-", epoch, ".safetensors"); }
+  std::string checkpoint() const { return file(checkpoint_name); }
+  std::string model() const { return file(model_name); }
+  std::string next_model() const { return file("next-model.safetensors"); }
+  std::string best() const { return file("best.safetensors"); }
+  std::string after_epoch(Int epoch) const { return file(text("epoch-", epoch, ".safetensors")); }
 
-  bool has(const std::string& name) const { return ::access(name.c_str(), F_OK) == 0; }
+  bool has(const std::string& name) const { return os::status_of(name).exists; }
 
   bool has_trainer_events() const {
     return std::ranges::any_of(names(), [](const std::string& name) {
@@ -62,11 +55,11 @@ class RunFolder {
     if (!model_is_new &&
         std::ranges::none_of(run, [](const std::string& name) { return name.ends_with(".safetensors"); }))
       return;
-    const std::filesystem::path archive = new_archive();
+    const std::string archive = new_archive();
     if (model_is_new || !has(model())) copy_model_to(archive);
     // The checkpoint goes first, so that no run resumes with files missing.
     std::ranges::partition(run, [](const std::string& name) { return name == checkpoint_name; });
-    for (const std::string& name : run) move(path_ / name, archive / name);
+    for (const std::string& name : run) move(file(name), text(archive, "/", name));
   }
 
   /// If the folder has no model yet, users load the checkpoint instead, so this writes the model's files for it.
@@ -83,7 +76,7 @@ class RunFolder {
     if (is_new) outdated.emplace_back(exported_name);
     replace(outdated);
     move(next_model(), model());
-    ::fsync(lock_.get());
+    os::sync_folder(model());
   }
 
  private:
@@ -91,6 +84,8 @@ class RunFolder {
   static constexpr const char* model_name = "model.safetensors";
   static constexpr const char* exported_name = "model.hdf5";
   static constexpr const char* events_prefix = "events.out.tfevents.";
+
+  std::string file(const std::string& name) const { return Path(path_ / filesystem_path(name)).name; }
 
   static bool is_of_run(const std::string& name) {
     return name == checkpoint_name || name == "best.safetensors" || name.starts_with(events_prefix) ||
@@ -106,24 +101,24 @@ class RunFolder {
     std::vector<std::string> found;
     std::error_code ignored;
     for (const auto& entry : std::filesystem::directory_iterator(path_, ignored))
-      found.push_back(entry.path().filename());
+      found.push_back(Path(entry.path().filename()).name);
     return found;
   }
 
-  bool holds(const std::string& file, std::span<const std::byte> bytes) const {
-    if (!has(file)) return false;
-    const MappedFile mapped(file);
+  bool holds(const std::string& path, std::span<const std::byte> bytes) const {
+    if (!has(path)) return false;
+    const MappedFile mapped(path);
     return mapped.bytes().size() == bytes.size() &&
            (bytes.empty() || std::memcmp(mapped.bytes().data(), bytes.data(), bytes.size()) == 0);
   }
-  bool are_equal(const std::string& file, const std::string& other) const {
-    return holds(other, MappedFile(file).bytes());
+  bool are_equal(const std::string& path, const std::string& other) const {
+    return holds(other, MappedFile(path).bytes());
   }
 
   /// Whether a subfolder has a copy of one of the files.
   bool is_archived(const std::string& name) const {
     return std::ranges::any_of(names(), [&](const std::string& archive) {
-      return archive.starts_with("previous-") && are_equal(path_ / name, path_ / archive / name);
+      return archive.starts_with("previous-") && are_equal(file(name), file(text(archive, "/", name)));
     });
   }
 
@@ -131,7 +126,7 @@ class RunFolder {
   std::vector<std::string> outdated_files() const {
     std::vector<std::string> outdated;
     for (const auto& [name, contents] : model_files_) {
-      const bool is_current = contents ? holds(path_ / name, std::as_bytes(std::span(*contents))) : !has(path_ / name);
+      const bool is_current = contents ? holds(file(name), std::as_bytes(std::span(*contents))) : !has(file(name));
       if (!is_current) outdated.push_back(name);
     }
     return outdated;
@@ -139,54 +134,54 @@ class RunFolder {
 
   /// Removes files, once there is a copy of each, and then writes those that this run has.
   void replace(const std::vector<std::string>& outdated) const {
-    if (std::ranges::any_of(outdated, [&](const std::string& name) { return has(path_ / name) && !is_archived(name); }))
+    if (std::ranges::any_of(outdated, [&](const std::string& name) { return has(file(name)) && !is_archived(name); }))
       copy_model_to(new_archive());
     for (const std::string& name : outdated) {
-      if (::unlink((path_ / name).c_str()) != 0 && errno != ENOENT) fail_on_file("replace", path_ / name);
+      if (!os::remove_file(file(name)) && errno != ENOENT) fail_on_file("replace", file(name));
     }
     for (const std::string& name : outdated) {
       const auto wanted = model_files_.find(name);
-      if (wanted != model_files_.end() && wanted->second)
-        write(path_ / name, std::as_bytes(std::span(*wanted->second)));
+      if (wanted != model_files_.end() && wanted->second) write(file(name), std::as_bytes(std::span(*wanted->second)));
     }
   }
 
   /// The weights come last, so that a copy of them stands for a whole copy.
-  void copy_model_to(const std::filesystem::path& archive) const {
+  void copy_model_to(const std::string& archive) const {
     std::vector<std::string> files = names();
     std::ranges::partition(files, [](const std::string& name) { return name != model_name; });
     for (const std::string& name : files) {
-      if (std::error_code ignored; is_of_model(name) && std::filesystem::is_regular_file(path_ / name, ignored))
-        write(archive / name, MappedFile(path_ / name).bytes());
+      if (is_of_model(name) && os::status_of(file(name)).is_regular)
+        write(text(archive, "/", name), MappedFile(file(name)).bytes());
     }
   }
 
-  std::filesystem::path new_archive() const {
+  std::string new_archive() const {
     Int number = 1;
-    while (has(path_ / text("previous-", number))) ++number;
-    std::filesystem::path archive = path_ / text("previous-", number);
-    if (::mkdir(archive.c_str(), 0777) != 0) fail_on_file("make the folder", archive.string());
+    while (has(file(text("previous-", number)))) ++number;
+    std::string archive = file(text("previous-", number));
+    if (std::error_code error; !std::filesystem::create_directory(filesystem_path(archive), error))
+      fail_on_file("make the folder", archive, error ? error.default_error_condition().value() : EEXIST);
     return archive;
   }
 
   static void write(const std::string& path, std::span<const std::byte> bytes) {
-    AtomicFile file(path);
-    file.write(bytes.data(), bytes.size());
-    file.commit();
+    AtomicFile target(path);
+    target.write(bytes.data(), bytes.size());
+    target.commit();
   }
 
   static void move(const std::string& from, const std::string& to) {
-    if (std::rename(from.c_str(), to.c_str()) != 0) fail_on_file("move", from);
+    if (!os::replace_file(from, to)) fail_on_file("move", from);
   }
 
-  static int open_folder(const std::string& path) {
+  static int make_and_lock(const std::string& path) {
     std::error_code error;
-    std::filesystem::create_directories(path, error);
-    if (error) fail_on_file("write to the folder", path, error.value());
-    if (::access(path.c_str(), W_OK) != 0) fail_on_file("write to the folder", path);
-    const int folder = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0) fail_on_file("write to the folder", path);
-    return folder;
+    std::filesystem::create_directories(filesystem_path(path), error);
+    if (error) fail_on_file("write to the folder", path, error.default_error_condition().value());
+    const int lock = os::lock_folder(path);
+    if (lock < 0 && errno == EWOULDBLOCK) fail<FileError>("another run is training in ", path);
+    if (lock < 0) fail_on_file("write to the folder", path);
+    return lock;
   }
 
   std::filesystem::path path_;

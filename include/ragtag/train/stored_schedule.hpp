@@ -1,10 +1,10 @@
 // Makes a schedule again from the description that a checkpoint holds.
 #pragma once
 
-#include <charconv>
 #include <optional>
 
 #include "ragtag/core/list.hpp"
+#include "ragtag/core/parse_number.hpp"
 #include "ragtag/optim/schedule.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
@@ -17,7 +17,7 @@ inline List<double> parse_numbers(std::string_view list) {
     const char* const first = digits.data();
     const char* const end = first + digits.size();
     double number = 0;
-    const auto parsed = std::from_chars(first, end, number);
+    const auto parsed = parse_number(first, end, number);
     if (parsed.ec != std::errc{} || parsed.ptr != end) return {};
     numbers.push_back(number);
     if (digits.size() == list.size()) return numbers;

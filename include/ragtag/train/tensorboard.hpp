@@ -53,8 +53,8 @@ class EventWriter {
   /// For the trainer, which marks its files with a suffix.
   EventWriter(const detail::Path& folder, std::optional<std::int64_t> first_step, detail::EventFileSuffix suffix)
       : path_(detail::text(folder.name, "/events.out.tfevents.", static_cast<std::int64_t>(1e6 * now()), ".",
-                           ::getpid(), suffix.text)),
-        file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
+                           detail::os::process_id(), suffix.text)),
+        file_(detail::os::open_file(path_, detail::os::OpenMode::append)) {
     if (file_.get() < 0) detail::fail_on_file("write", path_);
     write(0, detail::proto_field(file_version, "brain.Event:2"));
     // TensorBoard takes only a folder's second start for a restart, and the earlier files may have none.

@@ -45,7 +45,7 @@ TEST_CASE("tapes nest, and may end in any order") {
   check_close(inner.gradients(rt::sum(y))[y], {1, 1, 1});
 }
 
-TEST_CASE("a recorded tensor cannot be edited or used on another thread while its tape lives") {
+TEST_CASE("a recorded tensor cannot be edited or used on another thread while its tape lives" * NEEDS_THREADS) {
   rt::Tape tape;
   auto x = tape.watch(sample());
   CHECK_FAILS(rt::Error, "on a live tape", x.edit());

@@ -11,7 +11,7 @@ bool flushes_denormals() {
 
 }  // namespace
 
-TEST_CASE("every worker flushes denormals, and the caller's mode is restored") {
+TEST_CASE("every worker flushes denormals, and the caller's mode is restored" * NEEDS_THREADS) {
   const WithThreads with(3);
   std::atomic<int> arrived = 0, flushing = 0;
   rt::detail::parallel_tasks(3, [&](std::int64_t) {
@@ -22,7 +22,9 @@ TEST_CASE("every worker flushes denormals, and the caller's mode is restored") {
   CHECK_FALSE(flushes_denormals());
 }
 
+#ifndef __wasm__  // it has no such mode
 TEST_CASE("a product of one row flushes denormals as others do") {
   const Tensor<float, One> tiny{1e-20F};
   CHECK(rt::item(rt::dot<One>(tiny, tiny)) == 0);
 }
+#endif

@@ -1,5 +1,3 @@
-#include <sys/wait.h>
-
 #include <future>
 
 #include "support.hpp"
@@ -39,7 +37,7 @@ TEST_CASE("training gives the same bits on any number of threads") {
   CHECK((train_with(5) == alone));
 }
 
-TEST_CASE("threads share a const model, and each may be in a training step of its own") {
+TEST_CASE("threads share a const model, and each may be in a training step of its own" * NEEDS_THREADS) {
   const WithThreads with(3);
   const auto make_model = [] {
     return rt::make(rt::Gru<Wide, Width>{} | rt::SelfAttention<Width, C>{{.dropout = 0.1}}, seed);
@@ -100,6 +98,7 @@ TEST_CASE("every task runs once, and an exception reaches the caller") {
   CHECK_FAILS(rt::Error, "set_threads: the count must be from 1", rt::set_threads(0));
 }
 
+#ifdef TEST_ON_POSIX
 TEST_CASE("a forked child can compute and exit") {
   const WithThreads with(2);
   const auto x = rt::ones<float, Any>(rt::Size<Any>{200'000});
@@ -115,12 +114,15 @@ TEST_CASE("a forked child can compute and exit") {
   waitpid(child, &status, 0);
   CHECK(status == 0);
 }
+#endif
 
+#ifdef TEST_ON_POSIX
 TEST_CASE("a container's quota limits the threads") {
   const ScratchFolder folder;
   const auto quota = [&](const std::string& line) {
-    return rt::detail::cpu_quota(folder.write("cpu.max", line).c_str());
+    return rt::detail::os::cpu_quota(folder.write("cpu.max", line).c_str());
   };
   CHECK(quota("150000 100000\n") == 2);
-  CHECK(quota("max 100000\n") == rt::detail::max_threads);
+  CHECK(quota("max 100000\n") == 0);
 }
+#endif

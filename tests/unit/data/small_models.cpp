@@ -63,7 +63,11 @@ TEST_CASE("a quantised model is saved as it is, and mapped back without a copy")
     const SmallModel plain = rt::make_small(SmallModel{}, folder / "model", rt::Weights::plain);
     CHECK_FAILS(rt::FileError, "which rt::make_small reads", rt::load(model, folder / "model"));
 
+#ifdef _WIN32
+    CHECK_FAILS(rt::FileError, "Permission denied", rt::save(plain, folder / "model"));
+#else
     rt::save(plain, folder / "model");  // the old file stays mapped
+#endif
     check_close(mapped.results(), model.results(), tolerance<float>);
     CHECK(values_of(plain.attention.in_proj_weight) == values_of(model.attention.in_proj_weight));
   }

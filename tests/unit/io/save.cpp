@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <csignal>
 
 #include "toy_modules.hpp"
@@ -19,6 +17,7 @@ TEST_CASE("a saved model loads whole, also in the other precision") {
   CHECK_FAILS(rt::Error, "not UTF-8", rt::save(saved, folder / "m.safetensors", {.metadata = {{"key", "\xe9"}}}));
 }
 
+#ifdef TEST_ON_POSIX
 TEST_CASE("a save that fails halfway leaves the old file, and nothing else") {
   const ScratchFolder folder;
   rt::save(small(1), folder / "m");
@@ -36,6 +35,7 @@ TEST_CASE("a save that fails halfway leaves the old file, and nothing else") {
   CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
   CHECK_FAILS(rt::FileError, "No such file", rt::save(small(1), folder / "absent/m"));
 }
+#endif
 
 TEST_CASE("values that are not finite never replace a file, but a mask may hold minus infinity") {
   const ScratchFolder folder;
@@ -74,7 +74,7 @@ TEST_CASE("each tensor starts at a multiple of its element's size") {
     REQUIRE(file.tensors.size() == 8);
     for (const auto& tensor : file.tensors)
       CHECK((file.data.data() - mapped.bytes().data() + tensor.begin) % rt::detail::dtype_size(tensor.dtype) == 0);
-    CHECK(fixture_values(folder / "m", "norm.running_var") == Values{1, 1, 1});
+    CHECK(fixture_values((folder / "m").string(), "norm.running_var") == Values{1, 1, 1});
   }
 }
 
@@ -92,12 +92,14 @@ TEST_CASE("a model with a name twice is not saved") {
   CHECK_FAILS(rt::Error, "two tensors are called 'weight'", rt::save(rt::make(SameNames{}, seed), folder / "model"));
 }
 
+#ifdef TEST_ON_POSIX
 TEST_CASE("a model is saved through a link whose target is not there yet") {
   const ScratchFolder folder;
   std::filesystem::create_symlink("target", folder / "link");
   rt::save(rt::make(rt::Linear<A, B>{}, seed), folder / "link");
   CHECK((std::filesystem::is_symlink(folder / "link") && std::filesystem::exists(folder / "target")));
 }
+#endif
 
 TEST_CASE("a selection of parameters is saved, and loads over the rest") {
   const ScratchFolder folder;

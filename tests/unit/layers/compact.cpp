@@ -55,7 +55,7 @@ TEST_CASE("weights that half precision holds exactly are kept so, with the same 
     CHECK(values_of(layer(x)) == plain);
     CHECK(values_of(layer.weight) == weights);
     const auto bits_of = [](const auto& weight) { return rt::detail::array_of(weight).storage.compact_form()->bits(); };
-    const bool has_halves = rt::instruction_set() != "sse2" && rt::instruction_set() != "scalar";
+    const bool has_halves = rt::instruction_set().starts_with("avx") || rt::instruction_set() == "neon";
     CHECK(bits_of(layer.weight) == (has_halves ? 16 : 32));
     CHECK(bits_of(inexact.weight) == 32);
   }

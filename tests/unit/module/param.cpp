@@ -37,7 +37,7 @@ TEST_CASE("every write through a span is seen by its layer, and by no copy") {
   check_close(copy + detached, Values(12, 2));
 }
 
-TEST_CASE("a layer that is called on another thread during a step is not left without its gradient") {
+TEST_CASE("a layer that is called on another thread during a step is not left without its gradient" * NEEDS_THREADS) {
   auto net = rt::make(Layer{} | Layer{}, seed);
   const Layer &a = net.stage<0>(), &c = net.stage<1>();
   const auto gradients_with = [&](const auto& work) {
@@ -57,7 +57,7 @@ TEST_CASE("a layer that is called on another thread during a step is not left wi
   CHECK(!meant.contains(a.weight));
 }
 
-TEST_CASE("threads share a const model, each with its own tape") {
+TEST_CASE("threads share a const model, each with its own tape" * NEEDS_THREADS) {
   const auto model = rt::make(rt::Linear<A, Any>{} | rt::tanh, seed, rt::Size<Any>{20'000});
   std::vector<Values> results(4);
   std::vector<std::thread> threads;

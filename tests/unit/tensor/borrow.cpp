@@ -1,8 +1,6 @@
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "support.hpp"
 
+#ifdef TEST_ON_POSIX
 namespace {
 
 /// Pages that fault at any access, until some are opened.
@@ -55,6 +53,7 @@ TEST_CASE("ops neither write to borrowed values nor read beyond them") {
   CHECK(edited.values()[1] == 9);
   CHECK(values[1] == 0.125F);
 }
+#endif
 
 TEST_CASE("a parameter and a stream's state keep nothing that was borrowed") {
   std::vector<float> values{1, 2, 3};

@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <csignal>
 
 #include "toy_task.hpp"
@@ -57,6 +55,7 @@ TEST_CASE("a checkpoint's parts change together, or not at all") {
   rt::save_checkpoint(model, optimizer, rng, file, {{"note", "two"}});
   two_steps(model, optimizer, rng);
 
+#ifdef TEST_ON_POSIX
   rlimit limit{};
   getrlimit(RLIMIT_FSIZE, &limit);
   const rlimit half{std::filesystem::file_size(file) / 2, limit.rlim_max};
@@ -66,6 +65,7 @@ TEST_CASE("a checkpoint's parts change together, or not at all") {
   setrlimit(RLIMIT_FSIZE, &limit);
   std::signal(SIGXFSZ, handler);
   check_message(failure, "cannot write");
+#endif
 
   ToyModel unfit = ToyModel::make(false);
   CHECK_FAILS(rt::FileError, "unused: norm.", rt::load_checkpoint(unfit, other, other_rng, file));

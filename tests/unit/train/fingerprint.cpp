@@ -16,7 +16,8 @@ TEST_CASE("a run resumes only on the values and labels that it began with") {
   const ToyBatch data = toy_batch(20);
   const auto resume = [&](const ToyBatch& training, const ToyBatch& validation) {
     ToyModel model = ToyModel::make(false);
-    return ToyRun(model, training, {.folder = folder.path(), .resume = true}, toy_objective, rt::Dataset(validation));
+    return ToyRun(model, training, {.folder = folder.path().string(), .resume = true}, toy_objective,
+                  rt::Dataset(validation));
   };
   resume(data, data);
   CHECK_FAILS(rt::FileError, "the training data has other values or labels", resume(relabelled(data), data));

@@ -18,7 +18,7 @@ Values newbob_rates(const rt::Newbob& newbob) {
                       {.epochs = std::ssize(rates) + 1,
                        .monitor = "figure",
                        .newbob = newbob,
-                       .folder = folder.path(),
+                       .folder = folder.path().string(),
                        .resume = true,
                        .on_epoch = {}});
     rates.push_back(before - model.second.bias->values()[0]);

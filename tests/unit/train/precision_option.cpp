@@ -64,7 +64,7 @@ TEST_CASE("a run in mixed precision resumes to the same bits") {
     const rt::TrainOptions options{.epochs = 2,
                                    .batch = {.sequences = 2},
                                    .mixed_precision = mixed,
-                                   .folder = folder.path(),
+                                   .folder = folder.path().string(),
                                    .resume = true,
                                    .on_epoch = {}};
     int starts = 0;

@@ -7,7 +7,7 @@ TEST_CASE("a new run neither destroys an earlier one nor takes its files") {
   const ToyBatch data = toy_batch(2);
   const auto run = [&](rt::TrainOptions options, const std::optional<rt::Dataset<ToyBatch>>& validation = {}) {
     ToyModel model = ToyModel::make(false);
-    options.folder = folder.path();
+    options.folder = folder.path().string();
     const ToyRun done(model, data, options, toy_objective, validation);
     return folder.read("model.safetensors");
   };
@@ -31,7 +31,7 @@ TEST_CASE("a finished model and its files serve until the next model is finished
   const ScratchFolder folder;
   const auto run = [&](rt::TrainOptions options, const ToyObjective& objective = toy_objective) {
     ToyModel model = ToyModel::make(false);
-    options.folder = folder.path();
+    options.folder = folder.path().string();
     return ToyRun(model, toy_batch(2), options, objective).end;
   };
   const auto interrupting = [](const ToyModel& model, const ToyBatch& part, rt::Losses<double>& losses) {
@@ -57,8 +57,10 @@ TEST_CASE("a finished model and its files serve until the next model is finished
          folder.read("previous-1/extra.json") == "{}"));
   for (const char* gone : {"extra.json", "previous-2"}) CHECK_FALSE(std::filesystem::exists(folder / gone));
 
+#ifdef TEST_ON_POSIX
   std::filesystem::remove(folder / "model.safetensors");
   std::filesystem::create_symlink(folder.write("elsewhere/model", "linked"), folder / "model.safetensors");
   run({});
   CHECK(folder.read("elsewhere/model") == "linked");
+#endif
 }

@@ -9,8 +9,8 @@ std::set<int> restarts_in(const ScratchFolder& folder) {
   const std::string session_start("\x3a\x02\x08\x01");  // field 7 of an Event, which follows its step
   std::set<int> steps;
   for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
-    if (!contains(entry.path().filename(), "tfevents")) continue;
-    const std::string bytes = folder.read(entry.path().filename());
+    if (!contains(entry.path().filename().string(), "tfevents")) continue;
+    const std::string bytes = folder.read(entry.path().filename().string());
     if (const std::size_t found = bytes.find(session_start); found != std::string::npos) steps.insert(bytes[found - 1]);
   }
   return steps;
@@ -22,7 +22,7 @@ TEST_CASE("only a resumed run takes curves back") {
   const ScratchFolder folder;
   const auto run = [&](int epochs) {
     ToyModel model = ToyModel::make(false);
-    const ToyRun done(model, toy_batch(1), {.epochs = epochs, .folder = folder.path(), .resume = true});
+    const ToyRun done(model, toy_batch(1), {.epochs = epochs, .folder = folder.path().string(), .resume = true});
   };
   rt::EventWriter(folder.path()).scalar("before", 1, 1);
   run(2);

@@ -31,7 +31,7 @@ TEST_CASE("a run that is interrupted at any batch resumes to the same bits") {
   const auto run = [&](int every) {
     const ScratchFolder folder;
     rt::TrainOptions options{
-        .epochs = 3, .batch = {.sequences = 3}, .average = 2, .folder = folder.path(), .resume = true};
+        .epochs = 3, .batch = {.sequences = 3}, .average = 2, .folder = folder.path().string(), .resume = true};
     int calls = 0, starts = 0;
     const auto interrupting = [&](const ToyModel& model, const ToyBatch& part, rt::Losses<double>& losses) {
       if (++calls % every == 0) std::raise(SIGINT);
@@ -62,7 +62,7 @@ TEST_CASE("a plateau lowers the rate, and patience stops with the best model") {
     model = ToyModel::make(false);
     rt::Sgd optimizer{{.learning_rate = 1}};
     options.monitor = "score";
-    options.folder = folder.path();
+    options.folder = folder.path().string();
     options.on_epoch = {};
     const auto end =
         rt::train<double>(model, optimizer, rt::Dataset(toy_batch(1)), scored({5, 6, 7, 4, 8, 8, 8, 1}), options);
@@ -83,7 +83,7 @@ TEST_CASE("the trainer resumes with a rate that a callback set, unless it is han
     rt::Sgd optimizer{{.learning_rate = rate}};
     const auto halve = [&](const rt::EpochReport&) { optimizer.options.learning_rate = optimizer.learning_rate() / 2; };
     rt::train<double>(model, optimizer, rt::Dataset(toy_batch(1)), ToyObjective(toy_objective),
-                      {.epochs = epochs, .folder = folder.path(), .resume = true, .on_epoch = halve});
+                      {.epochs = epochs, .folder = folder.path().string(), .resume = true, .on_epoch = halve});
     return optimizer.learning_rate();
   };
   CHECK(rate_after(1, 1) == 0.5);

@@ -7,7 +7,8 @@ TEST_CASE("validation sequences that cannot be scored are named, and the others 
   const auto run = [&](const ToyBatch& validation) {
     const ScratchFolder folder;
     ToyModel model = ToyModel::make(false);
-    const ToyRun done(model, data, {.epochs = 4, .batch = {.sequences = 3}, .patience = 2, .folder = folder.path()},
+    const ToyRun done(model, data,
+                      {.epochs = 4, .batch = {.sequences = 3}, .patience = 2, .folder = folder.path().string()},
                       toy_objective, rt::Dataset(validation));
     CHECK(done.end == rt::TrainEnd::finished);
     return std::pair(done.reports.back(), model.values());
@@ -34,7 +35,8 @@ TEST_CASE("a validation transcript that cannot fit its frames does not make the 
   };
   const ScratchFolder folder;
   ToyModel model = ToyModel::make(false);
-  const ToyRun run(model, toy_batch(2), {.epochs = 3, .folder = folder.path()}, two_labels, rt::Dataset(validation));
+  const ToyRun run(model, toy_batch(2), {.epochs = 3, .folder = folder.path().string()}, two_labels,
+                   rt::Dataset(validation));
   CHECK(run.reports[0].left_out == std::vector<std::string>{"sequence 2"});
   CHECK(run.reports[2].validation.value("ctc") < run.reports[1].validation.value("ctc"));
   CHECK((folder.read("best.safetensors") == folder.read("model.safetensors")));

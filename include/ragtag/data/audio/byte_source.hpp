@@ -1,10 +1,6 @@
 // The bytes of a local file or a pipe, by their position.
 #pragma once
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
@@ -12,6 +8,7 @@
 #include <string>
 
 #include "ragtag/core/error.hpp"
+#include "ragtag/core/os.hpp"
 
 namespace RAGTAG_NAMESPACE {
 namespace detail {
@@ -20,17 +17,17 @@ namespace detail {
 class ByteSource {
  public:
   explicit ByteSource(const std::filesystem::path& path) : name_(path.string()) {
-    struct stat status{};
-    if (::stat(path.c_str(), &status) != 0) reject(errno == ENOENT ? "there is no such file" : std::strerror(errno));
-    if (S_ISDIR(status.st_mode)) reject("it is a folder");
-    is_file_ = S_ISREG(status.st_mode);
-    file_size_ = is_file_ ? status.st_size : 0;
-    descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    const os::FileStatus status = os::status_of(name_);
+    if (!status.exists) reject(errno == ENOENT ? "there is no such file" : std::strerror(errno));
+    if (status.is_folder) reject("it is a folder");
+    is_file_ = status.is_regular;
+    file_size_ = is_file_ ? status.size : 0;
+    descriptor_ = os::open_file(name_, os::OpenMode::read);
     if (descriptor_ < 0) reject(std::strerror(errno));
   }
   ByteSource(const ByteSource&) = delete;
   ByteSource& operator=(const ByteSource&) = delete;
-  ~ByteSource() { ::close(descriptor_); }
+  ~ByteSource() { os::close_file(descriptor_); }
 
   bool is_file() const { return is_file_; }
   /// 0 for a pipe.
@@ -38,7 +35,7 @@ class ByteSource {
 
   /// Copies up to `count` bytes and returns their number, which is 0 only at the end.
   Int read_some(Int position, void* out, Int count) {
-    if (is_file_) return retried([&] { return ::pread(descriptor_, out, static_cast<std::size_t>(count), position); });
+    if (is_file_) return checked(os::read_at(descriptor_, position, out, static_cast<std::size_t>(count)));
     while (position >= window_end() && slide_window()) {
     }
     if (position < window_start_) reject("its layout needs a file, not a pipe");
@@ -65,11 +62,9 @@ class ByteSource {
   [[noreturn]] void reject(const auto&... cause) const { fail<FileError>("cannot read ", name_, ": ", cause...); }
 
  private:
-  Int retried(const auto& call) const {
-    while (true) {
-      if (const Int count = call(); count >= 0) return count;
-      if (errno != EINTR) reject(std::strerror(errno));
-    }
+  Int checked(Int count) const {
+    if (count < 0) reject(std::strerror(errno));
+    return count;
   }
 
   Int window_end() const { return window_start_ + std::ssize(window_); }
@@ -82,7 +77,7 @@ class ByteSource {
       window_start_ += remembered;
     }
     char block[1 << 14];
-    const Int count = retried([&] { return ::read(descriptor_, block, sizeof block); });
+    const Int count = checked(os::read_some(descriptor_, block, sizeof block));
     window_.append(block, static_cast<std::size_t>(count));
     return count > 0;
   }

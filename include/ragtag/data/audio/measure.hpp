@@ -67,8 +67,7 @@ inline std::vector<AudioInfo> estimate_audio(std::span<const Utterance> utteranc
   List<double> bytes(std::ssize(utterances));
   detail::parallel_ranges(bytes.size(), bytes.size() * detail::work_per_task, [&](Int begin, Int end) {
     for (Int row = begin; row < end; ++row) {
-      struct stat status{};
-      if (::stat(utterances.data()[row].audio.c_str(), &status) == 0) bytes[row] = static_cast<double>(status.st_size);
+      bytes[row] = static_cast<double>(detail::os::status_of(utterances.data()[row].audio.string()).size);
     }
   });
 

@@ -21,7 +21,7 @@ inline void for_each_keyed_line(const std::filesystem::path& path, const OnBadEn
     const std::string key = take_key(line);
     const auto [first, is_new] = origin_of_key.emplace(key, origin);
     if (!is_new) {
-      const Int number = std::stoll(first->second.substr(path.native().size() + 1));
+      const Int number = std::stoll(first->second.substr(path.string().size() + 1));
       fail<FileError>(origin, "'", key, "' is on line ", number, " too");
     }
     read(KeyedLine{.key = key, .rest = std::string(line), .origin = origin});

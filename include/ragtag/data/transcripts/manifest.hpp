@@ -50,7 +50,7 @@ class ManifestReader {
     std::optional<std::size_t> end{};
   };
 
-  std::string origin(const TableRow& row) const { return text(path_.native(), ":", row.line, ": "); }
+  std::string origin(const TableRow& row) const { return text(path_.string(), ":", row.line, ": "); }
 
   std::optional<std::size_t> file_column(const TableRow& row) const {
     for (std::size_t i = 0; i < row.fields.size(); ++i) {

@@ -141,6 +141,9 @@ inline Utterance nemo_entry(std::string_view line, const std::filesystem::path& 
 }
 
 inline std::vector<Utterance> read_nemo(const std::filesystem::path& path, const OnBadEntry& on_bad_entry) {
+  if (first_line_of(path).starts_with('['))
+    fail<FileError>(path.string(),
+                    " is a JSON array; a manifest has a JSON object on each line, with no brackets or commas");
   std::vector<Utterance> found;
   const std::filesystem::path folder = path.parent_path();
   for_each_entry(path, on_bad_entry, [&](std::string_view line, const std::string& origin) {

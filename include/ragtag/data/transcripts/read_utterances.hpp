@@ -23,7 +23,7 @@ inline CorpusLayout corpus_layout(const std::filesystem::path& path) {
     }
     if (is_common_voice(path / "train.tsv")) return corpus_layout(path / "train.tsv");
   }
-  const std::string name = path.filename();
+  const std::string name = path.filename().string();
   if (is_folder(path) || is_librispeech_text(name)) return {"LibriSpeech", path, read_librispeech};
   if (name == "wav.scp") return {"Kaldi", path.parent_path(), read_kaldi};
   if (name.ends_with(".data") && first_line_of(path).find_first_of("(;") == 0) return {"Festival", path, read_festival};

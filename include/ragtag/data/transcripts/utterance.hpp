@@ -1,7 +1,6 @@
 // A recording, or a part of one, with its transcript; and what the readers of all layouts share.
 #pragma once
 
-#include <charconv>
 #include <filesystem>
 #include <functional>
 #include <limits>
@@ -9,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "ragtag/core/parse_number.hpp"
 #include "ragtag/data/text.hpp"
 
 namespace RAGTAG_NAMESPACE {
@@ -38,7 +38,7 @@ namespace detail {
 /// Empty unless all of the field is a number.
 inline std::optional<double> seconds_in(std::string_view field) {
   double seconds = 0;
-  const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), seconds);
+  const auto [end, error] = parse_number(field.data(), field.data() + field.size(), seconds);
   if (error != std::errc{} || end != field.data() + field.size()) return {};
   return seconds;
 }
@@ -92,7 +92,7 @@ inline std::string normalized_transcript(std::string_view transcript) { return t
 inline Utterance whole_file(std::string name, const std::filesystem::path& audio, std::string_view transcript,
                             std::string origin) {
   return {.name = std::move(name),
-          .recording = audio.stem(),
+          .recording = audio.stem().string(),
           .audio = audio,
           .transcript = normalized_transcript(transcript),
           .origin = std::move(origin)};

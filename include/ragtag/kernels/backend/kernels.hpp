@@ -21,6 +21,11 @@ struct Assign {
   }
 };
 
+template <class E, Formula F>
+Assign<E, F> assignment(Out<E> out, const F& value) {
+  return {out, value};
+}
+
 /// Evaluates a formula into every cell.
 template <class E, Formula F>
 void assign(const Grid<E>& grid, Out<E> out, const F& value) {

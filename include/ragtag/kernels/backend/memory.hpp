@@ -1,14 +1,12 @@
 // Where an element type keeps its values. The host is described here, devices in device/memory.hpp.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <cstring>
-#include <new>
 #include <type_traits>
 
 #include "ragtag/core/error.hpp"
 #include "ragtag/core/list.hpp"
+#include "ragtag/core/never_destroyed.hpp"
 #include "ragtag/core/storage.hpp"
 #include "ragtag/kernels/cpu/sets/processor.hpp"
 
@@ -21,29 +19,14 @@ struct HostMemory {
   template <class T>
   using Pointer = T*;
 
-  /// A cache line, and the widest vector: no layout depends on the instruction set.
-  static constexpr std::align_val_t alignment{64};
-
-  /// Huge pages save address translations, and spread a block evenly over the sets of the second-level cache.
-  static constexpr std::size_t huge_page = std::size_t{2} << 20U;
-
-  static std::align_val_t alignment_for(std::size_t bytes) {
-    return bytes < huge_page ? alignment : std::align_val_t{huge_page};
+  RAGTAG_SHARED static BufferPool& shared_pool() {
+    static NeverDestroyed<BufferPool> pool;
+    return pool.value;
   }
 
-  static void* obtain(std::size_t bytes) {
-    void* const data = ::operator new(bytes, alignment_for(bytes), std::nothrow);
-#ifdef MADV_HUGEPAGE
-    if (data != nullptr && bytes >= huge_page) madvise(data, bytes, MADV_HUGEPAGE);  // only advice: it may fail
-#endif
-    return data;
-  }
-  static void give_back(void* data, std::size_t bytes) { ::operator delete(data, alignment_for(bytes)); }
-
-  /// Never destroyed, since static tensors may outlive it.
-  RAGTAG_SHARED static BufferPool& pool() {
-    static auto* const pool = new BufferPool(obtain, give_back, BufferPool::Keeps::about_the_peak, true);
-    return *pool;
+  RAGTAG_PER_MODULE static BufferPool& pool() {
+    static const BufferPool::User this_module(shared_pool());
+    return shared_pool();
   }
 
   RAGTAG_CORE static Storage allocate(std::size_t bytes) {
@@ -92,6 +75,10 @@ using Out = typename Backend<E>::Space::template Pointer<T>;
 
 template <class T>
 constexpr std::size_t bytes_for(Int count) {
+  // What a 32-bit address space cannot hold must fail to be allocated, and not wrap around.
+  if constexpr (sizeof(std::size_t) < sizeof count) {
+    if (std::cmp_greater(count, SIZE_MAX / sizeof(T))) return SIZE_MAX;
+  }
   return static_cast<std::size_t>(count) * sizeof(T);
 }
 
@@ -110,7 +97,7 @@ struct Memory {
 };
 
 template <class E, class T>
-[[gnu::noinline]] Memory<E, T> upload(const T* values, Int count) {
+RAGTAG_NOINLINE Memory<E, T> upload(const T* values, Int count) {
   Memory<E, T> memory(count);
   Space<E>::upload(memory.storage.write(), values, bytes_for<T>(count));
   return memory;

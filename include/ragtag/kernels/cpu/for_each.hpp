@@ -98,7 +98,7 @@ RAGTAG_INLINE void run_region(const Grid<T>& shared_grid, const Region& shared_r
 
 /// Threads split the rows, or the columns of a single row at multiples of a cache line.
 template <class T>
-[[gnu::noinline]] void run_on_grid(const Grid<T>& grid, RegionKernel<T> kernel) {
+RAGTAG_NOINLINE void run_on_grid(const Grid<T>& grid, RegionKernel<T> kernel) {
   constexpr Int line = 16;
   const Int first = grid.first_row;
   if (grid.rows == 1) {

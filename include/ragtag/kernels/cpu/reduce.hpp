@@ -40,7 +40,7 @@ struct PieceKernel {
 };
 
 template <class T, class Op>
-[[gnu::noinline]] void reduce_rows_with(const Grid<T>& grid, PieceKernel<T> kernel, T* out) {
+RAGTAG_NOINLINE void reduce_rows_with(const Grid<T>& grid, PieceKernel<T> kernel, T* out) {
   constexpr Int piece = 4096;
   const auto reduce_row = [&](Int row) {
     const Int start = grid.start(row);
@@ -99,7 +99,7 @@ struct BandKernel {
 };
 
 template <class T>
-[[gnu::noinline]] void reduce_short_columns(const Grid<T>& groups, Int width, BandKernel<T> kernel, T* out) {
+RAGTAG_NOINLINE void reduce_short_columns(const Grid<T>& groups, Int width, BandKernel<T> kernel, T* out) {
   // So many rows are read side by side: the prefetcher follows that many streams.
   constexpr Int band = 32;
   const Int strip = 128;
@@ -133,7 +133,7 @@ BandKernel<T> band_kernel(const F& f) {
 }
 
 template <class T, class Op>
-[[gnu::noinline]] void reduce_columns_with(const Grid<T>& groups, Int width, BandKernel<T> kernel, T* out) {
+RAGTAG_NOINLINE void reduce_columns_with(const Grid<T>& groups, Int width, BandKernel<T> kernel, T* out) {
   constexpr Int piece = 1024;
   bool all_short = true;
   for (Int group = 0; group < groups.rows && all_short; ++group) all_short = groups.length(group) <= piece;

@@ -32,6 +32,9 @@ struct Tf32Factors {
 
 inline constexpr int most_warps = 8;
 
+/// CUDA's limits on a block's shared memory count the reductions' own too, which takes less than this.
+inline constexpr std::size_t static_shared_bytes = 1 << 10;
+
 template <DeviceElement E>
 inline constexpr Int most_threads = Int{most_warps} * SystemOf<E>::warp_size;
 
@@ -48,7 +51,10 @@ void launch_blocks(Int count, Int threads, const F& f) {
                 "a kernel is copied to the device byte by byte, and cannot own memory");
   if (count == 0) return;
   std::size_t shared_bytes = 0;
-  if constexpr (requires { typename F::Shared; }) shared_bytes = sizeof(typename F::Shared);
+  if constexpr (requires { typename F::Shared; }) {
+    static_assert(sizeof(typename F::Shared) + static_shared_bytes <= 64 << 10, "a T4 gives a block 64 kB at most");
+    shared_bytes = sizeof(typename F::Shared);
+  }
   ++Space<E>::counters().launches;
   SystemOf<E>::launch_blocks(count, static_cast<int>(threads), shared_bytes, f);
 }

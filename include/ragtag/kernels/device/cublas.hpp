@@ -131,6 +131,7 @@ class Cublas {
   }
 
 #if CUBLAS_VERSION >= 120500
+  /// The handle stays in its default math mode. A faster one would need every matrix aligned to 16 bytes.
   template <class T>
   void grouped_gemm(const List<GemmCall<T>>& calls, const GemmPointers<T>& pointers) {
     using Call = GemmCall<T>;

@@ -60,12 +60,14 @@ class OnGpu {
  public:
   OnGpu() {
     check_cuda(cudaGetDevice(&before_), "name its GPU");
-    if (before_ != gpu_.number) check_cuda(cudaSetDevice(gpu_.number), "choose a GPU");
+    // Naming a GPU binds no context to a new thread, and cuBLAS expects one.
+    if (!std::exchange(is_bound, true) || before_ != gpu_.number)
+      check_cuda(cudaSetDevice(gpu_.number), "choose a GPU");
   }
   OnGpu(const OnGpu&) = delete;
   OnGpu& operator=(const OnGpu&) = delete;
   ~OnGpu() {
-    if (before_ != gpu_.number) cudaSetDevice(before_);
+    if (before_ != gpu_.number && is_in_use(before_)) cudaSetDevice(before_);
   }
 
   Gpu* operator->() const { return &gpu_; }
@@ -74,6 +76,20 @@ class OnGpu {
   void stay() { before_ = gpu_.number; }
 
  private:
+  /// Choosing a GPU starts a context there, which takes hundreds of megabytes and may belong to another rank. So a
+  /// thread goes back only to a GPU that this process uses anyway. The driver's library is loaded by now.
+  static bool is_in_use(int number) {
+    using StateOfContext = int (*)(int device, unsigned* flags, int* is_active);
+    static const auto state_of_context = [] {
+      void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+      return reinterpret_cast<StateOfContext>(driver ? dlsym(driver, "cuDevicePrimaryCtxGetState") : nullptr);
+    }();
+    unsigned flags = 0;
+    int is_active = 0;
+    return state_of_context == nullptr || state_of_context(number, &flags, &is_active) != 0 || is_active != 0;
+  }
+
+  static inline thread_local bool is_bound = false;
   Gpu& gpu_ = Gpu::chosen();
   int before_ = 0;
 };
@@ -170,9 +186,9 @@ struct CudaSystem {
   }
 
  private:
-  [[gnu::noinline]] static void launch_kernel(const void* kernel, Int count, int threads, std::size_t shared_bytes,
-                                              const void* functor) {
-    constexpr std::size_t shared_without_asking = std::size_t{48} << 10U;
+  RAGTAG_NOINLINE static void launch_kernel(const void* kernel, Int count, int threads, std::size_t shared_bytes,
+                                            const void* functor) {
+    constexpr std::size_t shared_without_asking = (std::size_t{48} << 10U) - static_shared_bytes;
     constexpr Int most_blocks = std::numeric_limits<int>::max();
     const OnGpu gpu;
     if (shared_bytes > shared_without_asking)

@@ -64,7 +64,7 @@ class UploadQueue {
   }
 
   std::mutex mutex_;
-  BufferPool pinned_{obtain, give_back, BufferPool::Keeps::everything};
+  BufferPool pinned_{obtain, give_back};
   std::deque<Copy> in_flight_;
   List<cudaEvent_t> spare_events_;
 };

@@ -51,7 +51,7 @@ Memory<E> round_factor(Factor<E>& factor, Int rows, Int columns) {
 
 /// Returns whether it has added the bias, which it tries only `with_bias`.
 template <class E>
-[[gnu::noinline]] bool run_gemm(Product<E> product, bool with_bias) {
+RAGTAG_NOINLINE bool run_gemm(Product<E> product, bool with_bias) {
   Memory<E> rounded_a;
   Memory<E> rounded_b;
   if constexpr (std::is_same_v<Scalar<E>, float>) {

@@ -35,7 +35,7 @@ struct DeviceMemory {
   using Pointer = DevicePointer<T>;
 
   struct Counters {
-    std::atomic<Int> launches{0}, uploads{0}, waits{0};
+    std::atomic<Int> launches{0}, uploads{0}, waits{0}, downloaded_bytes{0};
   };
   RAGTAG_SHARED static Counters& counters() {
     static Counters counts;
@@ -45,11 +45,11 @@ struct DeviceMemory {
   /// Launches run in order, so a buffer can be lent again while kernels that use it are still queued.
   /// Giving memory back would wait for the device, so that happens only when there is no more.
   RAGTAG_SHARED static BufferPool& pool() {
-    static auto* const pool = new BufferPool(System::obtain, System::give_back, BufferPool::Keeps::everything);
+    static auto* const pool = new BufferPool(System::obtain, System::give_back);
     return *pool;
   }
 
-  [[gnu::noinline]] static Storage allocate(std::size_t bytes) {
+  RAGTAG_NOINLINE static Storage allocate(std::size_t bytes) {
     const auto buffer = pool().take(bytes);
     if (buffer.data == nullptr)
       fail("out of memory on the ", System::name, " device: cannot allocate ", bytes, " bytes, with ",
@@ -68,6 +68,7 @@ struct DeviceMemory {
   static void download(void* to, const void* from, std::size_t bytes) {
     if (bytes == 0) return;
     ++counters().waits;
+    counters().downloaded_bytes += static_cast<Int>(bytes);
     System::download(to, from, bytes);
   }
 };

@@ -26,8 +26,10 @@ struct OmpSystem {
 
   /// A test replaces these before the first tensor, to lock the memory whenever the device is not at work.
   struct Hooks {
-    void* (*obtain)(std::size_t) = HostMemory::obtain;
-    void (*give_back)(void*, std::size_t) = HostMemory::give_back;
+    void* (*obtain)(std::size_t) = HostHeap::obtain;
+    void (*give_back)(void*, std::size_t) = [](void* data, std::size_t bytes) {
+      HostHeap::give_back(data, bytes, false);
+    };
     void (*set_working)(bool) = [](bool) {};
   };
   RAGTAG_SHARED static Hooks& hooks() {

@@ -12,6 +12,8 @@
 // Layout: nodes with the same t + u do not depend on each other, so such a diagonal is computed as vectors. Node (t, u)
 // lies in row (t + u) mod T and column u of its sequence's table. A row thus holds the end of one diagonal beside the
 // start of another, and nothing is padded. All values are logarithms in double precision.
+//
+// A pruned lattice has rows of logits for a band of nodes in each frame. No arc leaves the other nodes.
 #pragma once
 
 #include "ragtag/kernels/dense/softmax_normalizer.hpp"
@@ -20,7 +22,8 @@ namespace RAGTAG_NAMESPACE::detail {
 
 struct TransducerSequence {
   Int frames, positions;  // one position more than there are labels
-  Int first_row, first_label;
+  Int width;              // the positions that have rows
+  Int first_row, first_frame, first_label;
   Int frame_stride, position_stride;  // between rows of the logits
   Int first_cell;                     // with a spare cell on either side, so that reading a neighbour needs no test
 
@@ -33,6 +36,7 @@ template <class E>
 struct TransducerCells {
   In<E, TransducerSequence> sequences;
   In<E, std::int32_t> labels, sequence_of_row;
+  In<E, std::int32_t> band_starts;  // for each frame; null for a whole lattice
   Int count, classes, blank_class;
   Out<E, double> blank, emit, alpha, beta;
 
@@ -44,7 +48,8 @@ struct TransducerCells {
     const Int i = sequence_of_row[row];
     const TransducerSequence s = sequences[i];
     const Int t = (row - s.first_row) / s.frame_stride % s.frames;
-    const Int u = (row - s.first_row) / s.position_stride % s.positions;
+    const Int u =
+        (row - s.first_row) / s.position_stride % s.width + (band_starts ? band_starts[s.first_frame + t] : 0);
     return Node{.sequence = i,
                 .t = t,
                 .u = u,
@@ -68,6 +73,19 @@ struct TransducerArcs {
     const auto node = lattice.node(row);
     lattice.blank[node.cell] = log_probability(row, lattice.blank_class);
     lattice.emit[node.cell] = node.label < 0 ? -math::infinity : log_probability(row, node.label);
+  }
+};
+
+/// The same from log probabilities over [node, arc], with the blank's first.
+template <class E>
+struct TransducerGivenArcs {
+  TransducerCells<E> lattice;
+  In<E> arcs;
+
+  RAGTAG_FORMULA void operator()(Int row) const {
+    const auto node = lattice.node(row);
+    lattice.blank[node.cell] = arcs[2 * row];
+    lattice.emit[node.cell] = node.label < 0 ? -math::infinity : double{arcs[2 * row + 1]};
   }
 };
 
@@ -131,12 +149,13 @@ struct TransducerLoss {
   RAGTAG_FORMULA void operator()(Int i) const { loss[i] = static_cast<Scalar<E>>(0 - transducer_total(lattice, i)); }
 };
 
-/// dy times the occupancy of a node's two arcs.
+/// The occupancy of a node's two arcs, times dy if there is one.
 template <class E>
 struct TransducerOccupancy {
   TransducerCells<E> lattice;
   In<E> dy;
   Out<E> by_blank, by_label;
+  Int stride = 1;
 
   RAGTAG_FORMULA void operator()(Int row) const {
     const auto node = lattice.node(row);
@@ -146,11 +165,11 @@ struct TransducerOccupancy {
     const double after_last_frame = node.label < 0 ? 0 : -math::infinity;
     const double after_blank = node.t + 1 < s.frames ? lattice.beta[s.cell(node.t + 1, node.u)] : after_last_frame;
     const double after_label = node.label < 0 ? 0 : lattice.beta[s.cell(node.t, node.u + 1)];
-    const double weight = dy[node.sequence];
+    const double weight = dy ? double{dy[node.sequence]} : 1;
     const bool fits = total != -math::infinity;
-    by_blank[row] =
+    by_blank[row * stride] =
         static_cast<Scalar<E>>(fits ? weight * std::exp(arrived + lattice.blank[node.cell] + after_blank) : 0);
-    by_label[row] =
+    by_label[row * stride] =
         static_cast<Scalar<E>>(fits ? weight * std::exp(arrived + lattice.emit[node.cell] + after_label) : 0);
   }
 };
@@ -189,6 +208,12 @@ struct TransducerBacktrack {
   }
 };
 
+/// The nodes of a pruned lattice: in each frame, so many positions from a start on. Empty for a whole lattice.
+struct TransducerBands {
+  List<Int> widths;           // for each sequence
+  List<std::int32_t> starts;  // for each frame
+};
+
 template <class E>
 class TransducerLattice {
   using Wide = WithScalar<E, double>;
@@ -198,55 +223,47 @@ class TransducerLattice {
 
   /// The starts are those of each sequence's frames and labels. The logits have a row for each node.
   TransducerLattice(const List<Int>& frame_starts, const List<Int>& label_starts, const std::int32_t* labels,
-                    bool frames_first, Int classes, Int blank)
+                    bool frames_first, Int classes, Int blank, const TransducerBands& bands = {})
       : grid_{0, classes}, blank_(blank), labels_(upload<E>(labels, label_starts.back())) {
     List<std::int32_t> sequence_of_row;
     for (Int i = 0; i + 1 < frame_starts.size(); ++i) {
       const Int frames = frame_starts[i + 1] - frame_starts[i];
       const Int positions = label_starts[i + 1] - label_starts[i] + 1;
+      const Int width = bands.widths.empty() ? positions : bands.widths[i];
       host_sequences_.push_back(TransducerSequence{.frames = frames,
                                                    .positions = positions,
+                                                   .width = width,
                                                    .first_row = grid_.rows,
+                                                   .first_frame = frame_starts[i],
                                                    .first_label = label_starts[i],
-                                                   .frame_stride = frames_first ? positions : 1,
+                                                   .frame_stride = frames_first ? width : 1,
                                                    .position_stride = frames_first ? 1 : frames,
-                                                   .first_cell = grid_.rows + 2 * i + 1});
-      grid_.rows += frames * positions;
+                                                   .first_cell = table_size_ + 1});
+      grid_.rows += frames * width;
+      table_size_ += frames * positions + 2;
       sequence_of_row.resize(grid_.rows, static_cast<std::int32_t>(i));
     }
     sequences_ = upload<E>(host_sequences_);
     sequence_of_row_ = upload<E>(sequence_of_row);
+    if (!bands.starts.empty()) band_starts_ = upload<E>(bands.starts);
   }
 
   void run(In<E> logits, Paths paths, Out<E> loss) {
-    const Int count = host_sequences_.size();
-    const Int size = grid_.rows + 2 * count;
-    const bool with_beta = paths == Paths::all_both_ways;
-    scores_ = filled<Wide>((with_beta ? 4 : 3) * size, -math::infinity);
-    const Out<Wide> first = scores_.write();
-    cells_ = TransducerCells<E>{.sequences = sequences_.read(),
-                                .labels = labels_.read(),
-                                .sequence_of_row = sequence_of_row_.read(),
-                                .count = count,
-                                .classes = grid_.columns,
-                                .blank_class = blank_,
-                                .blank = first,
-                                .emit = first + size,
-                                .alpha = first + 2 * size,
-                                .beta = first + 3 * size};
+    make_tables(paths);
     normalizer_ = Normalizer<E>(grid_.rows);
     normalizer_.run(grid_, logits);
     for_each_index(Backend<E>{}, grid_.rows, 16 * grid_.rows, TransducerArcs<E>{cells_, normalizer_.view(), logits});
+    sum_paths(paths, loss);
+  }
 
-    List<Int> row_starts{0};
-    Int steps = 0;
-    for (Int row = 0; row < (with_beta ? 2 : 1) * count; ++row) {
-      const TransducerSequence& s = host_sequences_[row % count];
-      row_starts.push_back(row_starts.back() + s.positions);
-      steps = larger(steps, s.frames + s.positions - 1);
-    }
-    for_each_step(Rows<Wide>(row_starts), steps, TransducerStep<E>{cells_, paths == Paths::best});
-    for_each_index(Backend<E>{}, count, count, TransducerLoss<E>{cells_, loss});
+  /// From the arcs' log probabilities to their occupancies, both over [node, arc].
+  void run_on_arcs(In<E> arcs, Out<E> loss, Out<E> occupancies) {
+    make_tables(Paths::all_both_ways);
+    for_each_index(Backend<E>{}, grid_.rows, 16 * grid_.rows, TransducerGivenArcs<E>{cells_, arcs});
+    sum_paths(Paths::all_both_ways, loss);
+    for_each_index(Backend<E>{}, grid_.rows, 32 * grid_.rows,
+                   TransducerOccupancy<E>{
+                       .lattice = cells_, .dy = {}, .by_blank = occupancies, .by_label = occupancies + 1, .stride = 2});
   }
 
   void gradient(In<E> logits, In<E> dy, Out<E> out) const {
@@ -266,12 +283,42 @@ class TransducerLattice {
   }
 
  private:
+  void make_tables(Paths paths) {
+    scores_ = filled<Wide>((paths == Paths::all_both_ways ? 4 : 3) * table_size_, -math::infinity);
+    const Out<Wide> first = scores_.write();
+    cells_ = TransducerCells<E>{.sequences = sequences_.read(),
+                                .labels = labels_.read(),
+                                .sequence_of_row = sequence_of_row_.read(),
+                                .band_starts = band_starts_.read(),
+                                .count = host_sequences_.size(),
+                                .classes = grid_.columns,
+                                .blank_class = blank_,
+                                .blank = first,
+                                .emit = first + table_size_,
+                                .alpha = first + 2 * table_size_,
+                                .beta = first + 3 * table_size_};
+  }
+
+  void sum_paths(Paths paths, Out<E> loss) const {
+    const Int count = cells_.count;
+    List<Int> row_starts{0};
+    Int steps = 0;
+    for (Int row = 0; row < (paths == Paths::all_both_ways ? 2 : 1) * count; ++row) {
+      const TransducerSequence& s = host_sequences_[row % count];
+      row_starts.push_back(row_starts.back() + s.positions);
+      steps = larger(steps, s.frames + s.positions - 1);
+    }
+    for_each_step(Rows<Wide>(row_starts), steps, TransducerStep<E>{cells_, paths == Paths::best});
+    for_each_index(Backend<E>{}, count, count, TransducerLoss<E>{cells_, loss});
+  }
+
   Grid<E> grid_;
+  Int table_size_ = 0;
   Normalizer<E> normalizer_{0};
   Int blank_;
   List<TransducerSequence> host_sequences_;
   Memory<E, TransducerSequence> sequences_;
-  Memory<E, std::int32_t> labels_, sequence_of_row_;
+  Memory<E, std::int32_t> labels_, sequence_of_row_, band_starts_;
   Memory<Wide> scores_;
   TransducerCells<E> cells_{};
 };

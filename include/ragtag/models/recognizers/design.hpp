@@ -2,7 +2,6 @@
 #pragma once
 
 #include <charconv>
-#include <sstream>
 
 #include "ragtag/data/transcripts/vocabulary.hpp"
 #include "ragtag/models/parts/dims.hpp"
@@ -118,8 +117,9 @@ struct Design {
       return metadata.contains(key) ? number(key, low, high) : 0;
     };
     std::vector<std::string> entries;
-    std::istringstream lines(entry("speech.vocabulary"));
-    for (std::string unit; std::getline(lines, unit);) entries.push_back(unit);
+    const std::string lines = entry("speech.vocabulary");
+    for (std::size_t start = 0; start < lines.size(); start += entries.back().size() + 1)
+      entries.push_back(lines.substr(start, lines.find('\n', start) - start));
     if (entries.empty()) throw FileError(file + " has an empty speech.vocabulary");
     if (std::ranges::count(entries, "") > 0) throw FileError(file + " has an empty entry in speech.vocabulary");
     return {.model = one_of("speech.model", kinds),

@@ -136,9 +136,10 @@ class WhisperTranscriber : public Transcriber {
   }
 
   static double compression_ratio(const std::string& text) {
-    uLongf size = compressBound(text.size());
+    const auto bytes = static_cast<uLong>(text.size());
+    uLongf size = compressBound(bytes);
     std::vector<Bytef> packed(size);
-    if (compress(packed.data(), &size, reinterpret_cast<const Bytef*>(text.data()), text.size()) != Z_OK)
+    if (compress(packed.data(), &size, reinterpret_cast<const Bytef*>(text.data()), bytes) != Z_OK)
       throw std::bad_alloc();
     return static_cast<double>(text.size()) / static_cast<double>(size);
   }

@@ -46,7 +46,7 @@ inline void build_program(Plan& plan, Program& program, const ProgramHooks& hook
   for (const Program::Root& root : program.roots) program.values[root.name] = scope.get(root.name).value;
 }
 
-[[gnu::cold]] inline void build_plan(Plan& plan, const ProgramHooks& hooks) {
+RAGTAG_COLD inline void build_plan(Plan& plan, const ProgramHooks& hooks) {
   build_program(plan, plan.on_targets, hooks, false);
   try {
     if (plan.searches) build_program(plan, plan.searching, hooks, true);

@@ -1,6 +1,7 @@
 // The words of a formula or of an initialiser, in Python's syntax.
 #pragma once
 
+#include "ragtag/core/parse_number.hpp"
 #include "ragtag/netdict/json.hpp"
 
 namespace RAGTAG_NAMESPACE::detail::net {
@@ -27,7 +28,7 @@ class Tokens {
     const std::string_view digits = rest();
     double value = 0;
     if (digits.find_first_of("0123456789.") != 0) return {};
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    const auto [end, error] = parse_number(digits.data(), digits.data() + digits.size(), value);
     if (error != std::errc{}) reject("a number");
     position_ += static_cast<std::size_t>(end - digits.data());
     return value;

@@ -13,7 +13,7 @@
 
 namespace RAGTAG_NAMESPACE::detail::net {
 
-inline const std::map<std::string, const LayerClass*>& layer_classes() {
+RAGTAG_PER_MODULE inline const std::map<std::string, const LayerClass*>& layer_classes() {
   static const auto table = [] {
     using Family = std::span<const LayerClass>;
     std::map<std::string, const LayerClass*> all;

@@ -25,7 +25,7 @@ auto kernel_table() {
 }
 
 template <class E>
-Array<E> run_kernel(KernelCall<E>& call) {
+RAGTAG_PER_MODULE Array<E> run_kernel(KernelCall<E>& call) {
   using namespace op;
   static const auto kernels =
       kernel_table<E, ReadData, ReadBatch, ReadParameter, ReadEarlier, OnHost, Reshape, Permute, ColumnsAsRows,

@@ -111,33 +111,36 @@ Array<E> mel_filters(const LogMelOptions& options, const Axis& bands) {
   return from_values<E>(shape, filters);
 }
 
-/// Tables cost more than a short recording's features, so a host thread keeps the last that each `make` gave.
+/// Tables cost more than a short recording's features, so the host keeps the last that each `make` gave.
 template <class E, class Make>
-decltype(auto) kept_tables(const LogMelOptions& options, const Axis& bands, const Make& make) {
+RAGTAG_PER_MODULE auto kept_tables(const LogMelOptions& options, const Axis& bands, const Make& make) {
+  using Tables = const decltype(make());
   if constexpr (HostElement<E>) {
-    static thread_local struct {
+    static std::mutex mutex;
+    static struct {
       LogMelOptions options;
       Axis bands{{}, -1};
-      decltype(make()) tables;
+      std::shared_ptr<Tables> tables;
     } last;
+    const std::lock_guard lock(mutex);
     if (last.options != options || last.bands.size != bands.size || last.bands.name != bands.name)
-      last = {.options = options, .bands = bands, .tables = make()};
-    return std::as_const(last.tables);
+      last = {.options = options, .bands = bands, .tables = std::make_shared<Tables>(make())};
+    return last.tables;
   } else {
-    return make();
+    return std::make_shared<Tables>(make());
   }
 }
 
 /// The logarithms of the mel bands' powers, for frames whose samples are the last axis. Not recorded.
 template <HostElement T>
 Array<T> log_mel_by_fft(const Array<T>& frames, const Axis& bands, const LogMelOptions& options) {
-  const auto& tables = kept_tables<T>(options, bands, [&] {
+  const auto tables = kept_tables<T>(options, bands, [&] {
     return std::pair{PowerSpectrum<T>(periodic_hann(options.window), options.fft_size), mel_filters<T>(options, bands)};
   });
-  const Affine<T> filters = affine_of<T>(tables.second, {});
+  const Affine<T> filters = affine_of<T>(tables->second, {});
   Array<T> y(frames.shape.with_back(bands));
   T* const out = y.write();
-  tables.first.for_each_block(
+  tables->first.for_each_block(
       frames.read(), frames.size() / options.window, [&](Int first, Int count, const Factor<T>& powers) {
         T* const own = out + first * bands.size;
         multiply(filters.forward(count, powers, own));
@@ -148,10 +151,11 @@ Array<T> log_mel_by_fft(const Array<T>& frames, const Axis& bands, const LogMelO
 
 template <class E>
 Array<E> log_mel_by_products(const Array<E>& frames, const Axis& bands, const LogMelOptions& options) {
-  const auto& [cosines, sines, filters] = kept_tables<E>(options, bands, [&] {
+  const auto tables = kept_tables<E>(options, bands, [&] {
     return std::array{fourier_basis<E>(options, 0), fourier_basis<E>(options, std::numbers::pi / 2),
                       mel_filters<E>(options, bands)};
   });
+  const auto& [cosines, sines, filters] = *tables;
   const Array<E> real = linear<E>("log_mel", frames, cosines, {});
   const Array<E> imaginary = linear<E>("log_mel", frames, sines, {});
   const Array<E> power = map("log_mel", formula(Square{}, Argument<0>{}) + formula(Square{}, Argument<1>{}),

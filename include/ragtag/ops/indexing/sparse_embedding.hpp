@@ -8,7 +8,13 @@ namespace RAGTAG_NAMESPACE::detail {
 template <class E>
 void fill_in_rows(LeafGradient& leaf) {
   Array<E> dense = filled<E>(leaf.whole, 0);
-  copy_boxes(Backend<E>{}, reversed(row_boxes(leaf.whole, leaf.rows)), Array<E>(leaf.values).read(), dense.write());
+  const Int width = leaf.whole.product(1, leaf.whole.rank());
+  List<Box> boxes;
+  for (const Int row : leaf.rows) {
+    boxes.push_back({.from = boxes.size() * width, .to = row * width});
+    boxes.back().add({.extent = width, .from_stride = 1, .to_stride = 1});
+  }
+  copy_boxes(Backend<E>{}, boxes, Array<E>(leaf.values).read(), dense.write());
   leaf.values = std::move(dense);
   leaf.make_dense = nullptr;
 }

@@ -23,7 +23,9 @@ Hypotheses<Vocab, Words> generate(const Tensor<Index<Vocab>, Batch, Words>& prom
   detail::check_batch_of_state("generate", state, generation.rows());
   for (auto tokens = prompts; generation.rows() > 0;) {
     const detail::Int rows = generation.rows();
-    generation.advance(detail::array_of(Tensor<float, Batch, Vocab>(to<float>(step(std::as_const(tokens), state)))));
+    const auto logits = step(std::as_const(tokens), state);
+    using Float = detail::WithScalar<ElementOf<std::remove_const_t<decltype(logits)>>, float>;
+    generation.advance(detail::array_of(Tensor<Float, Batch, Vocab>(to<Float>(logits))));
     if (generation.rows() == 0) break;
     if (generation.parents != detail::all_rows(rows)) detail::take_rows(state, generation.parents);
     const Lengths<Words> ones(detail::List<detail::Int>(generation.rows(), 1));

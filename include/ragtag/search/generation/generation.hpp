@@ -40,20 +40,23 @@ class Generation {
   Int rows() const { return rows_.size(); }
 
   /// `scores` are the logits, [row, class].
-  void advance(Array<float> scores) {
+  template <class E>
+  void advance(Array<E> scores) {
     check_same("generate", scores.shape, Shape({{{}, rows()}, {{}, classes_}}));
     const bool has_beam = options_.beam > 1;
     if (has_beam) scores = log_softmax_last(scores);
-    float* const values = scores.edit();
-    for (Int row = 0; row < rows(); ++row) apply_penalties(scores_of(values, row), rows_[row].text, options_);
+    Penalties penalties;
+    for (const Row& row : rows_) penalties.add_row(row.text, options_);
+    penalties.apply(scores);
     if (!has_beam || options_.renormalize) scores = log_softmax_last(scores);
+    const List<float> best = scores_to_choose_from(scores);
 
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
     is_out_of_time_ = elapsed.count() > options_.max_seconds.value_or(HUGE_VAL);
     labels.clear();
     parents.clear();
     next_.clear();
-    for (Int row = 0; row < rows();) row = has_beam ? grow_beam(scores.read(), row) : grow_row(scores.read(), row);
+    for (Int row = 0; row < rows();) row = has_beam ? grow_beam(best.data(), row) : grow_row(best.data(), row);
     rows_ = std::move(next_);
   }
 
@@ -99,9 +102,25 @@ class Generation {
     return limit;
   }
 
-  template <class T>
-  std::span<T> scores_of(T* all, Int row) const {
+  std::span<const float> scores_of(const float* all, Int row) const {
     return {all + row * classes_, static_cast<std::size_t>(classes_)};
+  }
+
+  /// Among so many of a row's best, a whole beam is no stop token.
+  Int candidates_wanted() const { return options_.beam * (1 + std::ssize(options_.stop)); }
+
+  template <class E>
+  List<float> scores_to_choose_from(const Array<E>& scores) const {
+    if (!options_.sample) return best_scores_on_host(scores, options_.beam > 1 ? candidates_wanted() : 1);
+    const Int k = options_.top_k;
+    if (HostElement<E> || k == 0 || k >= classes_) return best_scores_on_host(scores, classes_);
+    List<float> best = best_scores_on_host(scores, k + 1);
+    for (Int row = 0; row < rows(); ++row) {  // top-k also keeps all that tie with the last
+      const float* const own = scores_of(best.data(), row).data();
+      const List<Label> top = best_classes("generate", own, classes_, k + 1);
+      if (top.size() > k && own[top[k]] == own[top[k - 1]]) return best_scores_on_host(scores, classes_);
+    }
+    return best;
   }
 
   bool is_stop(Label token) const { return std::count(options_.stop.begin(), options_.stop.end(), token) > 0; }
@@ -155,7 +174,7 @@ class Generation {
   /// For the rows of one prompt. Returns the first of the next.
   Int grow_beam(const float* scores, Int first) {
     const Continuation& leader = rows_[first].text;
-    const Int wanted = options_.beam * (1 + std::ssize(options_.stop));  // a whole beam of them is no stop token
+    const Int wanted = candidates_wanted();
     List<Candidate> candidates;
     Int end = first;
     for (; end < rows() && rows_[end].text.source == leader.source; ++end) {

@@ -3,6 +3,7 @@
 
 #include <ctime>
 
+#include "ragtag/core/os.hpp"
 #include "ragtag/text/jinja/values.hpp"
 
 namespace RAGTAG_NAMESPACE::detail::jinja {
@@ -73,9 +74,7 @@ inline Value range_of(const Call& call) {
 }
 
 inline std::string local_time_as(const std::string& format) {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  ::localtime_r(&now, &parts);
+  const std::tm parts = os::local_time(std::time(nullptr));
   std::string written(64 * format.size() + 1, '\0');
   written.resize(std::strftime(written.data(), written.size(), format.c_str(), &parts));
   return written;

@@ -15,6 +15,9 @@ class Renderer {
     globals["false"] = globals["False"] = false;
     globals["none"] = globals["None"] = nullptr;
     globals["strftime_now"] = true;  // templates ask whether this function is defined
+    // A template may go through the whole conversation a few times for each message.
+    const Int messages = variables.contains("messages") ? std::ssize(variables["messages"]) : 0;
+    renderer.budget_ = (Int{1} << 26) + (64 + 16 * messages) * cost_of(variables);
     renderer.run(root);
     return std::move(renderer.output_);
   }
@@ -22,7 +25,24 @@ class Renderer {
  private:
   using Kind = Node::Kind;
 
+  static constexpr Int cost_of_step = 64;
+
+  /// About its bytes. Values are copied and compared by recursion, so their depth has a limit.
+  static Int cost_of(const Value& value, int depth = 0) {
+    if (depth > 64) fail("it makes a value that is nested more than 64 deep");
+    Int cost = cost_of_step + (value.is_string() ? std::ssize(string_of(value)) : 0);
+    for (auto item = value.begin(); value.is_structured() && item != value.end(); ++item)
+      cost += cost_of(*item, depth + 1) + (value.is_object() ? std::ssize(item.key()) : 0);
+    return cost;
+  }
+
+  void spend(Int cost) {
+    budget_ -= cost;
+    if (budget_ < 0) fail("it takes far more work than a conversation of this length needs");
+  }
+
   void run(const Node& node) {
+    spend(cost_of_step);
     const std::vector<Node>& parts = node.parts;
     if (node.kind == Kind::print) output_ += printed(evaluate(parts[0]));
     if (node.kind == Kind::branch) run(parts[is_true(evaluate(parts[0])) ? 1 : 2]);
@@ -36,6 +56,7 @@ class Renderer {
   void run_loop(const Node& variables, const Value& source, const Node& condition, const Node& body) {
     std::vector<Value> turns;
     for (const Value& item : items_of(source)) {
+      spend(16 * cost_of_step);  // for the variable `loop`
       scopes_.push_back(Value::object());
       for (Int i = 0; const Node& variable : variables.parts)
         assign(variable, variables.parts.size() == 1 ? item : item_at(item, i++));
@@ -79,6 +100,12 @@ class Renderer {
   }
 
   Value evaluate(const Node& node) {
+    Value value = value_of(node);
+    spend(cost_of(value));
+    return value;
+  }
+
+  Value value_of(const Node& node) {
     const std::vector<Node>& parts = node.parts;
     switch (node.kind) {
       case Kind::string: return node.name;
@@ -122,6 +149,7 @@ class Renderer {
 
   std::vector<Value> scopes_;  // the innermost comes last
   std::string output_;
+  Int budget_ = 0;
 };
 
 }  // namespace RAGTAG_NAMESPACE::detail::jinja

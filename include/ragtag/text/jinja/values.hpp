@@ -56,7 +56,9 @@ inline Value items_of(const Value& value) {
 
 inline std::string joined(const Value& items, const std::string& separator) {
   std::vector<std::string> parts;
-  for (const Value& item : items) parts.push_back(printed(item));
+  std::size_t bytes = separator.size() + items.size();
+  for (const Value& item : items) bytes += parts.emplace_back(printed(item)).size();
+  tokenizer::check_growth(static_cast<std::uint64_t>(separator.size()) * items.size(), bytes);
   return join(parts, separator);
 }
 

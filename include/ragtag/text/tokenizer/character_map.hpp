@@ -46,6 +46,7 @@ class CharacterMap {
   std::string operator()(std::string_view text) const {
     std::string result;
     for (const Stretch& grapheme : graphemes_.stretches(text)) {
+      check_growth(result.size(), text.size());
       if (const char* whole = grapheme.text.size() < 6 ? replacement(grapheme.text) : nullptr) {
         result += whole;
         continue;
@@ -54,6 +55,7 @@ class CharacterMap {
         const std::string_view character = take_code_point(rest).bytes;
         const char* own = replacement(character);
         result += own != nullptr ? own : character;
+        check_growth(result.size(), text.size());
       }
     }
     return result;

@@ -75,7 +75,10 @@ class Normalizer {
 
   std::string operator()(std::string_view text) const {
     std::string result(text);
-    for (const Rewrite& step : steps_) result = step(result);
+    for (const Rewrite& step : steps_) {
+      result = step(result);
+      check_growth(result.size(), text.size());
+    }
     return result;
   }
 

@@ -19,6 +19,7 @@ class Pattern {
  public:
   /// The flags give `^`, `$` and `.` the meaning that they have in Oniguruma, for which tokenizers' files are written.
   explicit Pattern(const std::string& expression, std::uint32_t flags = UREGEX_MULTILINE | UREGEX_UNIX_LINES) {
+    if (expression.size() > 16384) fail("a regular expression may have 16384 bytes");
     UErrorCode status = U_ZERO_ERROR;
     compiled_.reset(icu::RegexPattern::compile(icu::UnicodeString::fromUTF8(expression), flags, status));
     if (U_FAILURE(status)) fail("cannot compile the regular expression ", expression, ": ", u_errorName(status));
@@ -48,6 +49,8 @@ class Pattern {
     std::size_t done = 0;
     if (U_SUCCESS(status)) {
       matcher->setStackLimit(0, status);  // a long run of spaces needs more than the default
+      // In units of 10,000 steps. A published pattern takes a few steps for each byte.
+      matcher->setTimeLimit(static_cast<int>(smaller(100 + std::ssize(whole) / 10, INT32_MAX)), status);
       matcher->reset(input.getAlias());
     }
     while (U_SUCCESS(status) && matcher->find(status) != 0) {
@@ -57,6 +60,7 @@ class Pattern {
       found.push_back({whole.substr(start, end - start), true});
       done = end;
     }
+    if (status == U_REGEX_TIME_OUT) fail("the tokenizer has a regular expression that backtracks too much");
     if (U_FAILURE(status)) fail("cannot match a regular expression: ", u_errorName(status));
     if (done < whole.size()) found.push_back({whole.substr(done), false});
     return found;
@@ -64,7 +68,10 @@ class Pattern {
 
   std::string replace(std::string_view whole, std::string_view replacement) const {
     std::string result;
-    for (const Stretch& stretch : stretches(whole)) result += stretch.is_match ? replacement : stretch.text;
+    for (const Stretch& stretch : stretches(whole)) {
+      result += stretch.is_match ? replacement : stretch.text;
+      check_growth(result.size(), whole.size());
+    }
     return result;
   }
 
@@ -79,6 +86,7 @@ inline std::vector<ModelConfig> steps_of(const ModelConfig& part, const std::str
   std::vector<ModelConfig> steps;
   for (const ModelConfig& inner : part.sections(key)) {
     for (ModelConfig& step : steps_of(inner, key)) steps.push_back(std::move(step));
+    if (steps.size() > 64) part.reject("has more than 64 " + key);
   }
   return steps;
 }

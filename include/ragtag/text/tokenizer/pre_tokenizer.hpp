@@ -61,11 +61,17 @@ class PreTokenizer {
 
   /// No word is empty.
   std::vector<Word> operator()(Word whole) const {
+    const std::size_t original_bytes = whole.text.size();
     std::vector<Word> words;
     if (!whole.text.empty()) words.push_back(std::move(whole));
     for (const Cut& cut : cuts_) {
       std::vector<Word> parts;
-      for (const Word& word : words) cut(word, parts);
+      std::size_t bytes = 0;
+      for (const Word& word : words) {
+        const std::size_t first = parts.size();
+        cut(word, parts);
+        for (std::size_t i = first; i < parts.size(); ++i) check_growth(bytes += parts[i].text.size(), original_bytes);
+      }
       std::erase_if(parts, [](const Word& part) { return part.text.empty(); });
       words = std::move(parts);
     }

@@ -16,6 +16,7 @@ inline std::vector<std::optional<std::string>> token_texts(const ModelConfig& fi
   if (!vocabulary.is_structured() || vocabulary.empty()) file.reject("holds no tokens");
   std::vector<std::optional<std::string>> texts;
   const auto set = [&](std::size_t id, const std::string& token) {
+    if (token.size() > 4096) file.reject("has a token of more than 4096 bytes");
     texts.resize(std::max(texts.size(), id + 1));
     texts[id] = token;
   };

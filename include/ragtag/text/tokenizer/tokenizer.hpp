@@ -44,13 +44,18 @@ class TextStream {
       : encoder_(std::move(encoder)), steps_(std::move(steps)), options_(options) {}
 
   std::string through_steps(detail::tokenizer::Pieces pieces, bool are_last) {
-    for (detail::tokenizer::DecodeStep& step : steps_) step(pieces, are_last);
+    if (!pieces.empty()) bytes_read_ += pieces[0].size();
+    for (detail::tokenizer::DecodeStep& step : steps_) {
+      step(pieces, are_last);
+      for (const std::string& piece : pieces) detail::tokenizer::check_growth(piece.size(), bytes_read_);
+    }
     return detail::join(pieces, "");
   }
 
   std::shared_ptr<const detail::tokenizer::Encoder> encoder_;
   std::vector<detail::tokenizer::DecodeStep> steps_;
   DecodeOptions options_;
+  std::size_t bytes_read_ = 0;
 };
 
 /// A BPE, WordPiece or Unigram tokenizer from tokenizer.json. Copies share their tables, and threads may share one.

@@ -64,10 +64,17 @@ std::string_view without_trailing(std::string_view text, const Test& is_dropped)
 
 inline bool is_white_space(const CodePoint& character) { return u_isUWhiteSpace(character.value) != 0; }
 
+/// A file's replacements could otherwise double a text again and again.
+inline void check_growth(std::uint64_t bytes, std::uint64_t original_bytes) {
+  if (bytes > 65536 + 64 * original_bytes) fail("a tokenizer or a chat template makes a text over 64 times as long");
+}
+
 inline std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
+  const std::size_t given = text.size() + to.size();
   std::string result;
   for (std::size_t at = text.find(from); at != std::string_view::npos && !from.empty(); at = text.find(from)) {
     result.append(text.substr(0, at)).append(to);
+    check_growth(result.size(), given);
     text.remove_prefix(at + from.size());
   }
   return result.append(text);

@@ -40,7 +40,7 @@ RAGTAG_INLINE void score_one_query(const OneQuery<T>& call) {
   const Int last_column = call.key_column(call.heads - 1) + call.head_size;
   const Int first_member = call.first_head % call.group;
   for (Int key = 0; key < call.key_count; ++key) {
-    for (Int j = first_column; j < last_column; j += line) __builtin_prefetch(call.keys.row(key + key_block) + j);
+    for (Int j = first_column; j < last_column; j += line) RAGTAG_PREFETCH(call.keys.row(key + key_block) + j);
     const T* own_key = call.keys.row(key) + first_column;
     for (Int head = 0, member = first_member; head < call.heads; ++head) {
       call.weights.row(head)[key] = dot_product<Set>(call.query + head * call.head_size, own_key, call.head_size);
@@ -75,7 +75,7 @@ RAGTAG_INLINE void add_values(const OneQuery<T>& call, const At& at, MatrixView<
   const T* const weights = call.weights.row(at.row);
   V sum(T{0});
   for (Int key = first_key; key < last_key; ++key) {
-    __builtin_prefetch(values.row(key + key_block) + at.column);
+    RAGTAG_PREFETCH(values.row(key + key_block) + at.column);
     sum = math::multiply_add(V(weights[key]), at.load(values.row(key) + at.column), sum);
   }
   T* const output = call.output + at.index;

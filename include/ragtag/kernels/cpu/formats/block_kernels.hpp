@@ -88,7 +88,7 @@ RAGTAG_INLINE void block_micro_kernel(const BlockTile& tile) {
       RAGTAG_UNROLL
       for (int j = 0; j < 2; ++j) {
         const int first = ((bits == 8 ? four : four / 2) * 2 + j) * width;
-        if (first % 16 == 0 && (bits == 8 || four % 2 == 0)) __builtin_prefetch(b + first + 512);
+        if (first % 16 == 0 && (bits == 8 || four % 2 == 0)) RAGTAG_PREFETCH(b + first + 512);
         weights[j] = Set::load(b + first);
         if constexpr (bits == 4)
           weights[j] = (four % 2 == 0 ? weights[j] : Set::template shift_right<4>(weights[j])) & Bits(0x0f0f0f0f);

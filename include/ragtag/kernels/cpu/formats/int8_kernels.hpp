@@ -66,7 +66,7 @@ RAGTAG_INLINE void byte_micro_kernel(const std::int8_t* a, const std::int8_t* b,
     for (int j = 0; j < vectors; ++j) {
       const Int column = j * width % panel;
       const std::int8_t* const own = b + 4 * (j * width / panel * panel * groups + column);
-      if (panels == 1 && 4 * column % 64 == 0) __builtin_prefetch(own + 2048);
+      if (panels == 1 && 4 * column % 64 == 0) RAGTAG_PREFETCH(own + 2048);
       right[j] = Set::load(reinterpret_cast<const std::int32_t*>(own));
     }
     RAGTAG_UNROLL

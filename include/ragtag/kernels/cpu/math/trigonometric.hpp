@@ -56,7 +56,7 @@ RAGTAG_INLINE Vector<T, Set> shifted_sine(Vector<T, Set> angle) {
 }
 
 template <bool is_sine, class T>
-[[gnu::noinline]] void mend_large_angles(const T* angles, int count, T* results) {
+RAGTAG_NOINLINE void mend_large_angles(const T* angles, int count, T* results) {
   for (int i = 0; i < count; ++i) {
     if (std::abs(angles[i]) > QuarterTurn<T>::limit) results[i] = is_sine ? std::sin(angles[i]) : std::cos(angles[i]);
   }

@@ -71,7 +71,7 @@ RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
     RAGTAG_UNROLL
     for (int j = 0; j < vectors; ++j) {
       sums[i][j] = zero;
-      if (j * width % line == 0) __builtin_prefetch(c + i * c_stride + j * width, 1);
+      if (j * width % line == 0) RAGTAG_PREFETCH(c + i * c_stride + j * width, 1);
     }
   }
 
@@ -85,14 +85,14 @@ RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
     // prefetch from an unmapped page walks the page tables anew, which in a virtual machine costs five times the
     // product.
     RAGTAG_UNROLL
-    for (int i = 0; i < rows; ++i) __builtin_prefetch(a + (rows_ahead + i) * a_row_stride, 0, 2);
+    for (int i = 0; i < rows; ++i) RAGTAG_PREFETCH(a + (rows_ahead + i) * a_row_stride, 0, 2);
     for (const B* const end = b + smaller(left, line) * panel; b != end; a += a_column_stride, b += panel) {
       V right[std::size_t{vectors}];
       RAGTAG_UNROLL
       for (int j = 0; j < vectors; ++j) {
         const Int column = j * width % panel;
         const B* const own = b + j * width / panel * tile.b.step + column;
-        if (!spans_panels && column % b_line == 0) __builtin_prefetch(own + b_ahead);
+        if (!spans_panels && column % b_line == 0) RAGTAG_PREFETCH(own + b_ahead);
         right[j] = load_weights<Set, T>(own, j);
       }
       RAGTAG_UNROLL
@@ -150,7 +150,7 @@ struct MicroKernels {
   void (*store_edge)(const T*, const TileProduct<T, B>&);
 
   /// Covers any number of rows and columns with tiles. BLIS calls this the macro-kernel.
-  [[gnu::noinline]] void multiply(const TileProduct<T, B>& all) const {
+  RAGTAG_NOINLINE void multiply(const TileProduct<T, B>& all) const {
     TileProduct<T, B> tile = all;
     for (Int row = 0; row < all.rows; row += tile.rows) {
       tile.rows = next_tile_rows(all.rows - row);

@@ -85,12 +85,12 @@ struct CompactWeights : CompactForm {
 inline namespace RAGTAG_CPU {
 
 template <class T>
-[[gnu::noinline]] void multiply_one(const Product<T>& product, RegionKernel<T> epilogue);
+RAGTAG_NOINLINE void multiply_one(const Product<T>& product, RegionKernel<T> epilogue);
 
 /// By compact weights themselves, and not by their transpose, as a backward pass must. Only a few of their rows are
 /// plain at a time.
 template <class T>
-[[gnu::cold]] void multiply_by_restored_rows(const Product<T>& product) {
+RAGTAG_COLD void multiply_by_restored_rows(const Product<T>& product) {
   const auto& form = *static_cast<const CompactWeights<T>*>(product.b.weights->compact_form());
   const Int most_rows = larger(256, (Int{1} << 19) / larger(product.columns, 1));
   Memory<T> scratch(smaller(most_rows, product.depth) * product.columns);

@@ -61,7 +61,7 @@ RAGTAG_INLINE void pack_band(MatrixView<const T> a, Int rows, Int depth, T* to) 
   const T* from = a.data;
   for (Int k = 0; k < depth; ++k, from += a.column_stride) {
     RAGTAG_UNROLL
-    for (Int i = 0; i < band_rows; i += line) __builtin_prefetch(from + columns_ahead * a.column_stride + i);
+    for (Int i = 0; i < band_rows; i += line) RAGTAG_PREFETCH(from + columns_ahead * a.column_stride + i);
     copy_padded<Set>(from, rows, to + k * band_rows, 0);
   }
 }

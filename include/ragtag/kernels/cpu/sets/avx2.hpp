@@ -9,6 +9,20 @@
 #define RAGTAG_DETAIL_AVX2 [[gnu::target("avx2,fma,f16c")]]
 #define RAGTAG_DETAIL_AVX2_VNNI [[gnu::target("avx2,fma,f16c,avxvnni")]]
 
+// On Windows, g++ aligns its stack to only 16 bytes, and yet spills wider vectors with aligned moves (its bug 54412).
+// So the assembler is told to write the unaligned ones, which are as fast.
+#if defined(_WIN32) && !defined(__clang__)
+asm(".ifndef .Lragtag_unaligned_moves\n"
+    ".set .Lragtag_unaligned_moves, 1\n"
+    ".irp kind, ps, pd\n"
+    ".macro vmova\\kind operands:vararg\nvmovu\\kind \\operands\n.endm\n"
+    ".endr\n"
+    ".irp bits, , 32, 64\n"
+    ".macro vmovdqa\\bits operands:vararg\nvmovdqu\\bits \\operands\n.endm\n"
+    ".endr\n"
+    ".endif");
+#endif
+
 namespace RAGTAG_NAMESPACE::detail {
 
 struct Avx2 {

@@ -16,6 +16,7 @@
 #include "ragtag/kernels/cpu/sets/avx2.hpp"
 #include "ragtag/kernels/cpu/sets/avx512.hpp"
 #include "ragtag/kernels/cpu/sets/neon.hpp"
+#include "ragtag/kernels/cpu/sets/simd128.hpp"
 #include "ragtag/kernels/cpu/sets/sse2.hpp"
 #endif
 
@@ -66,11 +67,15 @@ auto with_byte_dot(Neon set, const F& f) {
   return processor().has_byte_dot ? f(NeonDot{}) : f(set);
 }
 #else
+#ifdef __wasm_simd128__
+using BaselineSet = Simd128;
+#else
 using BaselineSet = ScalarSet;
+#endif
 using Bfloat16Set = void;
 
 template <class F>
-auto with_byte_dot(ScalarSet set, const F& f) {
+auto with_byte_dot(BaselineSet set, const F& f) {
   return f(set);
 }
 #endif
@@ -100,8 +105,9 @@ RAGTAG_INLINE auto choose(const F& f) {
 
 inline namespace RAGTAG_CPU {
 
-/// The instruction set that the CPU's kernels use: "sse2", "avx2", "avx512", "neon" or "scalar". It is the widest that
-/// the processor has. The environment variable RAGTAG_MAX_ISA caps it, though not below the compiler's own flags.
+/// The instruction set that the CPU's kernels use: "sse2", "avx2", "avx512", "neon", "simd128" or "scalar". It is the
+/// widest that the processor has. The environment variable RAGTAG_MAX_ISA caps it, though not below the compiler's own
+/// flags.
 inline std::string_view instruction_set() {
   detail::check_processor();
   return detail::choose<float>([]<class Set>(Set) { return Set::name; });

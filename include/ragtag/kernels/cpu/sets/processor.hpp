@@ -21,6 +21,9 @@ inline constexpr const char* set_names[] = {"sse2", "avx2", "avx512"};
 #elif defined(__aarch64__)
 enum class SetLevel : std::uint8_t { neon };
 inline constexpr const char* set_names[] = {"neon"};
+#elif defined(__wasm_simd128__)
+enum class SetLevel : std::uint8_t { simd128 };
+inline constexpr const char* set_names[] = {"simd128"};
 #else
 enum class SetLevel : std::uint8_t { scalar };
 inline constexpr const char* set_names[] = {"scalar"};
@@ -40,7 +43,7 @@ struct alignas(8) Processor {
   bool has_fast_bfloat16 = false;
 };
 
-[[gnu::cold, gnu::noinline]] inline Processor detect_processor() noexcept {
+RAGTAG_COLD RAGTAG_NOINLINE inline Processor detect_processor() noexcept {
   Processor found{.is_known = true};
 #if defined(__x86_64__)
   const auto has = [features = x86::detect_features()](x86::Features all) { return (features & all) == all; };
@@ -81,7 +84,7 @@ inline Processor processor() noexcept {
   return found;
 }
 
-[[noreturn, gnu::cold]] inline void fail_on_cap() {
+[[noreturn]] RAGTAG_COLD inline void fail_on_cap() {
   std::string names;
   for (const char* name : set_names) names += text(names.empty() ? "" : ", ", name);
   const char* const cap = std::getenv("RAGTAG_MAX_ISA");

@@ -16,23 +16,7 @@ struct Sse2 {
 
   RAGTAG_DETAIL_COMMON_OPERATIONS(Sse2, , "+x")
   RAGTAG_DETAIL_MASKS_AS_VECTORS()
-
-  /// It has no masked moves. Lane by lane, they would be a quarter of each kernel's code, which few processors run.
-  template <class T>
-  static V<T> load(const T* from, int count) {
-    V<T> y{T{0}};
-    if (__builtin_constant_p(count)) {  // as for a real-time frame
-      RAGTAG_UNROLL
-      for (int lane = 0; lane < width<T>; ++lane) y.all[lane] = lane < count ? from[lane] : 0;
-      return y;
-    }
-    return load_lanes(from, count);
-  }
-  template <class T>
-  static void store(T* to, V<T> x, int count) {
-    if (__builtin_constant_p(count)) std::memcpy(to, x.lanes, static_cast<std::size_t>(count) * sizeof(T));
-    else store_lanes(to, x, count);
-  }
+  RAGTAG_DETAIL_PARTIAL_MOVES_OUT_OF_LINE
 
   template <class T>
   static V<T> broadcast(T x) {
@@ -82,18 +66,6 @@ struct Sse2 {
   }
   static constexpr int byte_offset = 0;
   static constexpr RegisterTile byte_tile{.rows = 4, .vectors = 2};
-
- private:
-  template <class T>
-  [[gnu::noinline]] static V<T> load_lanes(const T* from, int count) {
-    V<T> y{T{0}};
-    for (int lane = 0; lane < count; ++lane) y.all[lane] = from[lane];
-    return y;
-  }
-  template <class T>
-  [[gnu::noinline]] static void store_lanes(T* to, V<T> x, int count) {
-    for (int lane = 0; lane < count; ++lane) to[lane] = x.all[lane];
-  }
 };
 
 }  // namespace RAGTAG_NAMESPACE::detail

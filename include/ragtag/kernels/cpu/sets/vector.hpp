@@ -26,6 +26,11 @@ template <class T>
 using BitsOf = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 
 template <class T, class Set>
+struct Vector;
+
+// Other compilers have no vector types, and use the scalar set.
+#ifdef __GNUC__
+template <class T, class Set>
 struct Vector {
   using value_type = T;
   static constexpr int width = Set::bytes / sizeof(T);
@@ -47,6 +52,7 @@ struct Vector {
   /// `value` in every lane.
   RAGTAG_INLINE explicit Vector(T value) : Vector(Set::broadcast(value)) {}
 };
+#endif
 
 /// The result of a comparison, which only `select` and `any` read.
 template <class T, class Set>
@@ -75,10 +81,10 @@ struct LaneMask {
   }
 
 /// The entry of a kernel: it runs `body`, with all that this calls inlined and compiled for the target.
-#define RAGTAG_DETAIL_KERNEL_ENTRY(TARGET)                                             \
-  template <auto body, class Result, class... Arguments>                               \
-  [[gnu::flatten, gnu::noinline]] TARGET static Result enter(Arguments... arguments) { \
-    return body(arguments...);                                                         \
+#define RAGTAG_DETAIL_KERNEL_ENTRY(TARGET)                                            \
+  template <auto body, class Result, class... Arguments>                              \
+  RAGTAG_FLATTEN RAGTAG_NOINLINE TARGET static Result enter(Arguments... arguments) { \
+    return body(arguments...);                                                        \
   }
 
 /// The members of a set that the compiler's vector types provide. A macro, since a target cannot be a template's
@@ -186,5 +192,32 @@ struct LaneMask {
   RAGTAG_DETAIL_VECTOR_COMPARISON(TARGET, <=)  \
   RAGTAG_DETAIL_VECTOR_COMPARISON(TARGET, >)   \
   RAGTAG_DETAIL_VECTOR_COMPARISON(TARGET, >=)
+
+/// For a set without masked moves. Lane by lane, they would be a quarter of each kernel's code. A count is constant for
+/// a real-time frame.
+#define RAGTAG_DETAIL_PARTIAL_MOVES_OUT_OF_LINE                                                             \
+  template <class T>                                                                                        \
+  static V<T> load(const T* from, int count) {                                                              \
+    if (!__builtin_constant_p(count)) return load_lanes(from, count);                                       \
+    V<T> y{T{0}};                                                                                           \
+    RAGTAG_UNROLL                                                                                           \
+    for (int lane = 0; lane < width<T>; ++lane) y.all[lane] = lane < count ? from[lane] : 0;                \
+    return y;                                                                                               \
+  }                                                                                                         \
+  template <class T>                                                                                        \
+  static void store(T* to, V<T> x, int count) {                                                             \
+    if (__builtin_constant_p(count)) std::memcpy(to, x.lanes, static_cast<std::size_t>(count) * sizeof(T)); \
+    else store_lanes(to, x, count);                                                                         \
+  }                                                                                                         \
+  template <class T>                                                                                        \
+  RAGTAG_NOINLINE static V<T> load_lanes(const T* from, int count) {                                        \
+    V<T> y{T{0}};                                                                                           \
+    for (int lane = 0; lane < count; ++lane) y.all[lane] = from[lane];                                      \
+    return y;                                                                                               \
+  }                                                                                                         \
+  template <class T>                                                                                        \
+  RAGTAG_NOINLINE static void store_lanes(T* to, V<T> x, int count) {                                       \
+    for (int lane = 0; lane < count; ++lane) to[lane] = x.all[lane];                                        \
+  }
 
 // NOLINTEND(bugprone-macro-parentheses)

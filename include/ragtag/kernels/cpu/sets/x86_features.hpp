@@ -86,11 +86,11 @@ RAGTAG_DETAIL_ANY_X86 inline bool is_amd() {
   return vendor == signature_AMD_ebx;
 }
 
-/// Empty unless a file needs what this processor lacks.
-RAGTAG_SHARED inline char missing_feature_message[200];
+/// Empty unless a file needs what this processor lacks. That is no reason for another plug-in to fail.
+RAGTAG_PER_MODULE inline char missing_feature_message[200];
 
 /// The message is printed too, since the program may meet an illegal instruction before its first tensor.
-RAGTAG_DETAIL_ANY_X86 inline bool require(Features needed) {
+RAGTAG_DETAIL_ANY_X86 RAGTAG_PER_MODULE inline bool require(Features needed) {
   const Features missing = needed == 0 ? 0 : needed & ~detect_features();
   if (missing == 0 || missing_feature_message[0] != 0) return missing == 0;
   unsigned newest = 0;

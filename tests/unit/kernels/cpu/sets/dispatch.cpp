@@ -16,6 +16,8 @@ TEST_CASE("the instruction set is the processor's widest, or RAGTAG_MAX_ISA if t
   CHECK(rt::instruction_set() == sets[expected]);
 #elif defined(__aarch64__)
   CHECK(rt::instruction_set() == "neon");
+#elif defined(__wasm_simd128__)
+  CHECK(rt::instruction_set() == "simd128");
 #else
   CHECK(rt::instruction_set() == "scalar");
 #endif
