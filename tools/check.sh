@@ -211,6 +211,7 @@ check_guests() (
   "${plug_in[@]}" -I"$root/include" -o today.so
   "${plug_in[@]}" -I"$root/include" -mavx2 -mfma -mf16c -o avx2.so
   g++ -std=c++20 "$root/tests/guest/host.cpp" -o host
+  export GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1  # see tests/guest/CMakeLists.txt
   ./host 1000 ./avx2.so ./first_release.so ./today.so
   ./host 1000 ./today.so ./avx2.so ./first_release.so
 )

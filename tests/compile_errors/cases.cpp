@@ -78,7 +78,7 @@ struct Declared {
   auto y = rt::Embedding<B, A>{}(a);
 #elif defined(model_input)  // Tensor< A B
   auto y = Model{}(b);
-#elif defined(assignment)  // Tensor< A B
+#elif defined(assigned_dims)  // Tensor< A B
   Tensor<float, Batch, Time, A> y = b;
 #elif defined(outer_product)  // no_operand_has_every_dim< A> B>
   auto y = a + b;

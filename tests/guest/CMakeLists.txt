@@ -36,4 +36,7 @@ if(NOT WIN32)
   target_link_options(sealed_plug_in PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
   add_test(NAME sealed_plug_in COMMAND plug_in_host 1000 $<TARGET_FILE:sealed_plug_in>)
   set_tests_properties(sealed_plug_in PROPERTIES FAIL_REGULAR_EXPRESSION "stayed loaded")
+  # glibc counts the freed blocks in a thread's cache as in use, and gives threads arenas that it keeps.
+  set_tests_properties(plug_in two_plug_ins sealed_plug_in PROPERTIES
+    ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1)
 endif()
