@@ -38,6 +38,9 @@ def copy_page(page: Path, pages: Path) -> None:
         target = (page.parent / link[1]).resolve()
         if target.suffix == ".md" or not target.exists():
             return link[0]
+        if target.suffix == ".svg":
+            write(pages / target.relative_to(ROOT), target.read_text())
+            return link[0]
         write(pages / f"{target.relative_to(ROOT)}.md", source_page(target))
         return f"]({link[1].rstrip('/')}.md)"
 
