@@ -12,6 +12,10 @@ struct Tokens : rt::Dim<1000> {};
 
 using NoState = std::tuple<>;
 
+/// A whole search must copy less than one row of scores.
+template <class E>
+constexpr std::int64_t row_bytes = Tokens::extent * std::int64_t{sizeof(rt::detail::Scalar<E>)};
+
 template <class E>
 std::int64_t downloaded_bytes() {
   return rt::detail::Space<E>::counters().downloaded_bytes;
@@ -51,7 +55,7 @@ TEST_CASE_TEMPLATE("generation applies its penalties on the device", E, TEST_ELE
     options.sample = top_k > 0;
     const std::int64_t before = downloaded_bytes<E>();
     check_same_findings(generate<E>(table, options), generate<float>(table, options));
-    CHECK(downloaded_bytes<E>() - before < 4 * Tokens::extent);  // less in all than one row
+    CHECK(downloaded_bytes<E>() - before < row_bytes<E>);
   }
 
   // All tokens tie, so top-k keeps them all.
@@ -66,5 +70,5 @@ TEST_CASE_TEMPLATE("CTC's beam search copies only the labels that are among some
   const rt::CtcBeamOptions options{.beam = 3, .n_best = 3, .blank = 2};
   const std::int64_t before = downloaded_bytes<E>();
   check_same_findings(rt::ctc_beam_search<Words>(on_device, options), rt::ctc_beam_search<Words>(logits, options));
-  CHECK(downloaded_bytes<E>() - before < 4 * Tokens::extent);
+  CHECK(downloaded_bytes<E>() - before < row_bytes<E>);
 }
