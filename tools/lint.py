@@ -60,6 +60,7 @@ BUILT_ON_THE_KIT = [
 ]
 
 FOR_NVCC = ["cublas.hpp", "cuda_block.hpp", "cuda_status.hpp", "cuda_system.hpp", "cuda_uploads.hpp", "nccl.hpp"]
+MACRO_GUARDS = ["hide_macros.hpp", "restore_macros.hpp"]  # they work only as a pair, and every public header has it
 
 # Most of a run of clang-tidy goes into the library's and the system's headers, so each run has several files. A file is
 # in the first unit that names it, or else alone. One program's files share a namespace, and others are kept apart.
@@ -214,7 +215,7 @@ def check_headers(build: Path) -> list[str]:
     """Compiles each header alone with clang, and under both compilers links two files that include them all."""
     folder = build / "headers"
     folder.mkdir(exist_ok=True)
-    headers = sorted(header for header in HEADERS.rglob("*.hpp") if header.name not in FOR_NVCC)
+    headers = sorted(header for header in HEADERS.rglob("*.hpp") if header.name not in FOR_NVCC + MACRO_GUARDS)
     lines = [f"#include <{header.relative_to(HEADERS.parent)}>\n" for header in headers]
     sources = {f"alone{number}.cpp": line for number, line in enumerate(lines)}
     sources |= {"first.cpp": "".join(lines), "second.cpp": "".join(lines) + "int main() {}\n"}

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ragtag/core/list.hpp"
+#include "ragtag/core/os.hpp"
 #include "ragtag/core/timed_op.hpp"
 
 namespace RAGTAG_NAMESPACE {
