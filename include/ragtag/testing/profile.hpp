@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdio>
-#include <ctime>
 #include <string>
 #include <vector>
 
