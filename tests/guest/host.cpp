@@ -54,26 +54,35 @@ void use(auto library) {
   std::exit(1);
 }
 
+using Library = decltype(load(""));
+
+bool memory_grows(int times, const char* path, const std::vector<Library>& residents) {
+  std::size_t settled = SIZE_MAX;
+  std::size_t lowest_at_end = SIZE_MAX;
+  for (int time = 0; time < times; ++time) {
+    const Library library = load(path);
+    use(library);
+    unload(library);
+    for (const Library resident : residents) use(resident);
+    // A thread that has just been joined may still be listed.
+    const std::size_t now = memory_in_use();
+    if (time >= 10 && time < 20 && now < settled) settled = now;
+    if (time >= times - 10 && now < lowest_at_end) lowest_at_end = now;
+  }
+  std::printf("%zu bytes after 20 loads, and %zu after %d\n", settled, lowest_at_end, times);
+  return lowest_at_end > settled + noise;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
-  std::vector<decltype(load(""))> residents;
+  std::vector<Library> residents;
   for (int i = 3; i < argc; ++i) residents.push_back(load(argv[i]));
-  const int times = std::atoi(argv[1]);
-  std::size_t settled = 0;
-  std::size_t lowest_at_end = SIZE_MAX;
-  for (int time = 0; time < times; ++time) {
-    const auto library = load(argv[2]);
-    use(library);
-    unload(library);
-    for (const auto resident : residents) use(resident);
-    // A thread that has just been joined may still be listed.
-    const std::size_t now = memory_in_use();
-    if (time >= 10 && time < 20) settled = settled == 0 || now < settled ? now : settled;
-    if (time >= times - 10) lowest_at_end = now < lowest_at_end ? now : lowest_at_end;
-  }
-  std::printf("%zu bytes after 20 loads, and %zu after %d; the plug-in %s\n", settled, lowest_at_end, times,
-              is_loaded(argv[2]) ? "stayed loaded" : "was unloaded");
-  return lowest_at_end <= settled + noise ? 0 : 1;
+  // A pool gains a buffer when two threads first need their scratch at once, which on a busy machine may be late. A
+  // leak shows in every round.
+  bool grows = true;
+  for (int round = 0; round < 3 && grows; ++round) grows = memory_grows(std::atoi(argv[1]), argv[2], residents);
+  std::printf("the plug-in %s\n", is_loaded(argv[2]) ? "stayed loaded" : "was unloaded");
+  return grows ? 1 : 0;
 }
