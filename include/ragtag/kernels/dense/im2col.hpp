@@ -84,8 +84,9 @@ struct MaxPoolForward {
       const Int read = table.reads[at.row * table.count + tap];
       if (read < 0) continue;
       const V value = table.load(at, x, read);
-      const V number = V(static_cast<Scalar<E>>(tap));
       best = Maximum{}(best, value);
+      if (!argmax) continue;
+      const V number = V(static_cast<Scalar<E>>(tap));
       best_tap = math::where_nan(value, number, math::select(value == best, number, best_tap));
     }
     at.store(y + at.index, best);

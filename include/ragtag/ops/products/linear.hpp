@@ -42,6 +42,11 @@ class LinearGradient {
 
   void operator()(const Array<E>& dy) const {
     const Int rows = x_shape_.rows(x_shape_.rank() - 1);
+    if (to_bias_) {  // before the products push dy out of the cache
+      Array<E> db(bias_shape_);
+      sum_columns<E>(rows, affine_.outputs, cells(dy.read()), db.write());
+      to_bias_.add(std::move(db));
+    }
     const FrameMatrix<E> frames = frames_of(dy, affine_.rounding);
     if (to_x_) {
       Array<E> dx(x_shape_);
@@ -52,11 +57,6 @@ class LinearGradient {
       Array<E> dw(weight_shape_);
       multiply(affine_.weight_gradient(rows, frames.factor(), x_.factor(), dw.write()));
       to_weight_.add(std::move(dw));
-    }
-    if (to_bias_) {
-      Array<E> db(bias_shape_);
-      sum_columns<E>(rows, affine_.outputs, cells(dy.read()), db.write());
-      to_bias_.add(std::move(db));
     }
   }
 

@@ -24,14 +24,16 @@ struct ConvolutionPlan {
   Method method = Method::implicit_gemm;
   Rounding<T> rounding = nullptr;
 
-  /// Winograd's method saves more than bfloat16 would, and needs the digits of floats. A pair of bfloat16s must not
-  /// straddle two pixels.
+  /// Winograd's method saves more than bfloat16 would, and needs the digits of floats. A pixel with an odd number of
+  /// channels ends with a zero, so a single channel would gain nothing; and a pair must not straddle two groups.
   void choose_method(bool allows_tiles, Rounding<T> wanted) {
     if (pixel_channels == 1 && position_channels == 1) method = Method::depthwise;
     else if (std::is_same_v<T, float> && allows_tiles && groups == 1 &&
              winograd::pays_off(patches, pixel_channels, position_channels))
       method = Method::winograd;
-    else if (pixel_channels % 2 == 0 && position_channels % 2 == 0) rounding = wanted;
+    else if (groups == 1 ? smaller(pixel_channels, position_channels) > 1
+                         : pixel_channels % 2 == 0 && position_channels % 2 == 0)
+      rounding = wanted;
   }
 };
 
@@ -122,10 +124,11 @@ template <class T>
 void to_filters(const ConvolutionPlan<T>& plan, const Factor<T>& pixels, const Factor<T>& positions, T* out) {
   using Method = typename ConvolutionPlan<T>::Method;
   const Int taps = plan.patches.taps();
-  const Int inputs = plan.pixel_channels;
+  const Int inputs = round_up(plan.pixel_channels, plan.rounding != nullptr ? 2 : 1);
   const Int outputs = plan.position_channels;
   const Int size = plan.groups * taps * inputs * outputs;
-  if (size == 0 || plan.patches.positions == 0) return fill<T>(out, size, 0);
+  const Int group_weights = taps * plan.pixel_channels * outputs;
+  if (size == 0 || plan.patches.positions == 0) return fill<T>(out, plan.groups * group_weights, 0);
   Memory<T> sums(size);
   const FilterGradientPass<T> pass{.patches = plan.patches,
                                    .groups = plan.groups,
@@ -147,9 +150,9 @@ void to_filters(const ConvolutionPlan<T>& plan, const Factor<T>& pixels, const F
   const bool has_groups_last = plan.method == Method::depthwise;
   Box box;
   box.add(Box::Side{
-      .extent = plan.groups, .from_stride = has_groups_last ? 1 : size / plan.groups, .to_stride = size / plan.groups});
-  box.add(Box::Side{.extent = inputs, .from_stride = outputs, .to_stride = taps});
-  box.add(Box::Side{.extent = outputs, .from_stride = 1, .to_stride = inputs * taps});
+      .extent = plan.groups, .from_stride = has_groups_last ? 1 : size / plan.groups, .to_stride = group_weights});
+  box.add(Box::Side{.extent = plan.pixel_channels, .from_stride = outputs, .to_stride = taps});
+  box.add(Box::Side{.extent = outputs, .from_stride = 1, .to_stride = plan.pixel_channels * taps});
   box.add(Box::Side{.extent = taps, .from_stride = has_groups_last ? plan.groups : inputs * outputs, .to_stride = 1});
   copy_boxes(Backend<T>{}, {box}, sums.read(), out);
 }

@@ -25,8 +25,9 @@ struct Filters {
         .kind = kind, .rows = inputs, .columns = outputs, .panel = panel, .is_rounded = is_rounded, .variant = variant};
   }
 
-  /// One panel of a group's filters, from the output `first` on, as [tap][input][output].
-  void fill_panel(const ProductKernels<T>& kernels, Int group, Int first, T* to) const {
+  /// One panel of a group's filters, from the output `first` on, as [tap][input][output]. Each tap has `tap_rows`
+  /// rows, of which those beyond the inputs stay as they are.
+  void fill_panel(const ProductKernels<T>& kernels, Int group, Int first, Int tap_rows, T* to) const {
     const Int panel = kernels.tiles.panel;
     const Int count = smaller(panel, outputs - first);
     const T* const own = weights.read() + group * outputs * inputs * all_taps;
@@ -38,7 +39,7 @@ struct Filters {
     }
     for (Int input = 0; input < inputs; ++input) {
       for (Int i = 0; i < taps.size(); ++i) {
-        T* const row = to + (i * inputs + input) * panel;
+        T* const row = to + (i * tap_rows + input) * panel;
         if (transposed) {
           const T* const from = own + (input * outputs + first) * all_taps + taps[i];
           for (Int j = 0; j < count; ++j) row[j] = from[j * all_taps];

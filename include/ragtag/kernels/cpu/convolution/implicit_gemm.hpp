@@ -11,12 +11,14 @@ template <class T>
 void pack_filters(const ProductKernels<T>& kernels, const Filters<T>& filters, Rounding<T> rounding, Int words, T* to) {
   const Int panel = kernels.tiles.panel;
   const Int panels = ceil_div(filters.outputs, panel);
-  const Int depth = filters.taps.size() * filters.inputs;
+  const Int tap_rows = round_up(filters.inputs, rounding != nullptr ? 2 : 1);
+  const Int depth = filters.taps.size() * tap_rows;
   parallel_ranges(filters.groups * panels, filters.groups * filters.outputs * depth, [&](Int begin, Int end) {
     Memory<T> floats = rounding != nullptr ? Memory<T>(depth * panel) : Memory<T>();
+    if (tap_rows > filters.inputs) std::fill_n(floats.write(), depth * panel, T{0});
     for (Int i = begin; i < end; ++i) {
       T* const own = to + i * words * panel;
-      filters.fill_panel(kernels, i / panels, i % panels * panel, rounding != nullptr ? floats.write() : own);
+      filters.fill_panel(kernels, i / panels, i % panels * panel, tap_rows, rounding != nullptr ? floats.write() : own);
       if (rounding != nullptr) rounding->pack(*rounding, {.data = floats.read(), .stride = panel}, depth, panel, own);
     }
   });
@@ -27,7 +29,7 @@ void convolve_patches(const ProductKernels<T>& kernels, const ConvolutionPass<T>
   const Filters<T>& filters = pass.filters;
   const bool is_rounded = pass.rounding != nullptr;
   const MicroKernels<T>& tiles = is_rounded ? pass.rounding->tiles : kernels.tiles;
-  const Int channel_words = is_rounded ? filters.inputs / 2 : filters.inputs;
+  const Int channel_words = is_rounded ? pairs_for(filters.inputs) : filters.inputs;
   const Int words = filters.taps.size() * channel_words;
   const Int group_size = round_up(filters.outputs, tiles.panel) * words;
   Memory<T> scratch;

@@ -11,8 +11,7 @@
 #include <array>
 #include <numeric>
 
-#include "ragtag/kernels/cpu/for_each.hpp"
-#include "ragtag/kernels/cpu/product/views.hpp"
+#include "ragtag/kernels/cpu/product/micro_kernel.hpp"
 
 namespace RAGTAG_NAMESPACE::detail {
 
@@ -156,14 +155,20 @@ class PatchMatrix {
     else *to = *from;
   }
 
+  static void prefetch(const T* from, Int count) {
+    for (Int i = 0; i < count; i += Int{64 / sizeof(T)}) RAGTAG_PREFETCH(from + i, 0, 2);
+  }
+
   /// The values from `begin` to `end` of the run that starts at `tap`, for each position of the line.
   void copy_run(const ImageLine& line, Int tap, Int begin, Int end, MatrixView<T> to) const {
     const KernelAxis along = patches_.axes[2];
     const auto [first_pixel, length] = patches_.row_under(line, tap / along.taps);
+    const Int ahead = tile_rows * along.stride * pixels_.row_stride;  // to the product's next strip
     for (Int i = 0, x = patches_.under(line, 2, tap % along.taps); i < line.count; ++i, x += along.stride) {
       const Int start = (first_pixel + x) * pixels_.row_stride;
       if (x >= 0 && x + run_taps_ <= length) {
         copy_values(pixels_.data + (start + begin), end - begin, to.row(i));
+        if (end - begin > 16) prefetch(pixels_.data + (start + begin + ahead), end - begin);
         continue;
       }
       const Int inside = std::clamp(-x * channels_, begin, end);

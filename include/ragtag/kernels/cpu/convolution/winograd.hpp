@@ -47,6 +47,9 @@ List<T*> table_of(const Patches& tiles, MatrixView<T> values, T* outside, Int fi
   return table;
 }
 
+/// From a pixel to the same one of the next tile.
+inline Int tile_step(Int channels) { return outputs * channels; }
+
 /// For each cell, a matrix [square][channel], with a table of addresses for the transforms.
 template <class T>
 struct CellMatrices {
@@ -77,7 +80,7 @@ void transform_filters(const ProductKernels<T>& kernels, const Filters<T>& filte
   parallel_ranges(panels, cells * panels * size, [&](Int begin, Int end) {
     Memory<T> plain(filters.taps.size() * size);
     for (Int number = begin; number < end; ++number) {
-      filters.fill_panel(kernels, 0, number * panel, plain.write());
+      filters.fill_panel(kernels, 0, number * panel, filters.inputs, plain.write());
       const T* by_tap[taps * taps];
       T* by_cell[cells];
       for (Int tap = 0; tap < filters.taps.size(); ++tap) by_tap[tap] = plain.read() + tap * size;
@@ -94,20 +97,29 @@ void convolve_tiles(const MicroKernels<T>& kernels, const ConvolutionPass<T>& pa
   const Int count = last - first;
   const Int depth = pass.filters.inputs;
   const Int columns = pass.filters.outputs;
-  const List<T> zeros(depth);
-  const CellMatrices<T> transformed(cells, count, depth);
-  const List<const T*> inputs = table_of<const T>(tiles.inputs, pass.pixels, zeros.data(), first, last);
-  for_each(Grid<T>{count, depth}, Transform<T, from_pixels>{.x = inputs.data(), .y = transformed.table.data()});
+  // A cell's inputs lie one slot further on than its products, which thus overwrite inputs that have been used.
+  const Int stride = larger(depth, columns);
+  const CellMatrices<T> slots(cells + 1, count, stride);
+  const auto slots_of = [&](Int tile) { return slots.table.data() + tile * (cells + 1); };
 
-  const CellMatrices<T> products(cells, count, columns);
+  const List<T> zeros(depth);
+  const List<const T*> inputs = table_of<const T>(tiles.inputs, pass.pixels, zeros.data(), first, last);
+  for (Int tile = 0; tile < count; ++tile) {
+    for_each(flat<T>(depth),
+             Transform<T, from_pixels>{
+                 .x = inputs.data() + tile * cells, .y = slots_of(tile) + 1, .x_ahead = tile_step(depth)});
+  }
+
+  const Int filter_step = round_up(columns, kernels.panel) * depth;
   for (Int cell = 0; cell < cells; ++cell) {
-    kernels.multiply(
-        {.rows = count,
-         .columns = columns,
-         .depth = depth,
-         .a = {.data = transformed.of(cell), .row_stride = depth},
-         .b = {.data = filters + cell * round_up(columns, kernels.panel) * depth, .step = kernels.panel * depth},
-         .c = {.data = products.of(cell), .row_stride = columns}});
+    kernels.multiply({.rows = count,
+                      .columns = columns,
+                      .depth = depth,
+                      .a = {.data = slots.of(cell + 1), .row_stride = stride},
+                      .b = {.data = filters + cell * filter_step, .step = kernels.panel * depth},
+                      .c = {.data = slots.of(cell), .row_stride = stride},
+                      .upcoming = {.data = reinterpret_cast<const char*>(filters + (cell + 1) % cells * filter_step),
+                                   .bytes = filter_step * Int{sizeof(T)}}});
   }
 
   List<T> dropped(columns);
@@ -116,7 +128,7 @@ void convolve_tiles(const MicroKernels<T>& kernels, const ConvolutionPass<T>& pa
   for (Int tile = 0; tile < count; ++tile) {
     T* const* const own = results.data() + tile * tile_positions;
     for_each(flat<T>(columns),
-             Transform<T, to_outputs>{.x = products.table.data() + tile * cells, .y = own, .bias = pass.bias});
+             Transform<T, to_outputs>{.x = slots_of(tile), .y = own, .bias = pass.bias, .y_ahead = tile_step(columns)});
     for (Int row = 0; pass.epilogue && row < tile_positions && own[row] != dropped.data(); row += outputs) {
       const Int position = (own[row] - pass.out) / columns;
       pass.run_epilogue(position, position + (std::find(own + row, own + row + outputs, dropped.data()) - (own + row)));
@@ -138,7 +150,8 @@ void convolve(const ProductKernels<T>& kernels, const ConvolutionPass<T>& pass) 
   count_multiply_adds(multiply_adds);
   const Int threads = threads_for(multiply_adds / multiply_adds_per_element);
   // Each block reads all the filters, so it has 24 tiles even if they overflow the cache.
-  const Int fitting = kernels.tiles.cache_bytes / 2 / (cells * (filters.inputs + filters.outputs) * Int{sizeof(T)});
+  const Int fitting =
+      kernels.tiles.cache_bytes / 2 / (cells * larger(filters.inputs, filters.outputs) * Int{sizeof(T)});
   const Int block = round_up(smaller(larger(fitting, 24), ceil_div(tiles.count(), threads)), tile_rows);
   run_tasks(ceil_div(tiles.count(), block), threads, [&](Int task) {
     convolve_tiles(kernels.tiles, pass, tiles, transformed, task * block, smaller((task + 1) * block, tiles.count()));
@@ -161,9 +174,11 @@ void sum_filter_gradients(const FilterGradientPass<T>& pass) {
       const auto x = table_of<const T>(tiles.inputs, pass.pixels, zeros.data(), first + begin, first + end);
       const auto dy = table_of<const T>(tiles.results, pass.dy, zeros.data(), first + begin, first + end);
       for_each(Grid<T>{end - begin, pass.inputs},
-               Transform<T, from_pixels>{.x = x.data(), .y = inputs.table.data() + begin * cells});
+               Transform<T, from_pixels>{
+                   .x = x.data(), .y = inputs.table.data() + begin * cells, .x_ahead = tile_step(pass.inputs)});
       for_each(Grid<T>{end - begin, pass.outputs},
-               Transform<T, from_output_gradient>{.x = dy.data(), .y = gradients.table.data() + begin * cells});
+               Transform<T, from_output_gradient>{
+                   .x = dy.data(), .y = gradients.table.data() + begin * cells, .x_ahead = tile_step(pass.outputs)});
     });
     multiply(Product<T>{.rows = pass.inputs,
                         .columns = pass.outputs,

@@ -78,6 +78,8 @@ struct Transform {
   const T* const* x;  // [square][columns][columns]
   T* const* y;        // [square][rows][rows]
   const T* bias = nullptr;
+  /// A square's cells lie in more streams than the processor follows, so what lies this far beyond each is prefetched.
+  Int x_ahead = 64 / sizeof(T), y_ahead = 64 / sizeof(T);
 
   template <class At>
   RAGTAG_INLINE void operator()(const At& at) const {
@@ -86,15 +88,22 @@ struct Transform {
     for (int j = 0; j < columns; ++j) {
       V column[std::size_t{columns}];
       RAGTAG_UNROLL
-      for (int i = 0; i < columns; ++i) column[i] = at.load(x[(at.row * columns + i) * columns + j] + at.column);
+      for (int i = 0; i < columns; ++i) {
+        const T* const from = x[(at.row * columns + i) * columns + j] + at.column;
+        RAGTAG_PREFETCH(from + x_ahead);
+        column[i] = at.load(from);
+      }
       RAGTAG_UNROLL
       for (int i = 0; i < rows; ++i) halfway[i][j] = row_times(i, column, V(T{0}));
     }
     const V start = bias != nullptr ? at.load(bias + at.column) : V(T{0});
     for (int i = 0; i < rows; ++i) {
       RAGTAG_UNROLL
-      for (int j = 0; j < rows; ++j)
-        at.store(y[(at.row * rows + i) * rows + j] + at.column, row_times(j, halfway[i], start));
+      for (int j = 0; j < rows; ++j) {
+        T* const to = y[(at.row * rows + i) * rows + j] + at.column;
+        RAGTAG_PREFETCH(to + y_ahead, 1);
+        at.store(to, row_times(j, halfway[i], start));
+      }
     }
   }
 

@@ -43,6 +43,22 @@ RAGTAG_CORE void split_product(const ProductCuts& cuts, FunctionRef<Region> run)
     return smaller(panels * block / blocks * panel, columns);
   };
 
+  // A tall product goes by slabs of rows, whose parts of a and c stay in the last cache from block to block and from
+  // pass to pass. Each slab reads b anew, which costs it about as much as one more strip.
+  constexpr Int slab_strips = 128;
+  if (strips >= 8 * threads * slab_strips) {
+    const Int slab = slab_strips * cuts.strip_rows;
+    const auto run_slab = [=](Int task) {
+      for (Int block = 0; block < blocks; ++block) {
+        run({.first_row = task * slab,
+             .last_row = smaller((task + 1) * slab, cuts.rows),
+             .first_column = first_column_of(block),
+             .last_column = first_column_of(block + 1)});
+      }
+    };
+    return run_tasks(ceil_div(cuts.rows, slab), threads, run_slab);
+  }
+
   // A unit is one strip of one block. A large product has ever smaller tasks, so that threads end together even if one
   // core is slower.
   const Int units = blocks * strips;

@@ -64,6 +64,10 @@ RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
   T* const c = tile.c.data;
   const Int c_stride = tile.c.row_stride;
 
+  const Int rows_ahead = tile.rows_beyond >= rows ? rows : 0;
+  // A shallow tile is done before its own results could arrive, so it asks for those of the next strip.
+  const Int c_ahead = tile.depth <= 2 * line ? rows_ahead : 0;
+
   const V zero(T{0});
   V sums[std::size_t{rows}][std::size_t{vectors}];
   RAGTAG_UNROLL
@@ -71,7 +75,7 @@ RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
     RAGTAG_UNROLL
     for (int j = 0; j < vectors; ++j) {
       sums[i][j] = zero;
-      if (j * width % line == 0) RAGTAG_PREFETCH(c + i * c_stride + j * width, 1);
+      if (j * width % line == 0) RAGTAG_PREFETCH(c + (c_ahead + i) * c_stride + j * width, 1);
     }
   }
 
@@ -79,13 +83,16 @@ RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
   const B* b = tile.b.data;
   const Int a_row_stride = tile.a.row_stride;
   const Int a_column_stride = tile.a.column_stride;
-  const Int rows_ahead = tile.rows_beyond >= rows ? rows : 0;
   for (Int left = tile.depth; left > 0; left -= line) {
     // The next tile's rows of a, which are too short for the processor to see them coming. Only if there are any: each
     // prefetch from an unmapped page walks the page tables anew, which in a virtual machine costs five times the
     // product.
     RAGTAG_UNROLL
     for (int i = 0; i < rows; ++i) RAGTAG_PREFETCH(a + (rows_ahead + i) * a_row_stride, 0, 2);
+    if (const Int fetched = (tile.depth - left) * 64; fetched < tile.upcoming.bytes) {
+      RAGTAG_UNROLL
+      for (Int i = 0; i < line; ++i) RAGTAG_PREFETCH(tile.upcoming.data + fetched + i * 64, 0, 2);
+    }
     for (const B* const end = b + smaller(left, line) * panel; b != end; a += a_column_stride, b += panel) {
       V right[std::size_t{vectors}];
       RAGTAG_UNROLL
@@ -166,6 +173,8 @@ struct MicroKernels {
         if (panels > 1) one_row(tile);
         else if (tile.columns == panel) by_rows[tile.rows - 1](tile);
         else multiply_edge(tile);
+        const Int fetched = smaller(tile.depth * 64, tile.upcoming.bytes);
+        tile.upcoming = {.data = tile.upcoming.data + fetched, .bytes = tile.upcoming.bytes - fetched};
       }
     }
   }

@@ -34,6 +34,12 @@ struct Panels {
   Int step = 0;  // from one panel to the next
 };
 
+/// Memory that will be read soon, and that a product fetches into the second-level cache while it multiplies.
+struct Upcoming {
+  const char* data = nullptr;
+  Int bytes = 0;
+};
+
 /// c = initial + a b, with values of type `T` and a right factor that is stored as `B`.
 template <class T, class B = T>
 struct TileProduct {
@@ -43,6 +49,7 @@ struct TileProduct {
   MatrixView<const T> initial{};  // if it has no data, zeros
   MatrixView<T> c{};              // its rows, like those of `initial`, are contiguous
   Int rows_beyond = 0;            // that a has in memory after these
+  Upcoming upcoming{};            // each tile takes a cache line of it for each step of the depth
 };
 
 }  // namespace RAGTAG_NAMESPACE::detail

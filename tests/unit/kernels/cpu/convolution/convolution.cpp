@@ -160,8 +160,8 @@ TEST_CASE("convolutions in mixed precision are those of the rounded operands") {
     for (std::size_t trial = 0; trial < 30; ++trial) {
       CAPTURE(trial);
       const Int groups = 1 + rng.below(2);
-      const Int inputs = 2 + 2 * rng.below(14);
-      const Plan plan = random_plan(1 + trial % 3, groups, inputs, 2 + 2 * rng.below(36), rounding, rng);
+      const Int inputs = 2 + groups * rng.below(28 / groups);  // only a single group may have an odd number
+      const Plan plan = random_plan(1 + trial % 3, groups, inputs, 2 + groups * rng.below(72 / groups), rounding, rng);
       CHECK(plan.rounding == rounding);
       check_plan(plan);
     }
@@ -180,6 +180,7 @@ TEST_CASE("long sequences and deep patches are cut into parts without a seam") {
   check_sequences(37, 1, 1, 1700, nullptr);
   for (const core::Rounding<float> rounding : {core::Rounding<float>{}, roundings().back()}) {
     check_sequences(1, 22, 10, 1700, rounding);
+    check_sequences(1, 3, 3, 400, rounding);
     check_sequences(1, 460, 18, 50, rounding);
   }
 }

@@ -36,3 +36,19 @@ TEST_CASE("a product is right, and the same on any number of threads, however it
     }
   }
 }
+
+TEST_CASE("the parts of a tall product cover each result once") {
+  constexpr Int rows = 20'003, columns = 21;
+  for (const int threads : {1, 3}) {
+    const WithThreads with(threads);
+    core::List<int> visits(rows * columns);
+    const auto visit = [&](core::Region part) {
+      for (Int row = part.first_row; row < part.last_row; ++row) {
+        for (Int column = part.first_column; column < part.last_column; ++column) ++visits[row * columns + column];
+      }
+    };
+    core::split_product(
+        {.rows = rows, .columns = columns, .depth = 500, .strip_rows = 6, .panel = 4, .panels_per_block = 2}, visit);
+    CHECK(std::ranges::count(visits, 1) == rows * columns);
+  }
+}
