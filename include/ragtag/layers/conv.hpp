@@ -121,6 +121,9 @@ struct Conv {
     return layer.weight;
   }
 
+  /// The options, checked, for ops that take this layer into themselves.
+  friend Convolution plan_of(const Conv& layer) { return layer.plan(); }
+
   /// The layer's result with an element-wise `activation` fused into its product. Chains and `rt::apply` call this.
   template <class X, class Activation, class... Spatial>
   static typename Rule<X, Spatial...>::Result with_epilogue(const Self& layer, const X& x, const Activation& activation,

@@ -4,6 +4,7 @@
 #include "ragtag/layers/batch_norm.hpp"
 #include "ragtag/layers/conv.hpp"
 #include "ragtag/module/profiled_call.hpp"
+#include "ragtag/ops/convolution/normalized.hpp"
 #include "ragtag/ops/convolution/pool.hpp"
 #include "ragtag/ops/elementwise/activations.hpp"
 #include "ragtag/ops/shape/convert.hpp"
@@ -51,11 +52,38 @@ struct ResNetUnit {
     return norm_before ? relu((*norm_before)(x)) : x;
   }
 
+  /// The convolution, version 1's batch norm, the sum with `skipped` if there is one, and perhaps a ReLU.
   template <class X, class O>
-  X operator()(const X& x, O over) const {
+  X operator()(const X& x, O over, bool has_relu, const X* skipped = nullptr) const {
     const ProfiledCall call(*this);
-    const auto y = conv(x, over);
-    return rename<NewChannels, Channels>(norm_after ? (*norm_after)(y) : y);
+    if constexpr (HostElement<E>) {
+      if (is_fused())
+        return typed<X>("ResNet", fused(array_of(x), skipped ? array_of(*skipped) : Array<E>(), has_relu));
+    }
+    auto convolved = conv(x, over);
+    X y = rename<NewChannels, Channels>(norm_after ? (*norm_after)(convolved) : std::move(convolved));
+    if (skipped == nullptr) return has_relu ? relu(std::move(y)) : std::move(y);
+    if (has_relu) return fuse([](auto a, auto b) { return relu(a + b); }, std::move(y), *skipped);
+    return std::move(y) + *skipped;
+  }
+
+ private:
+  /// In inference, all that runs in the convolution's epilogue.
+  bool is_fused() const {
+    return norm_after && norm_after->weight && norm_after->bias && !norm_after->options.always_use_batch &&
+           !is_training() && RecordingScope::current() == nullptr;
+  }
+
+  Array<E> fused(const Array<E>& x, const Array<E>& skipped, bool has_relu) const {
+    const Array<E> none;
+    return convolve_and_normalize<E>(plan_of(conv), x, array_of(conv.weight), conv.bias ? array_of(*conv.bias) : none,
+                                     {.mean = array_of(norm_after->running_mean),
+                                      .variance = array_of(norm_after->running_var),
+                                      .scale = array_of(*norm_after->weight),
+                                      .shift = array_of(*norm_after->bias),
+                                      .epsilon = norm_after->options.epsilon,
+                                      .skipped = skipped,
+                                      .has_relu = has_relu});
   }
 };
 
@@ -69,12 +97,12 @@ struct ResNetBlock {
   X operator()(const X& x, O over, int version) const {
     const ProfiledCall call(*this);
     X y = units[0].preactivate(x);
-    const X skipped = shortcut ? (*shortcut)(y, over) : x;
-    y = units[0](y, over);
-    for (std::size_t i = 1; i < units.size(); ++i)
-      y = units[i](version == 1 ? relu(std::move(y)) : units[i].preactivate(y), over);
-    if (version == 1) return fuse([](auto a, auto b) { return relu(a + b); }, std::move(y), skipped);
-    return std::move(y) + skipped;
+    const X skipped = shortcut ? (*shortcut)(y, over, /*has_relu=*/false) : x;
+    for (const ResNetUnit<E>& unit : units) {
+      if (&unit != &units.front()) y = unit.preactivate(y);
+      y = unit(y, over, /*has_relu=*/version == 1, &unit == &units.back() ? &skipped : nullptr);
+    }
+    return y;
   }
 };
 
@@ -115,8 +143,7 @@ struct ResNet {
     using Columns = detail::Shrinking<detail::FromDim<W>>;
     using Inside = TensorOf<E, detail::Join<typename Layout::Front, Types<Rows, Columns, detail::Channels>>>;
     constexpr Over<Rows, Columns> over;
-    Inside x = first(Inside(detail::array_of(typename Layout::Input(image))), over);
-    if (options.version == 1) x = relu(std::move(x));
+    Inside x = first(Inside(detail::array_of(typename Layout::Input(image))), over, /*has_relu=*/options.version == 1);
     if (options.first_pool_stride)
       x = max_pool(x, over, {.kernel = 3, .stride = options.first_pool_stride, .padding = same});
     for (const auto& block : blocks) x = block(x, over, options.version);

@@ -28,6 +28,22 @@ TEST_CASE_TEMPLATE("both versions of ResNet agree with PyTorch", E, TEST_ELEMENT
   check_close(shrunk, values_of(small(rt::rename<Wide, Any>(fixed), rt::over<Six, Any>)));
 }
 
+TEST_CASE("a ResNet gives the same in inference, where its units are fused, as on a tape") {
+  const auto pictures = images<float, A>(rt::Lengths<Time>{15, 2, 9}, rt::Lengths<Keys>{6, 4, 13});
+  rt::Rng rng{seed};
+  for (const bool bottleneck : {false, true}) {
+    const rt::ResNetOptions options{.blocks = {1, 1}, .strides = {1, 2}, .bottleneck = bottleneck, .first_stride = 1};
+    auto net = rt::make(rt::ResNet<A, Any>{options}, seed, rt::Size<Any>{72});
+    {
+      rt::TrainStep step{rng};  // so that no batch norm keeps its first values
+      rt::Adam{{.learning_rate = 0.05}}.update(net, step.gradients(rt::sum(applied_over_image(net, pictures))));
+    }
+    const auto fused = applied_over_image(net, pictures);
+    const rt::Tape tape;
+    check_close(fused, values_of(applied_over_image(net, pictures)));
+  }
+}
+
 TEST_CASE_TEMPLATE("a ResNet keeps sequences apart, in any order of dims", E, TEST_BACKENDS) {
   HOLDS(for_pictures,
         rt::make(rt::ResNet<C, A, T>{{.blocks = {1}, .strides = {2}, .first_kernel = 3, .first_pool_stride = {}}},

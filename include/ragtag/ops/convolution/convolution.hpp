@@ -44,10 +44,8 @@ Array<E> convolve_by_im2col(const Convolution& conv, const Array<E>& x, const Ar
 }
 
 /// The weights have PyTorch's layout: [out, in / groups, kernel...], or if transposed [in, out / groups, kernel...].
-template <class E, class F>
-Array<E> convolve(const Convolution& conv, const Array<E>& x, const Array<E>& weight, const Array<E>& bias,
-                  const F& activation) {
-  const TimedOp timed("Conv");
+template <class E>
+Shape convolved_shape(const Convolution& conv, const Array<E>& x, const Array<E>& weight) {
   const int first = x.shape.rank() - 1 - static_cast<int>(conv.dims.size());
   const Int whole_side = weight.shape[0].size;
   const Int group_side = weight.shape[1].size;
@@ -64,7 +62,14 @@ Array<E> convolve(const Convolution& conv, const Array<E>& x, const Array<E>& we
   Int tap_count = 1;
   for (const SlidingWindow& dim : conv.dims) tap_count *= dim.kernel;
   check_same(conv.name, Axis{"the kernel", tap_count}, Axis{{}, weight.shape.product(2, weight.shape.rank())});
-  shape = shape.with_back({{}, outputs});
+  return shape.with_back({{}, outputs});
+}
+
+template <class E, class F>
+Array<E> convolve(const Convolution& conv, const Array<E>& x, const Array<E>& weight, const Array<E>& bias,
+                  const F& activation) {
+  const TimedOp timed("Conv");
+  const Shape shape = convolved_shape(conv, x, weight);
   if constexpr (HostElement<E>) return convolve_on_cpu(conv, x, weight, bias, shape, activation);
   else return convolve_by_im2col(conv, x, weight, bias, shape, activation);
 }
