@@ -99,11 +99,29 @@ Array<E> from_values(const Shape& shape, const Range& values) {
   else return {shape, upload<E>(host.read(), shape.size())};
 }
 
-/// The same values in another precision or on another backend. Not recorded.
+template <class To, class From>
+struct ConvertValue {
+  In<From> from;
+  Out<To> to;
+
+  RAGTAG_FORMULA void operator()(Int i) const {
+    const Scalar<From> value = from[i];
+    to[i] = static_cast<Scalar<To>>(value);
+  }
+};
+
+/// The same values in another precision or on another backend. Within one device, they stay there. Not recorded.
 template <class To, class From>
 Array<To> convert_values(const Array<From>& x) {
-  if constexpr (std::is_same_v<To, From>) return x.detached();
-  else return from_values<To>(x.shape, download<From>(x.storage, x.size()));
+  if constexpr (std::is_same_v<To, From>) {
+    return x.detached();
+  } else if constexpr (!HostElement<To> && std::is_same_v<To, WithScalar<From, Scalar<To>>>) {
+    Array<To> y(x.shape);
+    for_each_index(Backend<To>{}, x.size(), x.size(), ConvertValue<To, From>{x.read(), y.write()});
+    return y;
+  } else {
+    return from_values<To>(x.shape, download<From>(x.storage, x.size()));
+  }
 }
 
 template <class T>
