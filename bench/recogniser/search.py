@@ -25,7 +25,7 @@ from flashlight.lib.text.decoder.kenlm import KenLM
 from flashlight.lib.text.dictionary import Dictionary
 
 Result = tuple[list[str], float]  # the texts, and the seconds
-Contestant = Callable[[float, float], Result]  # from the weight and the word bonus
+Contestant = Callable[..., Result]  # from the weight, the word bonus and perhaps the penalty for unknown words
 
 
 @dataclass
@@ -47,8 +47,8 @@ class Problem:
         *rows, seconds = subprocess.check_output(list(map(str, command)), text=True).splitlines()
         return [row.split("\t") for row in rows], float(seconds)
 
-    def ours(self, margins: tuple[float, float], mode: str, weight: float, bonus: float) -> Result:
-        rows, seconds = self.run_worker(1, weight, bonus, 1, *margins, mode)
+    def ours(self, margins: tuple[float, float], mode: str, weight: float, bonus: float, unknown: float = 0) -> Result:
+        rows, seconds = self.run_worker(1, weight, bonus, unknown, *margins, mode)
         return [text for _, _, text in rows], seconds
 
     def timed(self, decode: Callable[[Any], str]) -> Result:
@@ -59,8 +59,9 @@ class Problem:
         labels = [label.replace("|", " ") for label in self.labels]
         return pyctcdecode.build_ctcdecoder([*labels, ""], str(self.lm), self.words, **weights)
 
-    def pyctc(self, unknown: float, weight: float, bonus: float) -> Result:
-        decoder = self.pyctc_decoder(alpha=weight, beta=bonus, unk_score_offset=unknown)
+    def pyctc(self, weight: float, bonus: float, unknown: float) -> Result:
+        """It charges an unknown word as a whole, so a penalty of 2 for each of our characters is its default of -10."""
+        decoder = self.pyctc_decoder(alpha=weight, beta=bonus, unk_score_offset=-5 * unknown)
         return self.timed(lambda log_p: decoder.decode(log_p, beam_width=self.beam))
 
     def flashlight_lexicon(self, tokens: int, threshold: float, weight: float, bonus: float) -> Result:
@@ -134,16 +135,16 @@ def check_against_pyctcdecode(worker: Path) -> None:
 
 
 def contest(
-    title: str, contestants: dict[str, Contestant], references: list[str], grid: list[tuple[float, float]]
+    title: str, contestants: dict[str, Contestant], references: list[str], grid: list[tuple[float, ...]]
 ) -> None:
     print(f"\n{title}")
     for name, contestant in contestants.items():
         results = {weights: contestant(*weights) for weights in grid}
         best = min(grid, key=lambda weights: jiwer.wer(references, results[weights][0]))
         texts, seconds = results[best]
-        seconds = min(seconds, contestant(*best)[1])
+        seconds = min(seconds, *(contestant(*best)[1] for _ in range(2)))
         errors = f"WER {jiwer.wer(references, texts):.2%}, CER {jiwer.cer(references, texts):.2%}"
-        print(f"  {name:44} {seconds:8.3f} s, {errors}, weight {best[0]}, bonus {best[1]}", flush=True)
+        print(f"  {name:44} {seconds:8.3f} s, {errors}, at {best}", flush=True)
 
 
 def main() -> None:
@@ -151,8 +152,9 @@ def main() -> None:
     parser.add_argument("worker", type=Path)
     parser.add_argument("recipe", type=Path)
     parser.add_argument("--beam", type=int, default=64)
-    parser.add_argument("--weights", type=float, nargs="+", default=[0.15, 0.3, 0.5, 0.7, 0.9])
+    parser.add_argument("--weights", type=float, nargs="+", default=[0.15, 0.3, 0.5, 0.9])
     parser.add_argument("--bonuses", type=float, nargs="+", default=[0, 1.5, 3, 4.5])
+    parser.add_argument("--penalties", type=float, nargs="+", default=[1, 2, 4], help="for unknown words")
     options = parser.parse_args()
     check_against_pyctcdecode(options.worker)
 
@@ -161,35 +163,39 @@ def main() -> None:
         Problem(options.worker, folder, options.recipe / f"{units}.arpa", options.beam)
         for units in ("words", "characters")
     )
-    run = partial(
-        contest,
-        references=(folder / "references.txt").read_text().splitlines(),
-        grid=list(itertools.product(options.weights, options.bonuses)),
-    )
-    every = len(words.labels) + 1
-    run(
+    references = (folder / "references.txt").read_text().splitlines()
+    contest(
         "A model of words, and any word allowed",
         {
             "ragtag, with speech's margins": partial(words.ours, (10, 30), "open"),
             "ragtag, with pyctcdecode's margins": partial(words.ours, (5, 10), "open"),
-            "pyctcdecode": partial(words.pyctc, -10),
-            "pyctcdecode, with unk_score_offset -3": partial(words.pyctc, -3),
+            "pyctcdecode": words.pyctc,
         },
+        references,
+        list(itertools.product(options.weights, options.bonuses, options.penalties)),
     )
-    for title, problem, mode, peer in (
-        ("A model of words, and only its words allowed", words, "lexicon", words.flashlight_lexicon),
-        ("A model of characters", characters, "open", characters.flashlight_free),
-    ):
-        label_margin = math.inf if mode == "lexicon" else 10  # as in `speech`: a lexicon may allow only unlikely labels
-        run(
-            title,
-            {
-                "ragtag, with speech's margins": partial(problem.ours, (label_margin, 30), mode),
-                "ragtag, with a beam margin of 15": partial(problem.ours, (label_margin, 15), mode),
-                "flashlight-text, all labels, threshold 30": partial(peer, every, 30),
-                "flashlight-text, 6 labels, threshold 15": partial(peer, 6, 15),
-            },
-        )
+    # A lexicon cuts each word that it lacks into several, so there words are charged, and not rewarded.
+    contest(
+        "A model of words, and only its words allowed",
+        {
+            "ragtag, with speech's margins": partial(words.ours, (math.inf, 30), "lexicon"),
+            "ragtag, with a beam margin of 15": partial(words.ours, (math.inf, 15), "lexicon"),
+            "ragtag, with a beam margin of 10": partial(words.ours, (math.inf, 10), "lexicon"),
+            "flashlight-text, all labels, threshold 30": partial(words.flashlight_lexicon, len(words.labels) + 1, 30),
+            "flashlight-text, 6 labels, threshold 15": partial(words.flashlight_lexicon, 6, 15),
+        },
+        references,
+        [(weight, -bonus) for weight, bonus in itertools.product(options.weights, options.bonuses)],
+    )
+    contest(
+        "A model of characters",
+        {
+            "ragtag, with speech's margins": partial(characters.ours, (10, 30), "open"),
+            "flashlight-text, 6 labels, threshold 15": partial(characters.flashlight_free, 6, 15),
+        },
+        references,
+        list(itertools.product(options.weights, options.bonuses)),
+    )
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ void add_search_flags(CLI::App& command, speech::SearchArguments& a) {
   CLI::Option* lm = add("--lm", a.lm, "An n-gram model in ARPA format, gzipped or not")->type_name("FILE");
   add("--lm-weight", a.lm_weight, "Multiplies its log probability")->check(not_negative)->needs(lm);
   add("--word-bonus", a.word_bonus, "Is added for each word")->check(CLI::Range(-1000.0, 1000.0))->needs(lm);
-  add("--unknown-penalty", a.unknown_penalty, "Is taken off for each character of a word that it lacks")
+  add("--unknown-penalty", a.unknown_penalty, "Is taken off for a typical character of a word that it lacks")
       ->check(not_negative)
       ->needs(lm);
   add("--lexicon", a.lexicon, "The only words to allow: the first of each line")->type_name("FILE");

@@ -1,5 +1,6 @@
 #include <ragtag/ngram.hpp>
 #include <ragtag/subwords.hpp>
+#include <random>
 #include <sstream>
 
 #include "support.hpp"
@@ -41,6 +42,44 @@ double total_of(const rt::Scorer& scorer, const std::vector<int>& labels) {
     state = session->advance(state, label);
   }
   return sum + session->finish(state);
+}
+
+/// Witten and Bell's trigram of the characters in some words, by counting. It gives a word's surprisal over that of a
+/// mean character.
+double spelling_cost(const std::vector<std::string>& words, const std::string& word) {
+  using Characters = std::vector<std::string>;
+  const auto for_each_step = [](const std::string& text, const auto& visit) {
+    const Characters all = rt::split_characters("__" + text + "_");
+    for (std::size_t i = 2; i < all.size(); ++i) visit(Characters{"", all[i - 1], all[i - 2] + all[i - 1]}, all[i]);
+  };
+  std::map<std::string, std::map<std::string, double>> counts;
+  for (const std::string& known : words) {
+    for_each_step(known, [&](const Characters& histories, const std::string& next) {
+      for (const std::string& history : histories) ++counts[history][next];
+    });
+  }
+  double characters = 0;
+  const auto surprisal = [&](const std::string& text) {
+    double sum = 0;
+    for_each_step(text, [&](const Characters& histories, const std::string& next) {
+      double chance = 1.0 / static_cast<double>(counts[""].size() + 1);
+      for (const std::string& history : histories) {
+        if (!counts.contains(history)) continue;
+        const auto& after = counts[history];
+        const auto kinds = static_cast<double>(after.size());
+        double total = kinds;
+        for (const auto& [character, count] : after) total += count;
+        chance = ((after.contains(next) ? after.at(next) : 0) + kinds * chance) / total;
+      }
+      sum -= std::log(chance);
+      ++characters;
+    });
+    return sum;
+  };
+  double of_words = 0;
+  for (const std::string& known : words) of_words += surprisal(known);
+  const double mean = of_words / characters;
+  return surprisal(word) / mean;
 }
 
 }  // namespace
@@ -127,10 +166,13 @@ TEST_CASE("an n-gram scorer gives a text the same score in characters, subwords 
   const auto words = static_cast<double>(rt::split_words(text).size());
   const rt::NgramScorerWeights weights{.weight = 0.7, .word_bonus = 1.5, .unknown_penalty = 0.25};
   const double known = 0.7 * std::log(10) * model.score(text) + 1.5 * words;
+  std::vector<std::string> own_words = model.words();
+  std::erase_if(own_words, [](const std::string& word) { return word.starts_with('<'); });
+  const double penalty = 0.25 * spelling_cost(own_words, "bbbbbb");
   const auto characters = rt::Vocabulary::from_transcripts(rt::Units::characters, sentences);
   for (const rt::Vocabulary& units : {characters, rt::Subwords::train(sentences, {.size = 20}).vocabulary(),
                                       rt::Vocabulary::from_transcripts(rt::Units::words, {text})}) {
-    check_close({total_of(rt::NgramScorer(model, units, weights), units.encode(text))}, {known - 6 * 0.25},
+    check_close({total_of(rt::NgramScorer(model, units, weights), units.encode(text))}, {known - penalty},
                 tolerance<float>);
     check_close({total_of(rt::NgramScorer(model, units, weights, {"bbbbbb"}), units.encode(text))}, {known},
                 tolerance<float>);
@@ -139,7 +181,7 @@ TEST_CASE("an n-gram scorer gives a text the same score in characters, subwords 
   std::vector<int> padded = characters.encode(text);
   padded.insert(padded.begin(), 0);
   padded.push_back(0);
-  check_close({total_of(rt::NgramScorer(model, capitals, weights), padded)}, {known - 6 * 0.25}, tolerance<float>);
+  check_close({total_of(rt::NgramScorer(model, capitals, weights), padded)}, {known - penalty}, tolerance<float>);
   CHECK_FAILS(rt::Error, "cannot spell any word", rt::NgramScorer(model, std::vector<std::string>{"z"}));
 
   const ScratchFolder folder;
@@ -148,6 +190,27 @@ TEST_CASE("an n-gram scorer gives a text the same score in characters, subwords 
   const std::string tokens = replaced(rt::detail::join(rt::split_characters(text), "\t"), " ", "<space>");
   check_close({total_of(rt::NgramScorer(spelling, capitals, weights), padded)},
               {0.7 * std::log(10) * spelling.score(tokens) + 1.5 * words}, tolerance<float>);
+}
+
+TEST_CASE("no label scores above an n-gram scorer's bound") {
+  const rt::NgramModel model(fixture_file("text/lmplz.arpa"));
+  std::vector<std::string> labels{"", " ", "a", "b", "c", "z", "ab", " a", " ba"};
+  std::mt19937 random(1);
+  for (const char* another : {"  c", "a ", "b a c"}) {
+    labels.emplace_back(another);
+    for (const double bonus : {-3.0, 0.0, 8.0}) {
+      const rt::NgramScorer scorer(model, labels, {.word_bonus = bonus});
+      const auto session = scorer.open();
+      rt::Scorer::State state = 0;
+      double excess = -1;
+      for (int step = 0; step < 500; ++step) {
+        for (int label = 0; label < std::ssize(labels); ++label)
+          excess = std::max(excess, session->score(state, label) - session->bound(state));
+        state = session->advance(state, static_cast<int>(random() % labels.size()));
+      }
+      CHECK(excess <= 0);
+    }
+  }
 }
 
 TEST_CASE("a lexicon allows just its words, and hotwords count each time that they occur") {

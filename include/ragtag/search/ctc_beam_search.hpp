@@ -40,13 +40,13 @@ class PrefixSearch {
     carry_over(log_p);
     grow(log_p);
     prune();
-    std::sort(next_.begin(), next_.end(), IsBetter{});
     for (const Prefix& prefix : prefixes_) place_of_[prefix.node] = -1;
     prefixes_.swap(next_);
     for (Prefix& prefix : prefixes_) {
-      if (prefix.added >= 0) prefix.node = tree.child(prefix.node, prefix.added);
+      if (prefix.added < 0) continue;
+      prefix.node = tree.child(prefix.node, prefix.added);
+      scores_.follow(tree, prefix.added_score);
     }
-    scores_.follow(tree);
     place_of_.resize(tree.size(), -1);
     for (Int i = 0; i < prefixes_.size(); ++i) place_of_[prefixes_[i].node] = i;
   }
@@ -54,6 +54,7 @@ class PrefixSearch {
   List<ScoredNode> best() const {
     List<ScoredNode> open;
     for (const Prefix& prefix : prefixes_) open.push_back(ScoredNode{prefix.score, prefix.node});
+    keep_best(open, open.size());
     return scores_.ended(tree, open, options_.n_best);
   }
 
@@ -66,14 +67,8 @@ class PrefixSearch {
     double by_blank = 0;
     double by_label = log_zero;
     Int node = 0;
-    Label added = -1;  // a label after `node`, which gets a node of its own only if it stays in the beam
-    Int order = 0;     // breaks ties
-  };
-
-  struct IsBetter {
-    bool operator()(const Prefix& a, const Prefix& b) const {
-      return a.score != b.score ? a.score > b.score : a.order < b.order;
-    }
+    Label added = -1;        // a label after `node`, which gets a node of its own only if it stays in the beam
+    double added_score = 0;  // the scorer's, for that label
   };
 
   /// Most terms are too far apart for the smaller to change a double.
@@ -95,9 +90,10 @@ class PrefixSearch {
     first_child_.resize(prefixes_.size(), -1);
     sibling_.resize(prefixes_.size());
     floor_ = log_zero;
+    double lowest = math::infinity;
     for (Int i = 0; i < prefixes_.size(); ++i) {
       const Prefix& prefix = prefixes_[i];
-      Prefix carried{.by_blank = prefix.by_either + log_p[blank_], .node = prefix.node, .order = i};
+      Prefix carried{.by_blank = prefix.by_either + log_p[blank_], .node = prefix.node};
       if (prefix.node > 0) {
         const Label last = tree.label(prefix.node);
         carried.by_label = prefix.by_label + log_p[last];
@@ -109,10 +105,13 @@ class PrefixSearch {
       carried.by_either = log_add(carried.by_blank, carried.by_label);
       carried.score = carried.by_either + scores_.total(prefix.node);
       offer(carried);
+      lowest = std::min(lowest, carried.score);
     }
-    if (next_.size() == options_.beam)
-      floor_ = std::max(floor_, std::max_element(next_.begin(), next_.end(), IsBetter{})->score);
+    if (next_.size() == options_.beam) floor_ = std::max(floor_, lowest);
   }
+
+  /// Of what grows from a prefix, before the label's own log probability.
+  double at_most(const Prefix& prefix) { return prefix.score + scores_.bound(prefix.node); }
 
   /// The labels that may start a prefix, best first.
   void choose_labels(const T* log_p) {
@@ -122,34 +121,39 @@ class PrefixSearch {
     for (Label label = 0; label < classes; ++label) {
       if (label != blank_ && log_p[label] >= lowest) labels_.push_back(label);
     }
+    if (labels_.empty()) return;
+    double highest_start = log_zero;
+    for (const Prefix& prefix : prefixes_) highest_start = std::max(highest_start, at_most(prefix));
+    labels_.erase_if([&](Label label) { return highest_start + log_p[label] < floor_; });
     // A prefix's last label may be among the best, and without a scorer new prefixes need `beam` others at most.
     const Int count = scores_ ? labels_.size() : smaller(labels_.size(), smaller(options_.beam, classes) + 1);
-    std::partial_sort(labels_.begin(), labels_.begin() + count, labels_.end(),
-                      [&](Label a, Label b) { return log_p[a] != log_p[b] ? log_p[a] > log_p[b] : a < b; });
+    const auto is_likelier = [&](Label a, Label b) { return log_p[a] != log_p[b] ? log_p[a] > log_p[b] : a < b; };
+    std::nth_element(labels_.begin(), labels_.begin() + count, labels_.end(), is_likelier);
     labels_.resize(count);
+    std::sort(labels_.begin(), labels_.end(), is_likelier);
   }
 
   /// The prefixes that are new to the beam.
   void grow(const T* log_p) {
     choose_labels(log_p);
-    Int order = prefixes_.size();
     for (Int i = 0; i < prefixes_.size() && !labels_.empty(); ++i) {
       const Prefix& prefix = prefixes_[i];
-      const double at_most = prefix.score + scores_.bound(prefix.node);
+      const double start = at_most(prefix);
       const Int mark = ++marks_;
       for (Int child = first_child_[i]; child >= 0; child = sibling_[child])
         child_with_[tree.label(prefixes_[child].node)] = mark;
       for (const Label label : labels_) {
-        if (at_most + log_p[label] < floor_) break;
+        if (start + log_p[label] < floor_) break;
         if (child_with_[label] == mark) continue;
         const double by_label = grown(prefix, label, log_p);
-        offer({.score = by_label + scores_.total(prefix.node) + scores_.score(prefix.node, label),
+        const double added_score = scores_.score(prefix.node, label);
+        offer({.score = by_label + scores_.total(prefix.node) + added_score,
                .by_either = by_label,
                .by_blank = log_zero,
                .by_label = by_label,
                .node = prefix.node,
                .added = label,
-               .order = order++});
+               .added_score = added_score});
         if (next_.size() / 2 >= options_.beam) prune();
       }
     }
@@ -161,23 +165,34 @@ class PrefixSearch {
     floor_ = std::max(floor_, prefix.score - options_.beam_margin);
   }
 
+  /// Keeps the order, and of equal scores the first. The beam is never sorted, which would take a seventh of the time.
   void prune() {
-    next_.erase_if([&](const Prefix& prefix) { return prefix.score < floor_; });
-    if (next_.size() <= options_.beam) return;
-    std::nth_element(next_.begin(), next_.begin() + options_.beam - 1, next_.end(), IsBetter{});
-    next_.resize(options_.beam);
-    floor_ = next_.back().score;
+    Int spare_ties = next_.size();
+    if (next_.size() > options_.beam) {
+      ranked_.clear();
+      for (const Prefix& prefix : next_) ranked_.push_back(prefix.score);
+      double* const last = ranked_.begin() + options_.beam - 1;
+      std::nth_element(ranked_.begin(), last, ranked_.end(), std::greater{});
+      if (*last >= floor_) spare_ties = std::count(ranked_.begin(), last + 1, *last);
+      floor_ = std::max(floor_, *last);
+    }
+    Int kept = 0;
+    for (const Prefix& prefix : next_) {
+      if (prefix.score > floor_ || (prefix.score == floor_ && spare_ties-- > 0)) next_[kept++] = prefix;
+    }
+    next_.resize(kept);
   }
 
   CtcBeamOptions options_;
   Label blank_;
   TreeScores scores_;
-  List<Prefix> prefixes_{Prefix{}};  // the beam, best first
+  List<Prefix> prefixes_{Prefix{}};  // the beam
   List<Int> place_of_{0};            // for each node, its place in the beam, or -1
 
   // For one frame.
   List<Prefix> next_;
   double floor_ = log_zero;  // no lower score can end the frame in the beam
+  List<double> ranked_;
   List<Label> labels_;
   List<Int> first_child_, sibling_;  // for each place, the places of the prefixes that are one label longer
   List<Int> child_with_;             // for each label, the mark of the last prefix that had such a child

@@ -45,18 +45,29 @@ class TreeScores {
 
   /// Takes note of the nodes that the tree has gained.
   void follow(const LabelTree& tree) {
-    for (Int node = nodes_.size(); session_ && node < tree.size(); ++node) {
-      const Int parent = tree.parent(node);
-      const double total = nodes_[parent].total + score(parent, tree.label(node));
-      nodes_.push_back({.state = session_->advance(nodes_[parent].state, tree.label(node)), .total = total});
-    }
+    while (session_ && nodes_.size() < tree.size())
+      follow(tree, score(tree.parent(nodes_.size()), tree.label(nodes_.size())));
+  }
+
+  /// Takes note of the first of them, if there is one, whose label has this score.
+  void follow(const LabelTree& tree, double label_score) {
+    const Int node = nodes_.size();
+    if (!session_ || node == tree.size()) return;
+    const Node parent = nodes_[tree.parent(node)];
+    nodes_.push_back({.state = session_->advance(parent.state, tree.label(node)), .total = parent.total + label_score});
   }
 
   double score(Int node, Label label) const {
     return session_ ? checked(session_->score(nodes_[node].state, label)) : 0;
   }
   double finish(Int node) const { return session_ ? checked(session_->finish(nodes_[node].state)) : 0; }
-  double bound(Int node) const { return session_ ? session_->bound(nodes_[node].state) : 0; }
+  /// A node may stay in the beam for many frames, but the session is asked once.
+  double bound(Int node) {
+    if (!session_) return 0;
+    std::optional<double>& known = nodes_[node].bound;
+    if (!known) known = session_->bound(nodes_[node].state);
+    return *known;
+  }
   /// Of all labels up to the node.
   double total(Int node) const { return session_ ? nodes_[node].total : 0; }
 
@@ -78,6 +89,7 @@ class TreeScores {
   struct Node {
     Scorer::State state;
     double total;
+    std::optional<double> bound{};
   };
 
   static double checked(double score) {

@@ -1,6 +1,6 @@
 // An n-gram model as a scorer. In the end, a hypothesis of n words has from it:
 //
-//   weight ln p(words, end) + word_bonus n - unknown_penalty (characters in words that the model lacks)
+//   weight ln p(words, end) + word_bonus n - unknown_penalty (the cost of spelling the words that the model lacks)
 //
 // A model of words can score a word only at its end, which would favour hypotheses that never end theirs. So a word
 // that has begun pays in advance what the likeliest 1-gram with that beginning costs (Steinbiss and others, 1994), and
@@ -10,7 +10,7 @@
 #include <numbers>
 
 #include "ragtag/text/ngram_model.hpp"
-#include "ragtag/text/ngram_spelling.hpp"
+#include "ragtag/text/ngram_unknown_words.hpp"
 
 namespace RAGTAG_NAMESPACE {
 
@@ -18,21 +18,28 @@ namespace RAGTAG_NAMESPACE {
 struct NgramScorerWeights {
   double weight = 0.5;         ///< multiplies the natural logarithm of the model's probability
   double word_bonus = 1;       ///< is added for each word
-  double unknown_penalty = 1;  ///< is taken off for each character of a word that a model of words lacks
+  double unknown_penalty = 1;  ///< is taken off for a typical character of a word that a model of words lacks
 };
 
 namespace detail {
+
+/// The most that one label can earn by its words.
+inline double highest_bonus(const NgramScorerWeights& weights, const Spellings& spellings) {
+  return static_cast<double>(spellings.most_words()) * std::max(weights.word_bonus, 0.0);
+}
 
 struct WordNgramReader {
   struct Place {
     NgramModel::Context context;  // of the words that have ended
     int node = SpellingTrie::root;
-    int length = 0;   // of the word that has begun
-    double paid = 0;  // for it so far
+    SpellingCosts::History history = 0;
+    double spelling = 0;  // the cost of the word that has begun, should it be unknown
+    double paid = 0;      // for it so far
   };
 
   const NgramModel& model;
   const SpellingTrie& trie;
+  const SpellingCosts& costs;
   NgramScorerWeights weights;
   double scale = weights.weight * std::numbers::ln10;
   double unknown_unigram = unigram_of(model, model.unknown());
@@ -46,28 +53,37 @@ struct WordNgramReader {
 
   double read(Place& place, char32_t character) const {
     place.node = trie.child(place.node, character);
+    place.spelling += costs.advance(place.history, character);
     if (character == U' ') return end_word(place);
-    ++place.length;
-    const double estimate = place.node != SpellingTrie::outside
-                                ? scale * trie.best(place.node)
-                                : scale * unknown_unigram - weights.unknown_penalty * place.length;
-    const double due = estimate + weights.word_bonus;
+    const double due = estimate(place);
     return due - std::exchange(place.paid, due);
+  }
+
+  /// Of the word that has begun: as the likeliest that begins so, or as an unknown one. No further character raises it.
+  double estimate(const Place& place) const {
+    const double unknown = scale * unknown_unigram - weights.unknown_penalty * place.spelling;
+    const double known = place.node != SpellingTrie::outside ? scale * trie.best(place.node) : unknown;
+    return std::max(known, unknown) + weights.word_bonus;
   }
 
   double end_word(Place& place) const {
     const int word = trie.number(place.node);
-    const double penalty = word < 0 ? weights.unknown_penalty * place.length : 0;
+    const double penalty = word < 0 ? weights.unknown_penalty * place.spelling : 0;
     const double due =
         scale * model.advance(place.context, word < 0 ? model.unknown() : word) + weights.word_bonus - penalty;
     place.node = SpellingTrie::root;
-    place.length = 0;
+    place.history = 0;
+    place.spelling = 0;
     return due - std::exchange(place.paid, 0);
   }
 
   double finish(Place& place) const { return scale * model.advance(place.context, model.number_of("</s>")); }
-  double bound(const Place& place, double words) const {
-    return words * std::max(weights.word_bonus, 0.0) - place.paid;
+
+  /// A label that goes on with the word adds nothing. Another ends it, and may begin the next.
+  double bound(Place place, const Spellings& spellings) const {
+    if (spellings.ends_own_words()) return highest_bonus(weights, spellings) - place.paid;
+    const double ending = place.node != SpellingTrie::root ? read(place, U' ') : 0;
+    return std::max({0.0, ending, ending + estimate(place)});
   }
 };
 
@@ -97,7 +113,7 @@ struct CharacterNgramReader {
   }
 
   double finish(Place& place) const { return scale * model.advance(place.context, model.number_of("</s>")); }
-  double bound(const Place&, double words) const { return words * std::max(weights.word_bonus, 0.0); }
+  double bound(const Place&, const Spellings& spellings) const { return highest_bonus(weights, spellings); }
 };
 
 }  // namespace detail
@@ -126,6 +142,7 @@ class NgramScorer : public Scorer {
     }
     if (entries.empty()) detail::fail("NgramScorer: the labels cannot spell any word of the language model");
     spellable_share_ = static_cast<double>(entries.size()) / static_cast<double>(words);
+    if (!reads_characters()) costs_ = std::make_shared<const detail::SpellingCosts>(entries);
 
     std::set<std::u32string> others;
     for (const std::string& word : also_known) others.insert(spellings.fit(word));
@@ -155,13 +172,14 @@ class NgramScorer : public Scorer {
   std::unique_ptr<Session> open() const override {
     if (reads_characters())
       return detail::spelling_session(*spellings_, detail::CharacterNgramReader{model_, *trie_, weights_});
-    return detail::spelling_session(*spellings_, detail::WordNgramReader{model_, *trie_, weights_});
+    return detail::spelling_session(*spellings_, detail::WordNgramReader{model_, *trie_, *costs_, weights_});
   }
 
  private:
   NgramModel model_;
   std::shared_ptr<const Spellings> spellings_;
   std::shared_ptr<const detail::SpellingTrie> trie_;
+  std::shared_ptr<const detail::SpellingCosts> costs_;
   NgramScorerWeights weights_;
   double spellable_share_ = 0;
 };

@@ -31,6 +31,8 @@ class Spellings {
 
   /// The most words that one label can begin, continue or end.
   std::int64_t most_words() const { return most_words_; }
+  /// Whether some label has a space after another character, and so both spells a word and ends it.
+  bool ends_own_words() const { return ends_own_words_; }
 
   /// The code points of a text as the labels can write it: as it is, or else in lower case, or else in upper case.
   /// Empty if they lack one of its characters in each.
@@ -53,11 +55,13 @@ class Spellings {
     labels_.push_back(code_points(text));
     alphabet_.insert(labels_.back().begin(), labels_.back().end());
     most_words_ = std::max<std::int64_t>(most_words_, std::ranges::count(text, ' ') + 1);
+    ends_own_words_ |= text.find(' ', text.find_first_not_of(' ')) != std::string_view::npos;
   }
 
   std::vector<std::u32string> labels_;
   std::set<char32_t> alphabet_{U' '};
   std::int64_t most_words_ = 1;
+  bool ends_own_words_ = false;
 };
 
 namespace detail {
@@ -95,6 +99,7 @@ class SpellingTrie {
         std::size_t count = 0;
         for (; count < rest.size() && rest[count].text[depth] == character; ++count)
           nodes_.back().best = std::max(nodes_.back().best, rest[count].value);
+        nodes_.back().sieve |= sieve_bit(character);
         characters_.push_back(character);
         below.push_back({rest.first(count), depth + 1});
         rest = rest.subspan(count);
@@ -104,7 +109,7 @@ class SpellingTrie {
   }
 
   int child(int node, char32_t character) const {
-    if (node == outside) return outside;
+    if (node == outside || (nodes_[node].sieve & sieve_bit(character)) == 0) return outside;
     const char32_t* const end = characters_.data() + nodes_[node + 1].first_child;
     const char32_t* const found = std::lower_bound(characters_.data() + nodes_[node].first_child, end, character);
     return found != end && *found == character ? static_cast<int>(found - characters_.data()) : outside;
@@ -120,13 +125,17 @@ class SpellingTrie {
     int first_child;
     int number = -1;
     float best = -std::numeric_limits<float>::infinity();
+    std::uint32_t sieve = 0;  // has the bits of its children's characters, which spares most searches that would fail
   };
+
+  static std::uint32_t sieve_bit(char32_t character) { return 1U << (character % 32); }
+
   List<Node> nodes_;
   std::vector<char32_t> characters_{U'\0'};  // that leads to each node
 };
 
 /// The session of a scorer that reads characters. `Reader` has a type `Place`, and `start()`; `read(place, character)`
-/// and `finish(place)`, which return scores; and `bound(place, words)`, for a label that touches so many words. It sees
+/// and `finish(place)`, which return scores; and `bound(place, spellings)`, for any of their labels. It sees
 /// no space at the start or after another, and always one before the end.
 template <class Reader>
 class SpellingSession : public Scorer::Session {
@@ -149,9 +158,7 @@ class SpellingSession : public Scorer::Session {
     const double last_word = read(reading, U" ");
     return last_word + reader_.finish(reading.place);
   }
-  double bound(Scorer::State state) override {
-    return reader_.bound(states_[state].place, static_cast<double>(spellings_.most_words()));
-  }
+  double bound(Scorer::State state) override { return reader_.bound(states_[state].place, spellings_); }
 
  private:
   struct Reading {

@@ -30,7 +30,7 @@ struct LexiconReader {
     return 0;
   }
   double finish(Place&) const { return 0; }
-  double bound(Place, double) const { return 0; }
+  double bound(Place, const Spellings&) const { return 0; }
 };
 
 inline constexpr std::size_t longest_phrase = 8;  // in words
@@ -67,7 +67,7 @@ struct HotwordReader {
   }
 
   double finish(Place& place) const { return -weight * place.advanced; }
-  double bound(const Place&, double) const { return math::infinity; }
+  double bound(const Place&, const Spellings&) const { return math::infinity; }
 };
 
 }  // namespace detail
