@@ -164,10 +164,9 @@ void choose_training(TrainArguments& a, const Recordings& recordings, const Mach
 
   // Small corpora need a number of updates, and large ones a number of passes. A transducer learns more slowly.
   const double batches = std::max({1.0, count / a.batch, a.batch_frames > 0 ? frames / a.batch_frames : 0});
-  const double updates = (a.units == "words"            ? 1500
-                          : has_few_sentences(a, hours) ? 13000
-                                                        : 8000) *
-                         (settings.model == "transducer" ? 2 : 1);
+  const bool is_transducer = settings.model == "transducer";
+  const double updates = a.units == "words" ? (is_transducer ? 6000 : 1500)
+                                            : (has_few_sentences(a, hours) ? 13000 : 8000) * (is_transducer ? 2 : 1);
   choices.choose("--epochs", a.epochs, static_cast<int>(std::clamp(updates * a.accumulate / batches, 30.0, 300.0)));
   choices.choose("--learning-rate", a.updates.learning_rate,
                  settings.model == "conformer" ? size_for(hours).learning_rate
