@@ -84,7 +84,7 @@ int run(int argc, char** argv) {
   app.add_option("MODEL_DIR", folder, "A folder as Hugging Face publishes it, or as `speech train` wrote it")
       ->required();
   app.add_option("FILE", files, "Audio or video of any length and rate, a pipe, or - for standard input")->required();
-  app.add_option("--beam", options.beam, "Hypotheses to keep; by default the folder's, or else 1, which is greedy")
+  app.add_option("--beam", options.beam, "Hypotheses to keep; 1 is greedy. By default the model's own choice")
       ->check(CLI::Range(1, 100));
   app.add_option("--language", options.language,
                  "For Whisper, such as en; by default the folder's, or else it is detected");

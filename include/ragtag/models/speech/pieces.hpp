@@ -10,7 +10,7 @@ namespace RAGTAG_NAMESPACE::models {
 
 /// Options of a `Transcriber`.
 struct TranscribeOptions {
-  std::optional<std::int64_t> beam{};  ///< hypotheses to keep; by default Whisper's `num_beams`, or else 1
+  std::optional<std::int64_t> beam{};  ///< hypotheses to keep; by default the model's choice, such as `num_beams`
   std::string language{};              ///< for Whisper, such as "de" or "German"; by default the folder's, or detected
   bool translate = false;              ///< for Whisper: into English
   std::string prompt{};                ///< for Whisper: text that seems to come before each piece, such as names
