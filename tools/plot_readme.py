@@ -11,9 +11,9 @@ SHOWN = {
     "transformer-train, bfloat16": "The same in bfloat16",
     "transformer-infer": "Running a Transformer",
     "whisper tiny": "Whisper tiny",
-    "llama-write, int8": "A token from SmolLM2 in 8 bits",
     "step": "One sample through a small LSTM",
-    "conv-infer ResNet-18, bfloat16": "ResNet-18 in bfloat16, our worst loss",
+    "llama-write, int8": "A token from SmolLM2 in 8 bits",
+    "llama-write, float16": "The same token in 16 bits, our worst loss",
 }
 
 
@@ -30,7 +30,7 @@ def main() -> None:
     figure, axes = plt.subplots(figsize=(8, 2.6), layout="constrained")
     bars = axes.barh(list(SHOWN.values()), ratios, color=["#2b6cb0" if ratio >= 1 else "#c05621" for ratio in ratios])
     for bar, ratio, peer in zip(bars, ratios, peers, strict=True):
-        axes.text(max(ratio, 1) + 0.04, bar.get_center()[1], f"{ratio:.1f}, {peer}", va="center")
+        axes.text(max(ratio, 1) + 0.04, bar.get_center()[1], f"{ratio:.2f}, {peer}", va="center")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(xlim=(0, max(ratios) + 0.8), xlabel="ragtag's speed over the fastest peer's, on one core of a Zen 5")
     axes.invert_yaxis()

@@ -5,6 +5,7 @@
 #include "ragtag/module/profiled_call.hpp"
 #include "ragtag/ops/convolution/convolution.hpp"
 #include "ragtag/ops/elementwise/activations.hpp"
+#include "ragtag/ops/indexing/take_sequences.hpp"
 #include "ragtag/ops/products/linear.hpp"
 #include "ragtag/ops/shape/reshape.hpp"
 
@@ -71,7 +72,30 @@ struct ConvSubsampling {
  private:
   static constexpr const char* name = "ConvSubsampling";
 
+  /// The first convolution's result is by far a Conformer's largest tensor. Unless a tape keeps it anyway, the CPU
+  /// takes a large batch one sequence at a time, which stays in the last cache and needs no new pages.
   detail::Array<E> run(const detail::Array<E>& x) const {
+    if constexpr (detail::HostElement<E>) {
+      constexpr detail::Int cached_values = 8 << 20;
+      const bool is_large = x.shape.rank() > 2 && x.size() / 4 * options.channels > cached_values;
+      if (is_large && detail::RecordingScope::current() == nullptr) return run_one_by_one(x);
+    }
+    return run_at_once(x);
+  }
+
+  detail::Array<E> run_one_by_one(const detail::Array<E>& x) const {
+    const int time = x.shape.rank() - 2;
+    const auto steps = x.shape[time].resized([](detail::Int frames) { return detail::ceil_div(frames, 4); });
+    detail::Array<E> y(x.shape.with(time, steps).with_back(detail::array_of(output_weight).shape[0]));
+    E* out = y.write();
+    for (detail::Int sequence = 0; sequence < x.shape[0].size; ++sequence) {
+      const detail::Array<E> own = run_at_once(detail::take_along(x, 0, {sequence}));
+      out = std::copy_n(own.read(), own.size(), out);
+    }
+    return y;
+  }
+
+  detail::Array<E> run_at_once(const detail::Array<E>& x) const {
     using detail::array_of;
     const detail::Convolution halving{
         .name = name,

@@ -19,4 +19,15 @@ TEST_CASE("subsampling takes only the run-time size that it was made with") {
   CHECK_FAILS(rt::ShapeError, "ConvSubsampling: Any has size 7", front(frames(7), rt::over<Time>));
 }
 
+TEST_CASE("subsampling gives a large batch the same in inference, one sequence at a time, as on a tape") {
+  const auto layer = rt::make(rt::ConvSubsampling<Any, B>{{.channels = 16}}, seed, rt::Size<Any>{81});
+  rt::Rng rng{seed};
+  const auto x = rt::randn<float, Batch, Time, Any>(rng, rt::Lengths<Time>{20'001, 0, 3, 6'002}, rt::Size<Any>{81});
+  const auto one_by_one = layer(x, rt::over<Time>);
+  const rt::Tape tape;
+  const auto at_once = layer(x, rt::over<Time>);
+  CHECK(rt::lengths<Time>(one_by_one) == rt::lengths<Time>(at_once));
+  CHECK((values_of(one_by_one) == values_of(at_once)));
+}
+
 #endif
