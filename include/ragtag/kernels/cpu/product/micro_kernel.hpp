@@ -51,7 +51,12 @@ RAGTAG_INLINE V add_products(V sum, V a, V b) {
   else return math::multiply_add(a, b, sum);
 }
 
-/// Computes `rows` by `vectors` whole vectors, whatever the tile says of its size. They may span several panels.
+/// Whether a part of a vector is loaded and stored as fast as all of it.
+template <class Set>
+inline constexpr bool has_free_masks = requires { Set::has_mask_registers; };
+
+/// Computes `rows` by `vectors` whole vectors, which may span several panels. It stores them all, whatever the tile
+/// says of its size; but with free masks, a tile of `tile_rows` rows may end within its last vector.
 template <class Set, class T, class B, int rows, int vectors>
 RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
   using V = VectorOf<T, Set>;
@@ -111,18 +116,22 @@ RAGTAG_INLINE void micro_kernel(const TileProduct<T, B>& tile) {
     }
   }
 
-  if (const T* const initial = tile.initial.data; initial != nullptr) {
+  constexpr int whole = has_free_masks<Set> && rows == tile_rows ? vectors - 1 : vectors;
+  [[maybe_unused]] const auto last_lanes = static_cast<int>(tile.columns - whole * width);
+  if (tile.initial.data != nullptr) {
     RAGTAG_UNROLL
     for (int i = 0; i < rows; ++i) {
+      const T* const initial = tile.initial.row(i);
       RAGTAG_UNROLL
-      for (int j = 0; j < vectors; ++j)
-        sums[i][j] = sums[i][j] + Set::load(initial + i * tile.initial.row_stride + j * width);
+      for (int j = 0; j < whole; ++j) sums[i][j] = sums[i][j] + Set::load(initial + j * width);
+      if constexpr (whole < vectors) sums[i][whole] = sums[i][whole] + Set::load(initial + whole * width, last_lanes);
     }
   }
   RAGTAG_UNROLL
   for (int i = 0; i < rows; ++i) {
     RAGTAG_UNROLL
-    for (int j = 0; j < vectors; ++j) Set::store(c + i * c_stride + j * width, sums[i][j]);
+    for (int j = 0; j < whole; ++j) Set::store(c + i * c_stride + j * width, sums[i][j]);
+    if constexpr (whole < vectors) Set::store(c + i * c_stride + whole * width, sums[i][whole], last_lanes);
   }
 }
 
@@ -151,6 +160,7 @@ struct MicroKernels {
   Int width;                             // of a vector
   Int panel;                             // of a panel
   Int cache_bytes;                       // of the second level
+  bool masks_columns;                    // whether the kernels `by_vectors` take any number of columns
   Kernel by_rows[tile_rows];             // for a whole panel
   Kernel by_vectors[most_tile_vectors];  // for `tile_rows` rows
   Kernel one_row;                        // for `panels_of_one_row` whole panels
@@ -184,7 +194,7 @@ struct MicroKernels {
   void multiply_edge(const TileProduct<T, B>& tile) const {
     const bool is_tall = tile.rows == tile_rows;
     const Kernel kernel = is_tall ? by_vectors[ceil_div(tile.columns, width) - 1] : by_rows[tile.rows - 1];
-    if (is_tall && tile.columns % width == 0) return kernel(tile);
+    if (is_tall && (masks_columns || tile.columns % width == 0)) return kernel(tile);
     alignas(64) T sums[tile_rows * widest_panel];
     TileProduct<T, B> whole = tile;
     whole.initial = {};
@@ -204,6 +214,7 @@ constexpr MicroKernels<T, B> micro_kernels_for() {
       .width = Set::template width<T>,
       .panel = panel_width<Set, T>,
       .cache_bytes = Set::cache_bytes,
+      .masks_columns = has_free_masks<Set>,
       .by_rows = {micro_kernel_entry<Set, T, B, 1>, micro_kernel_entry<Set, T, B, 2>, micro_kernel_entry<Set, T, B, 3>,
                   micro_kernel_entry<Set, T, B, 4>, micro_kernel_entry<Set, T, B, 5>, micro_kernel_entry<Set, T, B, 6>},
       .by_vectors = {micro_kernel_entry<Set, T, B, 6, 1>, micro_kernel_entry<Set, T, B, 6, 2>,

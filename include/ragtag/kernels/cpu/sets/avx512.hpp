@@ -19,7 +19,7 @@ struct Avx512 {
   static constexpr const char* name = "avx512";
   static constexpr int bytes = 64, registers = 32;
   static constexpr Int cache_bytes = 1024 << 10;
-  static constexpr bool has_halves = true;
+  static constexpr bool has_halves = true, has_mask_registers = true;
 
   RAGTAG_DETAIL_COMMON_OPERATIONS(Avx512, RAGTAG_DETAIL_AVX512, "+v")
 
