@@ -18,8 +18,8 @@ def tolerance(w: Workload, kind: str) -> float:
 
     Rounding errors are independent, so they add in squares over the products in series, of which a gradient has passed
     twice as many. A ReLU whose input is within that error of zero may open on one side only, and its gradient then
-    differs wholly: a share `error` of them adds `error` to the square. On a ResNet-18, that puts PyTorch's own
-    gradient in float32 0.004 from its gradient in float64, and ragtag's as far.
+    differs wholly: a share `error` of them adds `error` to the square. On a ResNet-18, that puts a gradient in
+    float32 about 0.004 from the one in float64.
     """
     roundoff = ROUNDOFF[w.precision]
     error = roundoff * math.sqrt(w.depth)

@@ -162,7 +162,14 @@ def resnet(job: Job) -> Work:
     if not job.trains:
         for unit in [unit for unit in model.modules() if isinstance(unit, modules.ResNetUnit)]:
             unit.fold()
-    return with_probe(job, model, model.body.first.conv.weight, images_of(job), model)
+    x = images_of(job)
+    work = with_probe(job, model, model.body.first.conv.weight, x, model)
+    if job.trains and job.precision == "float32":
+        # PyTorch's own gradient in float32 can be as far from this one as two contestants may be apart.
+        exact = loaded(job, modules.ResNet(job)).double()
+        (exact(x.double()).flatten() * read(job, "probe")).sum().backward()
+        write(job, "gradient", exact.body.first.conv.weight.grad)
+    return work
 
 
 class Head(nn.Linear):
