@@ -48,8 +48,8 @@ class SpellingCosts {
     }
     counts.erase(U' ');
     std::vector<std::pair<char32_t, Int>> by_count(counts.begin(), counts.end());
-    std::ranges::stable_sort(by_count, std::greater{}, &std::pair<char32_t, Int>::second);
-    by_count.resize(std::min<std::size_t>(by_count.size(), most_symbols - symbols_));
+    std::ranges::sort(by_count, {}, [](const auto& entry) { return std::pair{-entry.second, entry.first}; });
+    by_count.resize(std::min(by_count.size(), static_cast<std::size_t>(most_symbols - symbols_)));
     symbol_of_.resize(U' ', rare);
     symbol_of_.push_back(word_end);
     for (const auto& [character, count] : by_count) {
