@@ -28,7 +28,7 @@ RAGTAG_INLINE double run_multiply_adds(volatile float& opaque) {
   using V = VectorOf<float, Set>;
   constexpr int chains = Set::registers * 3 / 4;
   constexpr int steps = 1 << 19;
-  const V factor(float{opaque});
+  V factor(float{opaque});  // g++ would keep a const one in memory, and run AVX2 at an eighth of its peak
   V sums[std::size_t{chains}];
   RAGTAG_UNROLL
   for (int i = 0; i < chains; ++i) sums[i] = V(float{opaque});

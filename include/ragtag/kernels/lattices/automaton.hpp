@@ -80,7 +80,6 @@ struct GraphStep {
     const Out<E, double> out = tables.cells + (pass.first_cell + step * pass.states + at.column);
     if (step == 0) return at.store(out, at.gather([&](Int state) { return states[state].initial_weight; }));
     const Int frame = at.row < tables.count ? step - 1 : pass.scored.frames - step;
-    const V one = math::all<V>(1);
     // An online log-sum-exp: `total` is the sum of exp(score - running_max) over the arcs so far.
     V running_max = math::all<V>(is_viterbi ? -math::infinity : -math::largest<V>);
     V total = math::all<V>(0);
@@ -91,7 +90,7 @@ struct GraphStep {
       });
       if (!is_viterbi) {
         const V ratio = math::exp(-math::abs(score - running_max));
-        total = math::select(score > running_max, total * ratio + one, total + ratio);
+        total = math::select(score > running_max, total * ratio + math::all<V>(1), total + ratio);
       }
       running_max = Maximum{}(running_max, score);
     }
