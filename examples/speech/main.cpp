@@ -25,7 +25,7 @@ void add_search_flags(CLI::App& command, speech::SearchArguments& a) {
       ->needs(lm);
   add("--lexicon", a.lexicon, "The only words to allow: the first of each line")->type_name("FILE");
   CLI::Option* hotwords = add("--hotwords", a.hotwords, "Words or phrases to favour, one a line")->type_name("FILE");
-  add("--hotword-weight", a.hotword_weight, "Is added for each")
+  add("--hotword-weight", a.hotword_weight, "Is added for each, or a fifth for each label of a short one")
       ->capture_default_str()
       ->check(not_negative)
       ->needs(hotwords);

@@ -216,22 +216,31 @@ TEST_CASE("no label scores above an n-gram scorer's bound") {
 TEST_CASE("a lexicon allows just its words, and hotwords count each time that they occur") {
   const rt::Vocabulary units(rt::Units::characters, {" ", "a", "b"});
   const rt::LexiconScorer lexicon({"AB", "abb", "b", "z"}, units);
-  const std::vector<std::string> phrases{"ab", "a a", "a a b", "b"};
+  const std::vector<std::string> phrases{"ab", "a a", "a a b", "b", "ababab"};
   const rt::HotwordScorer hotwords(phrases, units, 2.5);
   CHECK(lexicon.unspellable() == std::vector<std::string>{"z"});
   for (const std::vector<int>& labels : all_sequences(3, 7)) {
     const std::string text = " " + units.decode(labels) + " ";
     const auto is_listed = [](const std::string& word) { return word == "ab" || word == "abb" || word == "b"; };
     CHECK(total_of(lexicon, labels) == (std::ranges::all_of(rt::split_words(text), is_listed) ? 0 : -inf));
-    double occurrences = 0;
+    double fifths = 0;
     for (const std::string& phrase : phrases) {
+      const auto letters = static_cast<double>(std::ssize(phrase) - std::ranges::count(phrase, ' '));
       for (std::size_t i = 0; i < text.size(); ++i)
-        occurrences += text.substr(i).starts_with(" " + phrase + " ") ? 1 : 0;
+        fifths += text.substr(i).starts_with(" " + phrase + " ") ? std::min(letters, 5.0) : 0;
     }
-    check_close({total_of(hotwords, labels)}, {2.5 * occurrences}, tolerance<double>);
+    check_close({total_of(hotwords, labels)}, {2.5 * fifths / 5}, tolerance<double>);
   }
-  CHECK(hotwords.open()->score(0, 1) == doctest::Approx(2.5 / 3));  // a third of "ab "
+  CHECK(hotwords.open()->score(0, 1) == doctest::Approx(2.5 / 7));  // a seventh of "ababab "
   CHECK_FAILS(rt::Error, "'a b' is more than one word", rt::LexiconScorer({"a b"}, units));
+}
+
+TEST_CASE("a hotword of few labels gets less weight, however many characters those have") {
+  const std::vector<std::string> words{" seven", " nine"};
+  CHECK(total_of(rt::HotwordScorer({"seven"}, words), {0}) == doctest::Approx(2));
+  CHECK(total_of(rt::HotwordScorer({"nine nine"}, words), {1, 1}) == doctest::Approx(4));
+  const std::vector<std::string> pieces{" love", " lo", "velace", "l", "a", "c", "e"};
+  CHECK(total_of(rt::HotwordScorer({"lovelace"}, pieces), {0, 3, 4, 5, 6}) == doctest::Approx(4));
 }
 
 TEST_CASE("subwords merge the commonest pairs, spell every transcript, and survive as bytes") {

@@ -130,8 +130,8 @@ TEST_CASE_FIXTURE(Tones, "a language model, a lexicon and hotwords steer the sea
     CAPTURE(kind);
     run("train mixed.tsv --out model --hidden 32 --batch 8 --epochs 50 --dropout 0 --time-masks 0 --model " + kind);
     CHECK(run("eval model wanted.tsv --beam 4").out.ends_with("\nWER 33.33%\n"));
-    for (const std::string knowledge : {"--lm lm.arpa.gz --lm-weight 1 --word-bonus 2", "--lexicon words.txt",
-                                        "--hotwords hot.txt --hotword-weight 2"})
+    for (const std::string knowledge :
+         {"--lm lm.arpa.gz --lm-weight 1 --word-bonus 2", "--lexicon words.txt", "--hotwords hot.txt"})
       CHECK_MESSAGE(run("eval model wanted.tsv " + knowledge).out.ends_with("\nWER 0.00%\n"), knowledge);
     check_message(run("eval model wanted.tsv --n-best 3").out, "oracle WER of the 3 best 0.00%");
     CHECK(

@@ -44,6 +44,19 @@ class Spellings {
     return {};
   }
 
+  /// The fewest labels that write some words, not counting spaces. A character that no label writes counts as one.
+  std::int64_t fewest_labels(std::u32string_view text) const {
+    std::vector<std::int64_t> fewest{0};  // for each prefix
+    for (std::size_t end = 1; end <= text.size(); ++end) {
+      fewest.push_back(fewest.back() + (text[end - 1] == U' ' ? 0 : 1));
+      for (std::size_t length = 2; length <= std::min(end, longest_piece_); ++length) {
+        if (pieces_.contains(text.substr(end - length, length)))
+          fewest[end] = std::min(fewest[end], fewest[end - length] + 1);
+      }
+    }
+    return fewest.back();
+  }
+
  private:
   static std::u32string code_points(std::string_view text) {
     std::u32string points;
@@ -54,12 +67,15 @@ class Spellings {
   void add(std::string_view text) {
     labels_.push_back(code_points(text));
     alphabet_.insert(labels_.back().begin(), labels_.back().end());
+    longest_piece_ = std::max(longest_piece_, pieces_.insert(code_points(detail::trim(text))).first->size());
     most_words_ = std::max<std::int64_t>(most_words_, std::ranges::count(text, ' ') + 1);
     ends_own_words_ |= text.find(' ', text.find_first_not_of(' ')) != std::string_view::npos;
   }
 
   std::vector<std::u32string> labels_;
   std::set<char32_t> alphabet_{U' '};
+  std::set<std::u32string, std::less<>> pieces_;  // the labels without their outer spaces
+  std::size_t longest_piece_ = 0;
   std::int64_t most_words_ = 1;
   bool ends_own_words_ = false;
 };
