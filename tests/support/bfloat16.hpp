@@ -15,7 +15,7 @@ inline float rounded(float value) {
 template <class Set>
 struct EmulatedPairs : Set {
   using Floats = core::VectorOf<float, Set>;
-  static constexpr bool multiplies_pairs = true;
+  static constexpr bool multiplies_pairs = true, has_mask_registers = true;  // as with AVX-512
 
   RAGTAG_INLINE static Floats add_pair_products(Floats sum, Floats a, Floats b) {
     sum = Set::multiply_add(core::second_of_pairs<Set>(a), core::second_of_pairs<Set>(b), sum);
