@@ -220,10 +220,10 @@ check_guests() (
 check_conan() (
   python_environment conan
   export CONAN_HOME=$top/conan/home PATH=$top/conan/bin:$PATH
+  cd "$top/conan"  # Conan writes its presets into the current folder
   conan profile detect --force >&2
   conan create "$root" --no-remote >&2
-  conan install --requires='ragtag/[*]' --no-remote -g CMakeToolchain -g CMakeDeps --output-folder "$top/conan/user" \
-    -c tools.cmake.cmaketoolchain:user_presets= >&2
+  conan install --requires='ragtag/[*]' --no-remote -g CMakeToolchain -g CMakeDeps --output-folder "$top/conan/user" >&2
   cmake -S "$root/tests/consumer" -B "$top/conan/user" -DHOW=find_package --toolchain "$top/conan/user/conan_toolchain.cmake" >&2
   cmake --build "$top/conan/user" >&2
   expect '{2, 4}' "$top/conan/user/consumer"
