@@ -34,6 +34,7 @@ use_platform() {
     install_packages g++-mingw-w64-x86-64-posix wine wine64
     toolchain=(--toolchain "$root/tools/cross/mingw.cmake")
     export WINEPREFIX=$cross/wine WINEDEBUG=-all
+    mkdir -p "$WINEPREFIX" && wineboot --init >&2  # or tests that start at once race to set it up
   else
     use_emscripten
     toolchain=(--toolchain "$(em-config EMSCRIPTEN_ROOT)/cmake/Modules/Platform/Emscripten.cmake" -DCMAKE_CXX_FLAGS="${wasm_flags[*]}")
