@@ -136,7 +136,7 @@ def draw_roofs(axes: Axes, points: list[Point]) -> None:
 
 def draw_roofline(sweeps: Sweeps) -> Figure | None:
     """Only work with matrix products has a count of operations."""
-    counted = {series: points for series, points in sweeps.items() if all("FLOP/B" in point for point in points)}
+    counted = {series: points for series, points in sweeps.items() if all("peak_GB/s" in point for point in points)}
     if not counted:
         return None
     panels = panels_of(counted)

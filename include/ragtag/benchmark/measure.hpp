@@ -117,10 +117,10 @@ class WorkloadCosts {
   /// What a roofline (Williams and others, 2009) needs besides. The bytes are those that the work cannot avoid, and
   /// their number decides which cache's peak applies.
   void report_roofline(benchmark::State& state) const {
-    if (flop_ == 0 || !is_optimised) return;
+    if (flop_ == 0) return;
     const Int bytes = work_.bytes + work_.parameter_bytes;
     state.counters["FLOP/B"] = flop_ / static_cast<double>(bytes);
-    state.counters["peak_GB/s"] = 1e-9 * highest_peak_bytes(bytes);
+    if (is_optimised) state.counters["peak_GB/s"] = 1e-9 * highest_peak_bytes(bytes);
   }
 
  private:
